@@ -1,0 +1,1 @@
+"""Planes, meshes, tetrahedra and rasterising."""
