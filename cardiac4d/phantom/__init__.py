@@ -1,0 +1,1 @@
+"""Synthetic studies with known answers, for the demo and the tests."""
