@@ -1,0 +1,1 @@
+"""Volumes, ejection fraction, mass and strain."""

@@ -1,0 +1,43 @@
+"""Global longitudinal strain, as FeEcho4D defines it."""
+
+import numpy as np
+
+from cardiac4d.geometry.mesh import sections
+from cardiac4d.heart import BeatingHeart
+
+PLANES = 30
+TRIMMED = 5  # lengths left out at each extreme
+
+# In a long-axis section, as (sideways, towards the apex): from the base's outer corner on one side, which faces
+# half outwards and half away from the apex, round the apex to the same corner on the other.
+_ANGLES = np.radians(np.linspace(-45, 225, 91))
+_WALL_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+
+
+def longitudinal_strain(heart: BeatingHeart, ed_frame: int, es_frame: int) -> float:
+    """The change in `wall_length` from ED to ES, in percent: negative for shortening."""
+    return 100 * (wall_length(heart, es_frame) / wall_length(heart, ed_frame) - 1)
+
+
+def wall_length(heart: BeatingHeart, frame: int) -> float:
+    """Millimetres from apex to base along the outer wall: the trimmed mean over planes through the long axis.
+
+    A section's outer wall is the line through its outermost point in each direction. That leaves out the inner wall
+    and the rim at the base, be it flat or round, and bridges an open apex.
+    """
+    wall = heart.meshes["myo"]
+    cavity = heart.meshes["lv"].points[frame]
+    axis, first, second = np.linalg.svd(heart.long_axis[None])[2]
+    axis = axis * np.sign(axis @ heart.long_axis)
+    points = wall.points[frame] - cavity.mean(axis=0, dtype=np.float64)
+
+    lengths = []
+    for angle in np.linspace(0, np.pi, PLANES, endpoint=False):
+        sideways = np.cos(angle) * first + np.sin(angle) * second
+        _, segments = sections(points @ np.stack([sideways, axis, np.cross(sideways, axis)], axis=1), wall.triangles, 1)
+        if not len(segments):
+            return np.nan
+        section = segments[:, 0]
+        outer_wall = section[(section @ _WALL_DIRECTIONS).argmax(axis=0)]
+        lengths.append(np.linalg.norm(np.diff(outer_wall, axis=0), axis=1).sum() / 2)
+    return float(np.sort(lengths)[TRIMMED:-TRIMMED].mean())

@@ -1,0 +1,48 @@
+"""Triangle meshes as VTK XML PolyData files, one a frame, in LPS millimetres."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
+
+from cardiac4d.heart import BeatingMesh
+
+
+def write_vtp(mesh: BeatingMesh, paths: Sequence[Path]) -> None:
+    """Write each frame of the mesh to its path."""
+    triangles = vtkCellArray()
+    triangles.SetData(3, numpy_to_vtk(mesh.triangles.astype(np.int32).ravel(), deep=True))
+    space = vtkStringArray()  # where Slicer looks for a model's coordinate system
+    space.SetName("SPACE")
+    space.InsertNextValue("LPS")
+    surface = vtkPolyData()
+    surface.SetPolys(triangles)
+    surface.GetFieldData().AddArray(space)
+
+    writer = vtkXMLPolyDataWriter()
+    writer.SetInputData(surface)
+    writer.SetCompressorTypeToNone()
+    writer.WriteToOutputStringOn()  # Python writes the file, so that a full disk raises
+    for frame_points, path in zip(mesh.points, paths, strict=True):
+        points = vtkPoints()
+        points.SetData(numpy_to_vtk(frame_points.astype(np.float32), deep=True))
+        surface.SetPoints(points)
+        writer.Write()
+        path.write_bytes(writer.GetOutputString().encode())
+
+
+def read_vtp(paths: Sequence[Path]) -> BeatingMesh:
+    """The mesh whose frames are these files, as `write_vtp` wrote them."""
+    points = []
+    for path in paths:
+        reader = vtkXMLPolyDataReader()
+        reader.SetFileName(str(path))
+        reader.Update()
+        surface = reader.GetOutput()
+        points.append(vtk_to_numpy(surface.GetPoints().GetData()))
+    triangles = vtk_to_numpy(surface.GetPolys().GetConnectivityArray())
+    return BeatingMesh(np.stack(points), triangles.reshape(-1, 3).astype(np.int64))

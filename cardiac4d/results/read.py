@@ -1,0 +1,34 @@
+"""A results folder, read back. This runs inside Slicer, so it needs only numpy and VTK."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.function.measurements import Measurements
+from cardiac4d.heart import BeatingHeart
+from cardiac4d.io.vtp import read_vtp
+from cardiac4d.results.layout import MEASUREMENTS, MESHES, VOLUMES, mesh_paths
+from cardiac4d.results.manifest import own_files, read_manifest
+from cardiac4d.results.tables import read_tables
+
+
+def read_results(folder: Path) -> tuple[BeatingHeart, Measurements]:
+    """The heart and its measurements; refused unless the files that hold them are all as they were written."""
+    listed = read_manifest(folder)
+    if MEASUREMENTS not in listed:
+        raise Refusal(f"{folder} holds no finished results; run the analysis into it, or choose another folder.")
+    for name in sorted(listed.keys() - own_files(folder)):
+        if name in (MEASUREMENTS, VOLUMES) or name.startswith(f"{MESHES}/"):
+            raise Refusal(f"{folder / name} is missing or was changed; run the analysis again.")
+
+    measurements, document = read_tables(folder)
+    heart = BeatingHeart(
+        meshes={key: read_vtp(mesh_paths(folder, key, measurements.frames)) for key in measurements.volumes_ml},
+        long_axis=np.array(document["long_axis_lps"]),
+        times_ms=measurements.times_ms,
+        ed_frame=measurements.ed_frame,
+        es_frame=measurements.es_frame,
+        warnings=measurements.warnings,
+    )
+    return heart, measurements

@@ -1,0 +1,54 @@
+"""measurements.json and volumes.csv, out and in."""
+
+import csv
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cardiac4d.function.measurements import Measurements
+from cardiac4d.results.layout import FORMAT_VERSION, MEASUREMENTS, VOLUMES
+from cardiac4d.structures import STRUCTURES
+
+
+def write_tables(folder: Path, measurements: Measurements, details: dict[str, Any]) -> None:
+    """details: further entries of measurements.json, such as timings and versions."""
+    curves = [measurements.times_ms, *(measurements.volumes_ml.get(key) for key in STRUCTURES)]
+    with (folder / VOLUMES).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["frame", "time_ms", *(f"{key}_ml" for key in STRUCTURES)])
+        for frame in range(measurements.frames):
+            writer.writerow([frame, *("" if curve is None else float(curve[frame]) for curve in curves)])
+
+    ventricles = {
+        key: {name: getattr(ventricle, name) for name in ("edv_ml", "esv_ml", "sv_ml", "ef_percent")}
+        for key, ventricle in measurements.ventricles.items()
+    }
+    ventricles["lv"] |= {"mass_g": measurements.mass_g, "gls_percent": measurements.gls_percent}
+    document = {
+        "format_version": FORMAT_VERSION,
+        "ed_frame": measurements.ed_frame,
+        "es_frame": measurements.es_frame,
+        **ventricles,
+        "warnings": measurements.warnings,
+        **details,
+    }
+    (folder / MEASUREMENTS).write_text(json.dumps(document, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read_tables(folder: Path) -> tuple[Measurements, dict[str, Any]]:
+    """The measurements, and all of measurements.json."""
+    document = json.loads((folder / MEASUREMENTS).read_bytes())
+    with (folder / VOLUMES).open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    curves = {column: np.array([float(row[column]) for row in rows]) for column, cell in rows[0].items() if cell}
+    measurements = Measurements(
+        volumes_ml={key: curves[f"{key}_ml"] for key in STRUCTURES if f"{key}_ml" in curves},
+        times_ms=curves.get("time_ms"),
+        ed_frame=document["ed_frame"],
+        es_frame=document["es_frame"],
+        gls_percent=document["lv"]["gls_percent"],
+        warnings=tuple(document["warnings"]),
+    )
+    return measurements, document
