@@ -1,0 +1,63 @@
+"""A result as a scene bundle (.mrb) that opens, beating, in any Slicer."""
+
+import tempfile
+import zipfile
+from pathlib import Path
+
+import slicer
+
+from cardiac4d.function.measurements import Measurements
+from cardiac4d.heart import BeatingHeart
+from cardiac4d.scene.nodes import nodes_of
+from cardiac4d.scene.result import add_result
+from cardiac4d.scene.views import show_result
+from cardiac4d.sequence import ImageSequence
+
+
+def write_bundle(path: Path, sequence: ImageSequence, heart: BeatingHeart, measurements: Measurements) -> None:
+    """Nothing in the bundle names the patient or the study's files."""
+    scene = slicer.vtkMRMLScene()
+    slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
+    sequences_logic, layout_logic = slicer.vtkSlicerSequencesLogic(), slicer.vtkMRMLLayoutLogic()
+    sequences_logic.SetMRMLScene(scene)
+    layout_logic.SetMRMLScene(scene)
+    # A scene holds only its layout's number, so it has to be one of Slicer's own.
+    layout_logic.GetLayoutNode().SetViewArrangement(slicer.vtkMRMLLayoutNode.SlicerLayoutConventionalPlotView)
+
+    result = add_result(scene, "Heart", sequence, heart, measurements)
+    show_result(result)
+    result.browser.SetPlaybackActive(True)
+    _pack(scene, path.resolve())
+
+
+def _pack(scene: slicer.vtkMRMLScene, path: Path) -> None:
+    """What `WriteToMRB` does, without deflating every file once or twice, which takes seconds."""
+    # Beside the bundle, so that whatever clears up after a killed process finds these images too.
+    with tempfile.TemporaryDirectory(dir=path.parent) as name:
+        folder = Path(name)
+        scene.SetRootDirectory(folder.as_posix())
+        for node in nodes_of(scene, "vtkMRMLStorableNode"):
+            node.AddDefaultStorageNode()
+            if node.GetStorageNode() and not node.GetHideFromEditors():
+                _write_node(node, folder)
+        if not scene.Commit((folder / "scene.mrml").as_posix()):
+            raise OSError(f"could not write {path.name}")
+        with zipfile.ZipFile(path, "w") as bundle:
+            for file in sorted(folder.iterdir()):
+                bundle.write(file, f"scene/{file.name}")
+
+
+def _write_node(node: slicer.vtkMRMLStorableNode, folder: Path) -> None:
+    storage = node.GetStorageNode()
+    path = folder / f"{node.GetID()}.{storage.GetDefaultWriteFileExtension()}"
+    storage.SetFileName(path.as_posix())
+    if storage.IsA("vtkMRMLSequenceStorageNode"):
+        _pack(node.GetSequenceScene(), path)
+        return
+    if storage.IsA("vtkMRMLModelStorageNode"):
+        storage.SetCoordinateSystem(storage.CoordinateSystemRAS)  # spares a copy; the file says which it is
+    else:  # for a model, this would mean text instead of binary
+        storage.SetUseCompression(False)
+    if not storage.WriteData(node):
+        raise OSError(f"could not write {path.name}")
+    storage.SetUseCompression(True)  # for when the user saves the scene again

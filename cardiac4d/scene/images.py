@@ -1,0 +1,91 @@
+"""An image sequence as a volume sequence, and back."""
+
+import numpy as np
+import slicer
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkCommonMath import vtkMatrix4x4
+
+from cardiac4d.errors import Refusal
+from cardiac4d.scene.nodes import nodes_of
+from cardiac4d.scene.timeline import Timeline, true_times_ms
+from cardiac4d.sequence import ImageSequence
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # its own inverse
+KEYFRAMES_ONLY = "Cardiac4D.KeyframesOnly"
+
+
+def add_images(
+    scene: slicer.vtkMRMLScene, name: str, images: ImageSequence, timeline: Timeline
+) -> slicer.vtkMRMLSequenceNode:
+    grid = vtkMatrix4x4()
+    grid.DeepCopy((LPS_TO_RAS @ images.index_to_lps).ravel())
+    sequence = timeline.add_sequence(scene, name, (_volume(frame, grid) for frame in images.voxels))
+    if images.keyframes_only:
+        sequence.SetAttribute(KEYFRAMES_ONLY, "true")
+    return sequence
+
+
+def style_images(volume: slicer.vtkMRMLScalarVolumeNode, images: ImageSequence) -> None:
+    """One grey scale for the whole beat: an automatic one would flicker from frame to frame."""
+    low, high = np.percentile(images.voxels[0, :, ::2, ::2], [1, 99.7])
+    display = volume.GetDisplayNode()
+    display.AutoWindowLevelOff()
+    display.SetWindowLevelMinMax(float(low), float(high))
+
+
+def images_from_sequence(sequence: slicer.vtkMRMLSequenceNode) -> ImageSequence:
+    """A copy of a loaded volume sequence, lying where the views show it."""
+    volumes = [sequence.GetNthDataNode(item) for item in range(sequence.GetNumberOfDataNodes())]
+    if not volumes or not all(_is_grey_image(volume) for volume in volumes):
+        raise Refusal("This sequence does not hold a grey-scale volume for every frame; choose the cine's sequence.")
+    arrays = [slicer.util.arrayFromVolume(volume) for volume in volumes]
+    grids = np.stack([index_to_ras(volume) for volume in volumes])
+    if len({array.shape for array in arrays}) > 1 or not np.allclose(grids, grids[0], atol=1e-2):
+        raise Refusal(
+            "The frames of this sequence differ in size or position, so they are not one stack through time; "
+            "choose the study's folder instead."
+        )
+    return ImageSequence(
+        voxels=np.nan_to_num(np.stack(arrays), copy=False, posinf=0, neginf=0),
+        index_to_lps=LPS_TO_RAS @ _to_world(sequence) @ grids[0],
+        times_ms=true_times_ms(sequence),
+        kind="sequence",
+        keyframes_only=sequence.GetAttribute(KEYFRAMES_ONLY) is not None,
+    )
+
+
+def index_to_ras(volume: slicer.vtkMRMLVolumeNode) -> np.ndarray:
+    """(4, 4), from (column, row, slice, 1) in the volume's array, before any parent transform."""
+    matrix = vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    array_to_index = np.eye(4)
+    array_to_index[:3, 3] = volume.GetImageData().GetExtent()[::2]
+    return np.reshape(matrix.GetData(), (4, 4)) @ array_to_index
+
+
+def _volume(voxels: np.ndarray, grid: vtkMatrix4x4) -> slicer.vtkMRMLScalarVolumeNode:
+    image = vtkImageData()
+    image.SetDimensions(voxels.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(voxels.ravel(), deep=True))
+    volume = slicer.vtkMRMLScalarVolumeNode()
+    volume.SetIJKToRASMatrix(grid)
+    volume.SetAndObserveImageData(image)
+    return volume
+
+
+def _is_grey_image(node: slicer.vtkMRMLNode) -> bool:
+    return node.GetClassName() == "vtkMRMLScalarVolumeNode" and node.GetImageData() is not None
+
+
+def _to_world(sequence: slicer.vtkMRMLSequenceNode) -> np.ndarray:
+    """(4, 4). Transforms are applied to the node that shows a sequence, not to its frames."""
+    proxies = (
+        browser.GetProxyNode(sequence) for browser in nodes_of(sequence.GetScene(), "vtkMRMLSequenceBrowserNode")
+    )
+    transform = next((proxy.GetParentTransformNode() for proxy in proxies if proxy), None)
+    if transform is None:
+        return np.eye(4)
+    if not transform.IsTransformToWorldLinear():
+        raise Refusal("This sequence is under a warping transform, which changes its volumes; remove the transform.")
+    return slicer.util.arrayFromTransformMatrix(transform, toWorld=True)

@@ -1,0 +1,34 @@
+"""The layout of a result: three slices, over the 3D heart, the curves and the table."""
+
+import slicer
+
+from cardiac4d.scene.views import PLOT_VIEW, SLICE_VIEWS, TABLE_VIEW, THREE_D_VIEW
+
+LAYOUT = 4404  # saved scenes hold this number
+
+
+def register_layout(scene: slicer.vtkMRMLScene) -> slicer.vtkMRMLLayoutNode:
+    """Call this before a scene can be opened: a scene that was saved in the layout does not describe it."""
+    slices = [_view("vtkMRMLSliceNode", name, name[0]) for name in SLICE_VIEWS]
+    others = [
+        _view("vtkMRMLViewNode", THREE_D_VIEW, "1"),
+        _view("vtkMRMLPlotViewNode", PLOT_VIEW, "P"),
+        _view("vtkMRMLTableViewNode", TABLE_VIEW, "T"),
+    ]
+    layout = scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    layout.AddLayoutDescription(
+        LAYOUT, _split("vertical", [_split("horizontal", slices), _split("horizontal", others)])
+    )
+    return layout
+
+
+def _split(direction: str, parts: list[str]) -> str:
+    items = "".join(f'<item splitSize="500">{part}</item>' for part in parts)
+    return f'<layout type="{direction}" split="true">{items}</layout>'
+
+
+def _view(class_name: str, name: str, label: str) -> str:
+    return (
+        f'<view class="{class_name}" singletontag="{name}">'
+        f'<property name="viewlabel" action="default">{label}</property></view>'
+    )

@@ -1,0 +1,123 @@
+"""Which result the views show, and where they look."""
+
+import numpy as np
+import slicer
+
+from cardiac4d.scene.images import index_to_ras
+from cardiac4d.scene.models import model_points
+from cardiac4d.scene.nodes import nodes_of, view_node
+from cardiac4d.scene.result import Result, results_in
+
+SLICE_VIEWS = ("Red", "Green", "Yellow")
+THREE_D_VIEW = "1"
+PLOT_VIEW = "PlotView1"
+TABLE_VIEW = "TableView1"
+
+SLICE_HEIGHT = 1.6  # of the heart's diameter
+CAMERA_DISTANCE = 2.5  # diameters, which fills a square view at the default angle of 30 degrees
+BACKGROUND = (0.07, 0.08, 0.1)
+
+
+def show_result(result: Result) -> None:
+    """Show this result, and no other, in every view."""
+    scene = result.browser.GetScene()
+    hide_results(scene)
+    for model in result.models.values():
+        model.SetDisplayVisibility(True)
+    for name in SLICE_VIEWS:
+        layers = view_node(scene, "vtkMRMLSliceCompositeNode", name)
+        layers.SetBackgroundVolumeID(_id(result.volume))
+        layers.SetForegroundVolumeID(None)
+        layers.SetLabelVolumeID(None)
+    view_node(scene, "vtkMRMLPlotViewNode", PLOT_VIEW).SetPlotChartNodeID(_id(result.chart))
+    view_node(scene, "vtkMRMLTableViewNode", TABLE_VIEW).SetTableNodeID(_id(result.table))
+    # Slicer fills a new plot or table view from the selection.
+    for selection in nodes_of(scene, "vtkMRMLSelectionNode"):
+        selection.SetActiveVolumeID(_id(result.volume))
+        selection.SetActivePlotChartID(_id(result.chart))
+        selection.SetActiveTableID(_id(result.table))
+    if result.volume and "lv" in result.models:
+        _look_at(result)
+
+
+def hide_results(scene: slicer.vtkMRMLScene) -> None:
+    """Take every result out of the views; they stay in the scene."""
+    for result in results_in(scene):
+        result.browser.SetPlaybackActive(False)
+        for model in result.models.values():
+            model.SetDisplayVisibility(False)
+        for class_name, shown, node in (
+            ("vtkMRMLSliceCompositeNode", "BackgroundVolumeID", result.volume),
+            ("vtkMRMLPlotViewNode", "PlotChartNodeID", result.chart),
+            ("vtkMRMLTableViewNode", "TableNodeID", result.table),
+            ("vtkMRMLSelectionNode", "ActivePlotChartID", result.chart),
+            ("vtkMRMLSelectionNode", "ActiveTableID", result.table),
+        ):
+            for view in nodes_of(scene, class_name):
+                if node and getattr(view, f"Get{shown}")() == node.GetID():
+                    getattr(view, f"Set{shown}")(None)
+
+
+def shown_result(scene: slicer.vtkMRMLScene) -> Result | None:
+    """The result whose chart is in the plot view."""
+    view = scene.GetSingletonNode(PLOT_VIEW, "vtkMRMLPlotViewNode")
+    chart = view and view.GetPlotChartNode()
+    return next((result for result in results_in(scene) if chart and result.chart is chart), None)
+
+
+def _look_at(result: Result) -> None:
+    """Red on the acquired slice through the middle of the left ventricle; the others along its axis."""
+    scene = result.browser.GetScene()
+    points = {key: model_points(model) for key, model in result.models.items()}
+    everything = np.concatenate(list(points.values()))
+    centre = (everything.min(axis=0) + everything.max(axis=0)) / 2
+    diameter = 2 * np.linalg.norm(everything - centre, axis=1).max()
+    ventricle = points["lv"].mean(axis=0)
+
+    grid = index_to_ras(result.volume)
+    right, down = _unit(grid[:3, 0]), _unit(grid[:3, 1])
+    apex = _unit(np.array(result.summary.long_axis))
+    towards_rv = points["rv"].mean(axis=0) - ventricle if "rv" in points else -right
+    if np.linalg.norm(np.cross(apex, _unit(towards_rv))) < 0.1:
+        towards_rv = down
+    front = _unit(np.cross(towards_rv, apex))
+    lateral = np.cross(-apex, front)
+
+    slice_index = np.linalg.solve(grid, [*ventricle, 1])[2]
+    on_slice = ventricle + (round(slice_index) - slice_index) * grid[:3, 2]
+    planes = ((right, -down, on_slice), (lateral, -apex, ventricle), (front, -apex, ventricle))
+    for name, (x, y, through) in zip(SLICE_VIEWS, planes, strict=True):
+        normal = _unit(np.cross(x, y))
+        origin = centre + ((through - centre) @ normal) * normal
+        _place_slice(view_node(scene, "vtkMRMLSliceNode", name), normal, x, origin, SLICE_HEIGHT * diameter)
+
+    view = view_node(scene, "vtkMRMLViewNode", THREE_D_VIEW)
+    view.SetBoxVisible(False)
+    view.SetAxisLabelsVisible(False)
+    view.SetBackgroundColor(BACKGROUND)
+    view.SetBackgroundColor2(BACKGROUND)
+    camera = view_node(scene, "vtkMRMLCameraNode", THREE_D_VIEW)
+    with slicer.util.NodeModify(camera):
+        camera.SetFocalPoint(centre)
+        camera.SetPosition(centre + CAMERA_DISTANCE * diameter * _unit(front - 0.3 * apex))
+        camera.SetViewUp(-apex)
+        camera.SetViewAngle(30)
+        camera.ResetClippingRange()
+
+
+def _place_slice(
+    view: slicer.vtkMRMLSliceNode, normal: np.ndarray, right: np.ndarray, origin: np.ndarray, height_mm: float
+) -> None:
+    width, height, _ = view.GetDimensions()
+    with slicer.util.NodeModify(view):
+        view.SetXYZOrigin(0, 0, 0)
+        view.SetSliceToRASByNTP(*normal, *right, *origin, 0)
+        view.SetFieldOfView(height_mm * width / height, height_mm, view.GetFieldOfView()[2])
+
+
+def _id(node: slicer.vtkMRMLNode | None) -> str | None:
+    return node.GetID() if node else None
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return vector / np.linalg.norm(vector)
