@@ -1,0 +1,43 @@
+"""A patient's folder in the layout of the ACDC challenge. Its labels (the _gt files) are never read."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.nifti import read_nifti
+from cardiac4d.io.reading import decoding
+from cardiac4d.sequence import ImageSequence
+
+
+def is_acdc(folder: Path) -> bool:
+    return bool(_images(folder, r"4d|frame\d+"))
+
+
+def read_acdc(folder: Path) -> ImageSequence:
+    """The 4D file if there is one, or else two frames: ED and then ES, as Info.cfg numbers them."""
+    if len({path.name.rpartition("_")[0] for path in _images(folder, r"4d|frame\d+")}) > 1:
+        raise Refusal("The folder holds the images of several patients: give one patient's folder or 4D file.")
+    if cines := _images(folder, "4d"):
+        return replace(read_nifti(cines[0]), kind="acdc")
+    with decoding("The ACDC folder has no Info.cfg that numbers the ED and ES frames: restore it, or add the 4D file."):
+        numbers = dict(re.findall(r"\b(ED|ES)\s*:\s*(\d+)", (folder / "Info.cfg").read_text("utf-8-sig")))
+        ed_number, es_number = int(numbers["ED"]), int(numbers["ES"])
+    ed, es = _keyframe(folder, "ED", ed_number), _keyframe(folder, "ES", es_number)
+    alike = ed.voxels.shape == es.voxels.shape and np.allclose(ed.index_to_lps, es.index_to_lps, atol=0.01)
+    if not alike or ed.frames > 1:
+        raise Refusal("The ED and ES files are not two volumes on one grid: restore the original files.")
+    return replace(ed, voxels=np.concatenate([ed.voxels, es.voxels]), times_ms=None, kind="acdc", keyframes_only=True)
+
+
+def _images(folder: Path, ending: str) -> list[Path]:
+    name = re.compile(rf"[^.].*_({ending})\.nii(\.gz)?")  # macOS leaves a hidden twin beside each file
+    return sorted(path for path in folder.glob("*.nii*") if name.fullmatch(path.name))
+
+
+def _keyframe(folder: Path, phase: str, number: int) -> ImageSequence:
+    if paths := _images(folder, f"frame0*{number}"):
+        return read_nifti(paths[0])
+    raise Refusal(f"The ACDC folder lacks the image of {phase}, frame {number}: restore it, or add the 4D file.")

@@ -1,0 +1,95 @@
+"""Which image of each slice shows each phase of the beat."""
+
+from collections.abc import Callable
+from statistics import median_low, multimode
+from typing import Any
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.dicom.images import Image
+from cardiac4d.io.dicom.stack import Loop, is_gated, series_of
+
+_SCAN_ORDERS: tuple[Callable[[Image], Any], ...] = (
+    lambda image: image.acquired,
+    lambda image: image.acquisition,
+    lambda image: image.instance[0],
+)
+
+
+def latest_scans(slices: list[list[Loop]]) -> tuple[dict[int, Loop], list[str]]:
+    """One loop for each slice that has any: the last scan that was not cut short, since a bad scan is repeated."""
+    usual = _commonest([len({image.trigger_ms for image in loop}) for loops in slices for loop in loops])
+    chosen, warnings = {}, []
+    for index, loops in enumerate(slices):
+        scans = [scan for loop in loops for scan in _scans_in(loop, usual, index)]
+        if not scans:
+            continue
+        scans.sort(key=lambda scan: [scan[0].acquired, scan[0].series[0], scan[0].acquisition, scan[0].instance[0]])
+        whole = min(usual, max(map(len, scans)))
+        scan = chosen[index] = [scan for scan in scans if len(scan) >= whole][-1]
+        if len(scans) > 1:
+            which = "later" if scan is scans[-1] else "more complete"
+            warnings.append(
+                f"Slice {index} was scanned more than once; the {which} scan ({series_of([scan])}) is used."
+            )
+    return chosen, warnings
+
+
+def match_phases(loops: dict[int, Loop]) -> tuple[dict[int, dict[int, Image]], list[str]]:
+    """Each slice's images by frame, without the frames that it lacks. Heart rates may differ between slices."""
+    if not any(map(is_gated, loops.values())):
+        if len(set(map(len, loops.values()))) > 1:
+            raise Refusal("The slices have no trigger times and differ in their frames: export the whole cine again.")
+        warning = "The images have no trigger times, so the frames were put in the order of their instance numbers."
+        return {index: dict(enumerate(loop)) for index, loop in loops.items()}, [warning]
+    for index, loop in loops.items():
+        if not is_gated(loop):
+            raise Refusal(f"Slice {index} has a single phase, or no trigger times: export the whole cine again.")
+
+    # In steps of each loop's own frame interval, a missing phase is a jump of two, whatever the heart rate.
+    times = {index: np.array([image.trigger_ms for image in loop]) for index, loop in loops.items()}
+    steps = {index: ms / median_low(np.diff(ms)) for index, ms in times.items()}
+    phases = {index: np.cumsum([0, *np.diff(step).round().clip(1)]).astype(int) for index, step in steps.items()}
+    spans = [int(phase[-1]) + 1 for phase in phases.values()]
+    count = max(span for span in spans if span <= _commonest(spans) * 9 / 8)
+    start = np.median([steps[index][0] for index, span in zip(loops, spans, strict=True) if span == count])
+
+    matched, warnings = {}, []
+    for (index, loop), span in zip(loops.items(), spans, strict=True):
+        if len(loop) == count:
+            matched[index] = dict(enumerate(loop))
+        elif span > count or loop[0].stated_phases == len(loop):
+            nearest = np.abs(phases[index] / span - np.arange(count)[:, None] / count).argmin(1)
+            matched[index] = {frame: loop[phase] for frame, phase in enumerate(nearest)}
+            warnings.append(f"Slice {index} has {len(loop)} phases, not {count}; each frame takes the nearest.")
+        else:
+            late = np.clip(round(steps[index][0] - start), 0, count - span)
+            matched[index] = dict(zip((phases[index] + late).tolist(), loop, strict=True))
+    return matched, warnings
+
+
+def _scans_in(loop: Loop, usual: int, index: int) -> list[Loop]:
+    """A loop holds several scans where a slice was repeated within its series. Each runs through the beat once."""
+    if not is_gated(loop):
+        return [loop]
+    loop = [image for i, image in enumerate(loop) if not (i and _is_copy(image, loop[i - 1]))]
+    repeats = len({image.trigger_ms for image in loop}) < len(loop)
+    if repeats or len(loop) > usual * 9 / 8:
+        for order in _SCAN_ORDERS:
+            ordered = sorted(loop, key=order)
+            restarts = [i for i in range(1, len(loop)) if ordered[i].trigger_ms <= ordered[i - 1].trigger_ms]
+            scans = [ordered[a:b] for a, b in zip([0, *restarts], [*restarts, len(loop)], strict=True)]
+            if restarts and len(scans) <= np.ceil(len(loop) / usual) and max(map(len, scans)) >= usual:
+                return scans
+    if repeats:
+        raise Refusal(f"Slice {index} has two scans that cannot be told apart: remove the files of one of them.")
+    return [loop]
+
+
+def _is_copy(image: Image, other: Image) -> bool:
+    return image.trigger_ms == other.trigger_ms and np.array_equal(image.pixels(), other.pixels())
+
+
+def _commonest(counts: list[int]) -> int:
+    return max(multimode(counts))

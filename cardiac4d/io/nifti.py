@@ -1,0 +1,74 @@
+"""4D NIfTI. nibabel reads it because ITK silently turns NaNs, and whatever a cut-off file lacks, into zeros."""
+
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel.openers import Opener
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.reading import decoding, true_times
+from cardiac4d.sequence import ImageSequence
+
+_FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_MM = {"meter": 1e3, "micron": 1e-3}
+_MS = {"sec": 1e3, "msec": 1.0, "usec": 1e-3}
+_SCANNER = 1  # the code of a qform or sform in the scanner's own coordinates
+
+nibabel.imageglobals.logger.disabled = True  # it prints each oddity of a header on standard error
+
+
+def read_nifti(path: Path) -> ImageSequence:
+    """Slices and frames stay in the file's order. A 3D file is one frame."""
+    with decoding("The NIfTI file is damaged or cut short: copy or export it again."), Opener(str(path)) as file:
+        # A gzip stream's checksum is only tested by reading to its end.
+        image = nibabel.load(path).from_bytes(file.read())  # type: ignore[attr-defined]
+        voxels = np.asarray(image.dataobj)
+        space_unit, time_unit = image.header.get_xyzt_units()
+        index_to_ras, warnings = _geometry(image.header)
+    if voxels.dtype.kind not in "iuf" or sum(size > 1 for size in voxels.shape[3:]) > 1:
+        raise Refusal("The NIfTI file has several values in each voxel: give the grey magnitude images alone.")
+    voxels = voxels.reshape(*(*voxels.shape, 1, 1)[:3], -1, order="F").T
+    index_to_ras[:3] *= _MM.get(space_unit, 1)
+    times = float(image.header["toffset"]) + float(image.header["pixdim"][4]) * np.arange(len(voxels))
+    times_ms = true_times(times * _MS[time_unit]) if time_unit in _MS else None
+    return ImageSequence(voxels, _FLIP_RAS_LPS @ index_to_ras, times_ms, "nifti", warnings)
+
+
+def _geometry(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The matrix from indices to RAS, in the header's unit, and the choices made. It is ITK's wherever ITK has one."""
+    pixdim = header["pixdim"][1:4].astype(float)
+    if not header["sform_code"]:
+        return (header.get_qform() if header["qform_code"] else _FLIP_RAS_LPS * [*pixdim, 1]), ()
+    matrix = header.get_sform()
+    scale = np.linalg.norm(matrix[:3, :3], axis=0)
+    warnings = []
+    if not np.allclose(scale, pixdim, rtol=0.02, atol=0):
+        if np.allclose(pixdim, 1):
+            return matrix, ("The header's pixdim has unit scale, so the voxel size was taken from its sform.",)
+        if not np.allclose(scale, 1, atol=0.01):
+            raise Refusal("The NIfTI header gives two voxel sizes, in pixdim and in the sform: correct the wrong one.")
+        matrix[:3, :3] *= pixdim / scale
+        warnings.append("The header's sform has unit scale, so the voxel size was taken from its pixdim.")
+    axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0)
+    skew = np.degrees(np.arcsin(np.abs(np.triu(axes.T @ axes, 1)).max()))
+    if skew > 0.01:
+        warnings.append(f"The header's axes are {skew:.2g} degrees off square, and were used as they are.")
+    elif header["qform_code"] and header["sform_code"] != _SCANNER:
+        matrix = header.get_qform()
+    return matrix, tuple(warnings)
+
+
+def write_nifti(sequence: ImageSequence, path: Path) -> None:
+    """Write .nii or .nii.gz in the voxels' own type. The format holds only the first time and one even step."""
+    index_to_ras = _FLIP_RAS_LPS @ sequence.index_to_lps
+    image = nibabel.Nifti1Image(sequence.voxels.T, index_to_ras, dtype=sequence.voxels.dtype)
+    image.set_qform(index_to_ras, _SCANNER)
+    image.set_sform(index_to_ras, _SCANNER)
+    image.header.set_xyzt_units("mm")
+    if sequence.times_ms is not None and sequence.frames > 1:
+        image.header.set_xyzt_units("mm", "sec")
+        image.header["toffset"] = sequence.times_ms[0] / 1e3
+        image.header["pixdim"][4] = np.diff(sequence.times_ms).mean() / 1e3
+    image.to_filename(path)
