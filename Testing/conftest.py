@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from cardiac4d.phantom.cmr import cmr_phantom
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -11,3 +13,9 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"no real data in {folder}; set CARDIAC4D_DATA to its folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def a_small_phantom():
+    """Quick to make and to write, but too coarse for the network. All tests share it, so none may change it."""
+    return cmr_phantom(frames=6, size=(56, 64), pixel_mm=3.0)

@@ -13,7 +13,7 @@ LABELS = "labels.nii.gz"
 REPORT = "report.html"
 SCENE = "scene.mrb"
 TRUTH = "truth.csv"
-MANIFEST = "manifest.json"
+MANIFEST = "cardiac4d-manifest.json"
 PREVIOUS = "previous-results"
 
 # Glob patterns for whatever would pass for part of a result.

@@ -1,4 +1,4 @@
-"""measurements.json and volumes.csv, out and in."""
+"""The numbers in a results folder, out and in."""
 
 import csv
 import json
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cardiac4d.function.measurements import Measurements
-from cardiac4d.results.layout import FORMAT_VERSION, MEASUREMENTS, VOLUMES
+from cardiac4d.results.layout import FORMAT_VERSION, MEASUREMENTS, TRUTH, VOLUMES
 from cardiac4d.structures import STRUCTURES
 
 
@@ -52,3 +52,12 @@ def read_tables(folder: Path) -> tuple[Measurements, dict[str, Any]]:
         warnings=tuple(document["warnings"]),
     )
     return measurements, document
+
+
+def write_truth(folder: Path, measurements: Measurements, truth: Measurements) -> None:
+    """A phantom's true values beside the measured."""
+    with (folder / TRUTH).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["measurement", "unit", "measured", "true"])
+        for measured, true in zip(measurements.rows(), truth.rows(), strict=True):
+            writer.writerow([measured.name, measured.unit, measured.text, true.text])

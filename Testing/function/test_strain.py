@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from cardiac4d.function.strain import longitudinal_strain, wall_length
+from cardiac4d.heart import BeatingHeart, BeatingMesh
+
+AROUND = 64
+POSE = Rotation.from_rotvec([0.5, 1.1, -0.3]).as_matrix()
+
+
+def revolved(*profiles):
+    """A tilted heart whose wall, in each frame, is a closed (radius, height) profile turned about the long axis."""
+    radius, height = np.array(profiles, float).transpose(2, 0, 1)[..., None]
+    turn = np.arange(AROUND) * 2 * np.pi / AROUND
+    points = np.stack(np.broadcast_arrays(radius * np.cos(turn), radius * np.sin(turn), height), -1)
+    here = np.arange(points[0, ..., 0].size).reshape(-1, AROUND)
+    beside, below, across = np.roll(here, -1, 1), np.roll(here, -1, 0), np.roll(here, (-1, -1), (0, 1))
+    triangles = np.stack([here, beside, across, here, across, below], -1).reshape(-1, 3)
+    wall = BeatingMesh(points.reshape(len(profiles), -1, 3) @ POSE.T + (40, -20, 300), triangles)
+    return BeatingHeart({"lv": wall, "myo": wall}, POSE[:, 2])
+
+
+def arc(radius, length):
+    """A quarter ellipse from the base to the apex."""
+    angle = np.linspace(0, np.pi / 2, 60)
+    return np.column_stack([radius * np.cos(angle), length * np.sin(angle)])
+
+
+def cup(radius, length, thickness, round_rim=False):
+    angle = np.linspace(np.pi, 2 * np.pi, 21)[1:-1] if round_rim else np.empty(0)
+    rim = thickness / 2 * np.column_stack([np.cos(angle) - 1, np.sin(angle)]) + (radius, 0)
+    return np.vstack([arc(radius, length), arc(radius - thickness, length - thickness)[::-1], rim])
+
+
+def length_of(line):
+    return np.linalg.norm(np.diff(line, axis=0), axis=1).sum()
+
+
+def test_strain_is_the_shortening_of_the_outer_wall_however_much_the_wall_thickens():
+    heart = revolved(cup(35, 95, 8), cup(31, 78, 15))
+    assert wall_length(heart, 0) == pytest.approx(length_of(arc(35, 95)), rel=0.002)
+    expected = 100 * (length_of(arc(31, 78)) / length_of(arc(35, 95)) - 1)
+    assert longitudinal_strain(heart, 0, 1) == pytest.approx(expected, abs=0.05)
+
+
+def test_a_fetal_wall_with_round_ends_is_measured_to_the_middle_of_their_outer_side():
+    heart = revolved(cup(7, 20, 2, round_rim=True), cup(6, 17, 2.2, round_rim=True))
+    before, after = length_of(arc(7, 20)) + np.pi / 4, length_of(arc(6, 17)) + 1.1 * np.pi / 4
+    assert longitudinal_strain(heart, 0, 1) == pytest.approx(100 * (after / before - 1), abs=0.1)
+
+
+def test_an_open_apex_is_bridged_whatever_the_size_of_the_hole():
+    heart = revolved([(30, 0), (15, 80), (9, 80), (22, 0)], [(27, 12), (12, 80), (1, 80), (14, 12)])
+    before, after = np.hypot(15, 80) + 15, np.hypot(15, 68) + 12
+    assert longitudinal_strain(heart, 0, 1) == pytest.approx(100 * (after / before - 1), abs=0.05)
+
+
+def test_a_heart_that_only_shifts_and_turns_has_no_strain():
+    heart = revolved(cup(35, 95, 8), cup(35, 95, 8))
+    points = heart.meshes["myo"].points
+    points[1] = points[1] @ Rotation.from_rotvec(0.3 * heart.long_axis).as_matrix() + (9, -4, 6)
+    assert longitudinal_strain(heart, 0, 1) == pytest.approx(0, abs=0.02)
+
+
+def test_a_spike_in_a_few_planes_is_trimmed_away():
+    heart = revolved(cup(35, 95, 8), cup(35, 95, 8))
+    heart.meshes["myo"].points[1, 20 * AROUND : 20 * AROUND + 3] += 30 * POSE[:, 0]
+    assert longitudinal_strain(heart, 0, 1) == pytest.approx(0, abs=0.05)

@@ -1,0 +1,1 @@
+"""The `cardiac4d` command."""

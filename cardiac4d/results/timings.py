@@ -1,0 +1,12 @@
+"""How long each step of a run took."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def timed(timings_s: dict[str, float], step: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    timings_s[step] = round(time.perf_counter() - start, 4)

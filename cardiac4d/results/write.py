@@ -1,0 +1,53 @@
+"""The files that every result has."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from cardiac4d.function.measurements import Measurements
+from cardiac4d.heart import BeatingHeart
+from cardiac4d.io.vtp import write_vtp
+from cardiac4d.report.page import write_report
+from cardiac4d.results.layout import MESHES, REPORT, SCENE, mesh_paths
+from cardiac4d.results.provenance import Provenance
+from cardiac4d.results.scene_writer import SceneWriter
+from cardiac4d.results.tables import write_tables
+from cardiac4d.results.timings import timed
+from cardiac4d.sequence import ImageSequence
+
+
+def write_results(
+    folder: Path,
+    sequence: ImageSequence,
+    heart: BeatingHeart,
+    measurements: Measurements,
+    provenance: Provenance,
+    timings_s: dict[str, float],
+    *,
+    scene: SceneWriter | None = None,
+    alongside: Iterable[Callable[[], None]] = (),
+) -> Measurements:
+    """Fill the empty folder that `results_folder` yields. Returns the measurements with any further warning.
+
+    alongside: writes the method's own files, in other threads meanwhile.
+    """
+    with timed(timings_s, "write"), ThreadPoolExecutor() as threads:
+        saving = scene and threads.submit(scene.write, folder / SCENE, sequence, heart, measurements)
+        jobs = [threads.submit(job) for job in alongside]
+        _write_meshes(folder, heart)
+        write_report(folder / REPORT, sequence, heart, measurements, provenance)
+        for job in jobs:
+            job.result()
+        if saving and (warning := saving.result()):
+            measurements = replace(measurements, warnings=(*measurements.warnings, warning))
+            write_report(folder / REPORT, sequence, heart, measurements, provenance)
+    details = {"long_axis_lps": heart.long_axis.tolist(), "timings_s": timings_s, **asdict(provenance)}
+    write_tables(folder, measurements, details)
+    return measurements
+
+
+def _write_meshes(folder: Path, heart: BeatingHeart) -> None:
+    (folder / MESHES).mkdir()
+    for key, mesh in heart.meshes.items():
+        write_vtp(mesh, mesh_paths(folder, key, heart.frames))
