@@ -3,7 +3,7 @@
 import numpy as np
 
 # bSSFP signal. Fat is out of phase with water, so their sum draws the dark line that rims fat in real images.
-AIR, LUNG, MUSCLE, LIVER, BLOOD, FAT = 0.0, 0.03, 0.21, 0.25, 0.85, -0.9
+LUNG, MUSCLE, LIVER, BLOOD, FAT = 0.03, 0.21, 0.25, 0.85, -0.9
 
 Scalars = np.ndarray | float
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.phantom.canvas import Canvas, Texture
 from cardiac4d.phantom.chambers import paint_heart
@@ -15,8 +16,8 @@ from cardiac4d.sequence import ImageSequence
 _BEAT_MS = 900.0
 _BASE_LPS = (25.0, -15.0, 20.0)
 _ACROSS_SLICE = np.array([-0.3, -0.1, 0.1, 0.3])  # the sections averaged into a slice, which leaves a 20% gap
-_HEART_REACH = 88  # from the axis, in heart space: nothing farther out moves
-_NOISE, _FULL_SCALE = 0.014, 600
+_HEART_CENTRE, _HEART_REACH = (-14, -4), 70  # in heart space; nothing farther out moves
+_NOISE, _FULL_SCALE = 0.016, 600
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def cmr_phantom(
     for name, (_, triangles) in surfaces[0].items():
         points = np.stack([surface[name][0] for surface in surfaces]) @ heart_to_lps[:3, :3].T + heart_to_lps[:3, 3]
         meshes[name] = BeatingMesh(points, triangles)
-        volumes_ml[name] = np.linalg.det(points[:, triangles]).sum(1) / 6e3
+        volumes_ml[name] = enclosed_volume(points, triangles) / 1e3
     return CmrPhantom(
         ImageSequence(voxels, heart_to_lps @ index_to_heart, times_ms, kind="phantom"),
         BeatingHeart(meshes, heart_to_lps[:3, 2] / heart_scale, times_ms),
@@ -78,7 +79,7 @@ def cmr_phantom(
 def _stack_in_heart(shape: tuple[int, int, int], spacing: np.ndarray, turn: float) -> np.ndarray:
     matrix = np.eye(4)
     matrix[:3, :3] = np.array([[np.cos(turn), np.sin(turn), 0], [np.sin(turn), -np.cos(turn), 0], [0, 0, 1]]) * spacing
-    matrix[:3, 3] = (-12, -4, CAVITY_LENGTH / 2) - matrix[:3, :3] @ (np.array(shape[::-1]) - 1) / 2
+    matrix[:3, 3] = (*_HEART_CENTRE, CAVITY_LENGTH / 2) - matrix[:3, :3] @ (np.array(shape[::-1]) - 1) / 2
     return matrix
 
 
@@ -99,7 +100,7 @@ def _scan(
     x, y = (np.float32(a * columns + b * rows + offset) for a, b, _, offset in index_to_heart[:2])
     sections = (np.arange(shape[0])[:, None] + _ACROSS_SLICE).reshape(-1, 1, 1)
     z = (index_to_heart[2, 2] * sections + index_to_heart[2, 3]).astype(np.float32)
-    pixel = 1.3 * float(np.linalg.norm(index_to_heart[:3, 0]))  # a scanner resolves less than its pixels
+    pixel = 1.6 * float(np.linalg.norm(index_to_heart[:3, 0]))  # a scanner resolves less than its pixels
     texture = Texture(random)
     torso = Canvas(x, y, z, pixel, np.zeros((len(z), *shape[1:]), np.float32))
     paint_torso(torso, texture)
@@ -107,7 +108,7 @@ def _scan(
     def into_slices(signal: np.ndarray) -> np.ndarray:
         return signal.reshape(shape[0], len(_ACROSS_SLICE), *signal.shape[1:]).mean(1)
 
-    near = np.nonzero(np.hypot(x + 15, y + 5) < _HEART_REACH - 15)
+    near = np.nonzero(np.hypot(x - _HEART_CENTRE[0], y - _HEART_CENTRE[1]) < _HEART_REACH)
     box = tuple(slice(axis.min(), axis.max() + 1) for axis in near)
     coil = _FULL_SCALE * (0.6 + 0.9 * np.exp(-((x + 100) ** 2 + (y - 50) ** 2) / 130**2))
     signal = into_slices(torso.signal)

@@ -1,4 +1,4 @@
-"""What lies still around the phantom's heart: chest wall, lungs, liver, stomach, spleen and pericardial fat."""
+"""What lies still around the phantom's heart: chest wall, lungs, liver, stomach, spleen and fat."""
 
 import numpy as np
 
@@ -11,25 +11,24 @@ def paint_torso(canvas: Canvas, texture: Texture) -> None:
     coarse = coarse.clip(-2, 2)
 
     # The chest wall closes in on the heart towards the apex.
-    chest = canvas.oval(32, -52, 122 - 0.28 * z - 0.001 * z**2, 175 - 0.35 * z, -0.2)
+    depth = z.clip(-20, 105)
+    chest = canvas.oval(32, -52, 118 - 0.2 * depth - 0.0034 * depth**2, 175 - 0.35 * depth, -0.2)
     canvas.paint(chest - 27, FAT * (1 + 0.04 * medium))
     canvas.paint(chest - 17 + coarse, MUSCLE * (0.85 + 0.1 * fine))
     canvas.paint(np.abs(chest - 9) - 0.9 - 0.8 * medium, 0.7 * FAT)
     ribs = np.sin(13 * np.arctan2(y + 52, x - 32) + z / 25)
     canvas.paint(np.hypot(chest - 4, 7 * (1 - ribs)) - 4, 0.08)
-    canvas.paint(chest, LUNG + 0.45 * np.maximum(fine + 0.4 * medium - 2.3, 0))
+    canvas.paint(chest, LUNG + 0.015 * medium + 0.5 * np.maximum(fine + 0.4 * medium - 2.1, 0))
 
-    # The sac keeps its outline through the beat, as a real one nearly does.
-    taper = np.sqrt(np.maximum(1 - ((z - 15) / 100) ** 2, 0.01))
-    sac = canvas.oval(-20 * taper**2, -3, 60 * taper, 52 * taper, 0.35) + 1.2 * coarse
-    apical_pad = canvas.oval(-28, -18, 0.01 + (z - 35).clip(0, 40), 26, 0.6) + 2 * coarse + (60 - z).clip(0)
-    canvas.paint(np.maximum(np.minimum(sac, apical_pad), chest), FAT * (0.75 + 0.07 * medium))
+    # Fat fills the corner between the heart, the chest wall and the diaphragm.
+    corner = np.maximum(y - 0.45 * x - 0.1 * z, x + 10 - 0.2 * z) + 2 * coarse
+    canvas.paint(np.maximum(corner, chest), FAT * (0.85 + 0.05 * medium))
 
     abdomen = np.maximum(0.94 * y - 0.34 * x + 41 - 0.13 * z + 0.0014 * (x - 10) ** 2, chest)
     canvas.paint(abdomen, MUSCLE)
-    canvas.paint(abdomen + 3, FAT * (0.6 + 0.15 * medium))
+    canvas.paint(abdomen + 3, FAT * (0.6 + 0.08 * fine) + 0.9 * (medium - 0.7).clip(0, 1))
     liver = np.maximum(abdomen + 2, canvas.oval(-35, -95, 100 - 0.25 * z, 72, 0.3) + coarse)
-    canvas.paint(liver, LIVER * (1 + 0.05 * fine) + 0.6 * np.maximum(medium - 1.9, 0))
+    canvas.paint(liver, LIVER * (1 + 0.05 * fine + 0.04 * coarse) + 0.6 * np.maximum(medium - 1.9, 0))
     stomach = np.maximum(abdomen + 4, canvas.oval(72 - 0.2 * z, -62 + 0.1 * z, 30, 24, 0.5) + coarse)
     canvas.paint(stomach, MUSCLE)
     canvas.paint(stomach + 5 + fine, 0.45 * BLOOD * (1 + 0.25 * fine))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.phantom.loft import Surface, loft
 
 CAVITY_LENGTH = 90.0
@@ -30,7 +31,7 @@ class Cup:
 
     @classmethod
     def holding(cls, volume_mm3: float, base: float, apex: float) -> "Cup":
-        return cls(base, apex, (volume_mm3 / _volume_mm3(cls(base, apex, 1.0).surface())) ** 0.5)
+        return cls(base, apex, float(volume_mm3 / enclosed_volume(*cls(base, apex, 1.0).surface())) ** 0.5)
 
     def level(self, z: np.ndarray) -> np.ndarray:
         """0 at the base and 1 at the apex."""
@@ -54,17 +55,16 @@ class Crescent:
     """The RV's cavity, which lies on the LV's outer wall and reaches at most about `depth` out from it."""
 
     septum: Cup
-    base: float
     depth: float
 
     @classmethod
-    def holding(cls, volume_mm3: float, septum: Cup, base: float) -> "Crescent":
+    def holding(cls, volume_mm3: float, septum: Cup) -> "Crescent":
         depths = [20.0, 30.0, 40.0]  # the volume is quadratic in the depth
-        excess = [_volume_mm3(cls(septum, base, depth).surface()) - volume_mm3 for depth in depths]
-        return cls(septum, base, float(np.roots(np.polyfit(depths, excess, 2)).max()))
+        excess = [enclosed_volume(*cls(septum, depth).surface()) - volume_mm3 for depth in depths]
+        return cls(septum, float(np.roots(np.polyfit(depths, excess, 2)).max()))
 
     def level(self, z: np.ndarray) -> np.ndarray:
-        return (z - self.base) / (RV_APEX - self.base)
+        return (z - self.septum.base) / (RV_APEX - self.septum.base)
 
     def span(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The angle of the crescent's middle, and from there to either horn."""
@@ -79,11 +79,11 @@ class Crescent:
 
     def surface(self) -> Surface:
         """Each ring runs along the free wall, and back along the septum."""
-        z = self.base + _LEVELS * (RV_APEX - self.base)
+        z = self.septum.base + _LEVELS * (RV_APEX - self.septum.base)
         across = -np.cos(_TURN)
         middle, half = self.span(z)
         angle = middle + half * across
-        rings = _cartesian(self.septum.radii(z, angle) + self.depths(z, across) * (_TURN < np.pi), angle, z)
+        rings = _cartesian(self.septum.radii(z, angle) + self.depths(z, across) * (np.pi > _TURN), angle, z)
         return loft(rings, first=None, last=(*rings[-1, :, :2].mean(0), RV_APEX))
 
 
@@ -99,10 +99,10 @@ class Ventricles:
     @classmethod
     def squeezed(cls, squeeze: float) -> "Ventricles":
         """The apex stays and the base descends. The wall keeps its volume, and both sides eject the same."""
-        base = 19 * squeeze
+        base = 18 * squeeze
         blood = _LV_EDV * (1 - squeeze)
         wall = Cup.holding(blood + _WALL_VOLUME, base, WALL_APEX)
-        right = Crescent.holding(_RV_EDV - _LV_EDV * squeeze, wall, 1.1 * base)
+        right = Crescent.holding(_RV_EDV - _LV_EDV * squeeze, wall)
         return cls(Cup.holding(blood, base, CAVITY_LENGTH - 5 * squeeze), wall, right, squeeze)
 
     def surfaces(self) -> dict[str, Surface]:
@@ -118,8 +118,3 @@ class Ventricles:
 
 def _cartesian(radius: np.ndarray, angle: np.ndarray, z: np.ndarray) -> np.ndarray:
     return np.stack(np.broadcast_arrays(radius * np.cos(angle), radius * np.sin(angle), z), -1)
-
-
-def _volume_mm3(surface: Surface) -> float:
-    points, triangles = surface
-    return float(np.linalg.det(points[triangles]).sum() / 6)
