@@ -1,9 +1,8 @@
 """`cardiac4d cmr`: a short-axis cine to a beating heart."""
 
 import argparse
-from pathlib import Path
 
-from cardiac4d.cli.options import add_cine, add_device, add_out, positive_integer
+from cardiac4d.cli.options import add_cine, add_device, add_out, add_tracking
 from cardiac4d.cli.terminal import print_results, terminal_progress
 
 
@@ -11,17 +10,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser("cmr", help="reconstruct and measure the heart in a short-axis cine MRI")
     add_cine(parser)
     add_out(parser)
-    parser.add_argument(
-        "--slices",
-        type=positive_integer,
-        metavar="N",
-        help="see only end-diastole whole, and the middle N slices of the other frames",
-    )
+    add_tracking(parser)
     add_device(parser)
-    parser.add_argument("--weights", type=Path, metavar="FILE", help="trained weights to use instead of those shipped")
-    parser.add_argument(
-        "--no-refine", dest="refine", action="store_false", help="use the paper's path alone, with no refinement"
-    )
     parser.set_defaults(run=run)
 
 

@@ -16,6 +16,19 @@ def add_cine(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="INPUT", help="a DICOM or ACDC folder, a 4D NIfTI or a .seq.nrrd")
 
 
+def add_tracking(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--slices",
+        type=positive_integer,
+        metavar="N",
+        help="see only end-diastole whole, and the middle N slices of the other frames",
+    )
+    parser.add_argument("--weights", type=Path, metavar="FILE", help="trained weights to use instead of those shipped")
+    parser.add_argument(
+        "--no-refine", dest="refine", action="store_false", help="use the paper's path alone, with no refinement"
+    )
+
+
 def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"give a whole number of 1 or more, not {text!r}")

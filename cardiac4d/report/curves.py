@@ -27,7 +27,7 @@ def volume_chart(measurements: Measurements) -> Chart:
         x_title, x = "Frame", np.arange(measurements.frames)
     else:
         x_title, x = "Time (ms)", measurements.times_ms
-    x_step = max(1, _round_step(np.ptp(x)))
+    x_step = max(1, _round_step(float(np.ptp(x))))
     x_ticks = np.arange(math.ceil(x.min() / x_step), math.floor(x.max() / x_step) + 1) * x_step
     largest = max(curve.max() for curve in measurements.volumes_ml.values())
     y_step = _round_step(largest)
