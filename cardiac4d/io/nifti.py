@@ -1,5 +1,6 @@
 """4D NIfTI. nibabel reads it because ITK silently turns NaNs, and whatever a cut-off file lacks, into zeros."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,10 @@ def read_nifti(path: Path) -> ImageSequence:
     """Slices and frames stay in the file's order. A 3D file is one frame."""
     with decoding("The NIfTI file is damaged or cut short: copy or export it again."), Opener(str(path)) as file:
         # A gzip stream's checksum is only tested by reading to its end.
-        image = nibabel.load(path).from_bytes(file.read())  # type: ignore[attr-defined]
+        data = file.read()
+        image = nibabel.load(path).from_bytes(data)  # type: ignore[attr-defined]
+        if not 0 < math.prod(image.shape) < len(data):
+            raise ValueError("the header's size is not the file's")
         voxels = np.asarray(image.dataobj)
         space_unit, time_unit = image.header.get_xyzt_units()
         index_to_ras, warnings = _geometry(image.header)

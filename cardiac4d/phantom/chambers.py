@@ -11,7 +11,7 @@ _PAPILLARY_HEADS = ((0.75, 4.6), (0.4, 3.0), (-0.95, 4.2), (-1.4, 3.2))
 
 def paint_heart(canvas: Canvas, heart: Ventricles, texture: Texture) -> None:
     z, base = canvas.z, heart.wall.base
-    _paint_epicardial_fat(canvas.part((z >= base) & (z < heart.wall.apex + 12)), heart, texture)
+    _paint_epicardial_fat(canvas.part((z >= base) & (z < heart.wall.apex + 5)), heart, texture)
     _paint_above_base(canvas.part(z < base), heart, texture)
     _paint_right(canvas.part((z >= base) & (z < RV_APEX)), heart, texture)
     _paint_left(canvas.part((z >= base) & (z < heart.wall.apex)), heart, texture)
@@ -33,8 +33,8 @@ def _paint_epicardial_fat(canvas: Canvas, heart: Ventricles, texture: Texture) -
     level = heart.wall.level(canvas.z)
     middle, half = heart.right.span(canvas.z)
     across = (angle - middle) / half
-    wall = heart.wall.radii(canvas.z - 9 * level.clip(0, 1) ** 4, angle)
-    thickness = 1.5 + 1.5 * level**2 + 5 * np.exp(-(across**4) / 3) + heart.right.depths(canvas.z, across / 1.2)
+    wall = heart.wall.radii(canvas.z - 5 * level.clip(0, 1) ** 4, angle)
+    thickness = 1.5 + 0.5 * level**2 + 5 * np.exp(-(across**4) / 3) + heart.right.depths(canvas.z, across / 1.2)
     grain = texture.at(canvas.x, canvas.y, canvas.z + 90, 12)
     canvas.paint(radius - wall - thickness - grain, FAT * (0.85 + 0.06 * grain))
     canvas = canvas.part(level < 0.75)

@@ -97,7 +97,7 @@ def _scan(
 ) -> np.ndarray:
     """(frames, slices, rows, columns) magnitudes, with partial volume, coil shading and Rician noise."""
     rows, columns = np.indices(shape[1:])
-    x, y = (np.float32(a * columns + b * rows + offset) for a, b, _, offset in index_to_heart[:2])
+    x, y = ((a * columns + b * rows + offset).astype(np.float32) for a, b, _, offset in index_to_heart[:2])
     sections = (np.arange(shape[0])[:, None] + _ACROSS_SLICE).reshape(-1, 1, 1)
     z = (index_to_heart[2, 2] * sections + index_to_heart[2, 3]).astype(np.float32)
     pixel = 1.6 * float(np.linalg.norm(index_to_heart[:3, 0]))  # a scanner resolves less than its pixels

@@ -21,8 +21,8 @@ def paint_torso(canvas: Canvas, texture: Texture) -> None:
     canvas.paint(chest, LUNG + 0.015 * medium + 0.5 * np.maximum(fine + 0.4 * medium - 2.1, 0))
 
     # Fat fills the corner between the heart, the chest wall and the diaphragm.
-    corner = np.maximum(y - 0.45 * x - 0.1 * z, x + 10 - 0.2 * z) + 2 * coarse
-    canvas.paint(np.maximum(corner, chest), FAT * (0.85 + 0.05 * medium))
+    corner = np.maximum(y - 0.45 * x + 4 + 0.08 * z, x + 10 - 0.35 * z) + 2 * coarse
+    canvas.paint(np.maximum(corner, chest), FAT * (0.8 + 0.06 * medium + 0.05 * fine))
 
     abdomen = np.maximum(0.94 * y - 0.34 * x + 41 - 0.13 * z + 0.0014 * (x - 10) ** 2, chest)
     canvas.paint(abdomen, MUSCLE)

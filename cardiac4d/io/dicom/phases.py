@@ -19,7 +19,7 @@ _SCAN_ORDERS: tuple[Callable[[Image], Any], ...] = (
 
 def latest_scans(slices: list[list[Loop]]) -> tuple[dict[int, Loop], list[str]]:
     """One loop for each slice that has any: the last scan that was not cut short, since a bad scan is repeated."""
-    usual = _commonest([len({image.trigger_ms for image in loop}) for loops in slices for loop in loops])
+    usual = _commonest([_phases_in(loop) for loops in slices for loop in loops])
     chosen, warnings = {}, []
     for index, loops in enumerate(slices):
         scans = [scan for loop in loops for scan in _scans_in(loop, usual, index)]
@@ -39,8 +39,7 @@ def latest_scans(slices: list[list[Loop]]) -> tuple[dict[int, Loop], list[str]]:
 def match_phases(loops: dict[int, Loop]) -> tuple[dict[int, dict[int, Image]], list[str]]:
     """Each slice's images by frame, without the frames that it lacks. Heart rates may differ between slices."""
     if not any(map(is_gated, loops.values())):
-        if len(set(map(len, loops.values()))) > 1:
-            raise Refusal("The slices have no trigger times and differ in their frames: export the whole cine again.")
+        _check_ungated(list(loops.values()))
         warning = "The images have no trigger times, so the frames were put in the order of their instance numbers."
         return {index: dict(enumerate(loop)) for index, loop in loops.items()}, [warning]
     for index, loop in loops.items():
@@ -69,6 +68,19 @@ def match_phases(loops: dict[int, Loop]) -> tuple[dict[int, dict[int, Image]], l
     return matched, warnings
 
 
+def _check_ungated(loops: list[Loop]) -> None:
+    if any(loop[-1].trigger_ms > loop[0].trigger_ms for loop in loops):
+        raise Refusal("The images span several heartbeats, so their slices are out of step: give an ECG-gated cine.")
+    strides = {stride for loop in loops for stride in np.diff([image.instance[0] for image in loop])}
+    if len(strides) > 1 or 0 in strides or len(set(map(len, loops))) > 1:
+        raise Refusal("The images have no trigger times and no regular numbering: export the whole cine again.")
+
+
+def _phases_in(loop: Loop) -> int:
+    triggers = len({image.trigger_ms for image in loop})
+    return min(triggers, loop[0].stated_phases) if loop[0].stated_phases > 1 else triggers
+
+
 def _scans_in(loop: Loop, usual: int, index: int) -> list[Loop]:
     """A loop holds several scans where a slice was repeated within its series. Each runs through the beat once."""
     if not is_gated(loop):
@@ -80,7 +92,8 @@ def _scans_in(loop: Loop, usual: int, index: int) -> list[Loop]:
             ordered = sorted(loop, key=order)
             restarts = [i for i in range(1, len(loop)) if ordered[i].trigger_ms <= ordered[i - 1].trigger_ms]
             scans = [ordered[a:b] for a, b in zip([0, *restarts], [*restarts, len(loop)], strict=True)]
-            if restarts and len(scans) <= np.ceil(len(loop) / usual) and max(map(len, scans)) >= usual:
+            told_apart = restarts and all(order(ordered[i]) != order(ordered[i - 1]) for i in restarts)
+            if told_apart and len(scans) <= np.ceil(len(loop) / usual) and max(map(len, scans)) >= usual:
                 return scans
     if repeats:
         raise Refusal(f"Slice {index} has two scans that cannot be told apart: remove the files of one of them.")

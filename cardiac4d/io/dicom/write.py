@@ -10,7 +10,7 @@ from cardiac4d.sequence import ImageSequence
 # The MR image object must have these, if only empty.
 _UNKNOWN = """
     PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime ReferringPhysicianName StudyID AccessionNumber
-    PatientPosition PositionReferenceIndicator Manufacturer ScanOptions RepetitionTime EchoTime EchoTrainLength
+    PatientPosition PositionReferenceIndicator Manufacturer RepetitionTime EchoTime EchoTrainLength
 """
 
 
@@ -38,36 +38,33 @@ def _series(sequence: ImageSequence) -> Dataset:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     spacing = sequence.spacing_mm
-    dataset.update(dict.fromkeys(_UNKNOWN.split()))
-    dataset.update(
-        {
-            "SOPClassUID": uid.MRImageStorage,
-            "StudyInstanceUID": uid.generate_uid(None),
-            "SeriesInstanceUID": uid.generate_uid(None),
-            "FrameOfReferenceUID": uid.generate_uid(None),
-            "Modality": "MR",
-            "SeriesNumber": 1,
-            "SeriesDescription": "Short-axis cine",
-            "BodyPartExamined": "HEART",
-            "ImageType": ["DERIVED", "PRIMARY", "OTHER"],
-            "ScanningSequence": "GR",
-            "SequenceVariant": "SS",
-            "ScanOptions": None if sequence.times_ms is None else "CG",
-            "MRAcquisitionType": "2D",
-            "CardiacNumberOfImages": sequence.frames,
-            "ImageOrientationPatient": _decimals((sequence.index_to_lps[:3, :2] / spacing[:2]).T.ravel()),
-            "PixelSpacing": _decimals(spacing[[1, 0]]),
-            "SliceThickness": f"{spacing[2]:.6f}",
-            "Rows": sequence.voxels.shape[2],
-            "Columns": sequence.voxels.shape[3],
-            "SamplesPerPixel": 1,
-            "PhotometricInterpretation": "MONOCHROME2",
-            "BitsAllocated": 16,
-            "BitsStored": 16,
-            "HighBit": 15,
-            "PixelRepresentation": 1,
-        }
-    )
+    for keyword in _UNKNOWN.split():
+        setattr(dataset, keyword, None)
+    dataset.SOPClassUID = uid.MRImageStorage
+    dataset.StudyInstanceUID = uid.generate_uid(None)
+    dataset.SeriesInstanceUID = uid.generate_uid(None)
+    dataset.FrameOfReferenceUID = uid.generate_uid(None)
+    dataset.Modality = "MR"
+    dataset.SeriesNumber = 1
+    dataset.SeriesDescription = "Short-axis cine"
+    dataset.BodyPartExamined = "HEART"
+    dataset.ImageType = ["DERIVED", "PRIMARY", "OTHER"]
+    dataset.ScanningSequence = "GR"
+    dataset.SequenceVariant = "SS"
+    dataset.ScanOptions = None if sequence.times_ms is None else "CG"
+    dataset.MRAcquisitionType = "2D"
+    dataset.CardiacNumberOfImages = sequence.frames
+    dataset.ImageOrientationPatient = _decimals((sequence.index_to_lps[:3, :2] / spacing[:2]).T.ravel())
+    dataset.PixelSpacing = _decimals(spacing[[1, 0]])
+    dataset.SliceThickness = f"{spacing[2]:.6f}"
+    dataset.Rows = sequence.voxels.shape[2]
+    dataset.Columns = sequence.voxels.shape[3]
+    dataset.SamplesPerPixel = 1
+    dataset.PhotometricInterpretation = "MONOCHROME2"
+    dataset.BitsAllocated = 16
+    dataset.BitsStored = 16
+    dataset.HighBit = 15
+    dataset.PixelRepresentation = 1
     return dataset
 
 

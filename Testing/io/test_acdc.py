@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import pytest
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.cine import read_cine
+from cardiac4d.io.nifti import write_nifti
+
+
+@pytest.fixture
+def folder(a_cine, tmp_path):
+    """ED comes after ES, and the labels and the macOS twins are unreadable."""
+    (tmp_path / "Info.cfg").write_text("ED: 8\nES: 4\nGroup: NOR\nNbFrame: 8\n")
+    for number in (4, 8):
+        write_nifti(replace(a_cine, voxels=a_cine.voxels[[number - 1]]), tmp_path / f"patient007_frame0{number}.nii.gz")
+        (tmp_path / f"patient007_frame0{number}_gt.nii.gz").write_text("labels")
+        (tmp_path / f"._patient007_frame0{number}.nii.gz").write_text("attributes")
+    return tmp_path
+
+
+def test_without_its_4d_file_a_folder_is_ed_and_then_es(folder, a_cine, assert_same):
+    sequence = read_cine(folder)
+    assert_same(sequence, replace(a_cine, voxels=a_cine.voxels[[7, 3]]))
+    assert (sequence.kind, sequence.keyframes_only, sequence.times_ms) == ("acdc", True, None)
+
+
+def test_the_4d_file_is_preferred(folder, a_cine, assert_same):
+    write_nifti(a_cine, folder / "patient007_4d.nii.gz")
+    sequence = read_cine(folder)
+    assert_same(sequence)
+    assert not sequence.keyframes_only
+
+
+@pytest.mark.parametrize(("name", "cause"), [("Info.cfg", "no Info.cfg"), ("patient007_frame04.nii.gz", "ES, frame 4")])
+def test_a_missing_file_is_named(folder, name, cause):
+    (folder / name).unlink()
+    with pytest.raises(Refusal, match=cause):
+        read_cine(folder)
+
+
+def test_two_patients_in_one_folder_are_refused(folder, a_cine):
+    write_nifti(a_cine, folder / "patient008_4d.nii.gz")
+    with pytest.raises(Refusal, match="several patients"):
+        read_cine(folder)
+
+
+def test_frames_on_different_grids_are_refused(folder, a_cine):
+    write_nifti(replace(a_cine, voxels=a_cine.voxels[:1, 1:]), folder / "patient007_frame04.nii.gz")
+    with pytest.raises(Refusal, match="one grid"):
+        read_cine(folder)

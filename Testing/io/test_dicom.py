@@ -1,0 +1,297 @@
+import copy
+import random
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from pydicom import uid
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.cine import read_cine
+from cardiac4d.io.dicom import write_dicom
+
+
+@pytest.fixture(scope="module")
+def a_folder(a_cine, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clean")
+    write_dicom(a_cine, folder)
+    return folder
+
+
+@pytest.fixture
+def stack(a_folder):
+    """The cine's datasets, by slice and then by phase."""
+    return [[pydicom.dcmread(path) for path in sorted(a_folder.glob(f"slice{i:02d}*"))] for i in range(6)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Saves loops of datasets under shuffled names with no extension, and reads them."""
+
+    def save_and_read(loops):
+        datasets = [dataset for loop in loops for dataset in loop]
+        random.Random(0).shuffle(datasets)
+        for number, dataset in enumerate(datasets):
+            folder = tmp_path / "Müller 心臓" / f"é {number % 3}"
+            folder.mkdir(parents=True, exist_ok=True)
+            dataset.save_as(folder / f"IM{number}", enforce_file_format=True)
+        return read_cine(tmp_path)
+
+    return save_and_read
+
+
+def changed(loop, brighter=0, **elements):
+    loop = copy.deepcopy(loop)
+    for dataset in loop:
+        dataset.update({"SOPInstanceUID": uid.generate_uid(), **elements})
+        dataset.PixelData = (np.frombuffer(dataset.PixelData, "<i2") + brighter).tobytes()
+    return loop
+
+
+def series(number):
+    return {"SeriesNumber": number, "SeriesInstanceUID": f"1.2.{number}"}
+
+
+def slower(loop, factor):
+    for dataset in loop:
+        dataset.TriggerTime = round(dataset.TriggerTime * factor, 1)
+    return loop
+
+
+def moved(loop, offset):
+    return changed(loop, ImagePositionPatient=(np.array(loop[0].ImagePositionPatient) + offset).round(5).tolist())
+
+
+def test_a_written_cine_reads_back(a_folder, a_cine, assert_same):
+    sequence = read_cine(a_folder)
+    assert_same(sequence)
+    assert sequence.times_ms == pytest.approx(a_cine.times_ms)
+    assert (sequence.kind, sequence.warnings) == ("dicom", ())
+
+
+def test_itk_places_a_written_frame_where_we_do(a_folder, a_cine):
+    image = sitk.ReadImage([str(path) for path in sorted(a_folder.glob("*phase03.dcm"))])
+    assert np.array_equal(sitk.GetArrayFromImage(image), a_cine.voxels[3])
+    assert image.TransformIndexToPhysicalPoint((7, 11, 4)) == pytest.approx(
+        a_cine.index_to_lps[:3] @ (7, 11, 4, 1), abs=1e-3
+    )
+
+
+def test_fractional_values_are_written_with_a_rescale_slope(a_cine, tmp_path):
+    write_dicom(replace(a_cine, voxels=a_cine.voxels / 700), tmp_path)
+    np.testing.assert_allclose(read_cine(tmp_path).voxels, a_cine.voxels / 700, atol=1e-4)
+
+
+def test_slices_written_against_their_normal_are_read_along_it(a_cine, tmp_path, assert_same):
+    reverse = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, -1, 5], [0, 0, 0, 1]])
+    write_dicom(replace(a_cine, voxels=a_cine.voxels[:, ::-1], index_to_lps=a_cine.index_to_lps @ reverse), tmp_path)
+    assert_same(read_cine(tmp_path))
+
+
+def test_shuffled_names_and_instance_numbers_change_nothing(stack, read, assert_same):
+    numbers = iter(random.Random(1).sample(range(48), 48))
+    assert_same(read([changed([image], InstanceNumber=next(numbers)) for loop in stack for image in loop]))
+
+
+def test_one_series_a_slice_is_one_stack_spaced_by_its_positions(stack, read, assert_same):
+    sequence = read([changed(loop, **series(9 - i), SliceThickness=8) for i, loop in enumerate(stack)])
+    assert_same(sequence)
+    assert sequence.warnings == ()
+
+
+def test_implicit_vr_and_one_uid_for_every_image_change_nothing(stack, read, assert_same):
+    stack = [changed(loop, SOPInstanceUID="1.2.3", InstanceNumber=None) for loop in stack]
+    for loop in stack:
+        for image in loop:
+            image.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    assert_same(read(stack))
+
+
+def test_the_stack_is_found_in_a_whole_exam(stack, read, assert_same, tmp_path):
+    axial = {"ImageOrientationPatient": [1, 0, 0, 0, 1, 0], "CardiacNumberOfImages": None}
+    scouts = [changed(stack[0][:1], **series(2), **axial, ImagePositionPatient=[0, 0, 9 * z]) for z in range(20)]
+    long_axis = changed(stack[1], **series(3), ImageOrientationPatient=[0, 1, 0, 0, 0, -1])
+    report = changed(stack[0][:1], **series(4), SOPClassUID=uid.BasicTextSRStorage)
+    (tmp_path / "README.txt").write_text("Open with the viewer.")
+    (tmp_path / "empty").touch()
+    sequence = read([*stack, *scouts, long_axis, report])
+    assert_same(sequence)
+    assert sequence.warnings == ()
+
+
+def test_a_larger_axial_cine_is_passed_over_and_named(stack, read, assert_same):
+    axial = {**series(7), "ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}
+    sequence = read([*stack, *(changed(stack[0], **axial, ImagePositionPatient=[0, 0, 9 * z]) for z in range(7))])
+    assert_same(sequence)
+    assert "series 7" in sequence.warnings[0]
+
+
+def test_a_later_map_of_a_slice_does_not_replace_its_cine(stack, read, assert_same):
+    assert_same(read([*stack, changed(stack[2], 50, **series(20), ScanningSequence=["GR", "IR"])]))
+
+
+def test_a_trial_cine_between_two_slices_is_left_out(stack, read, a_cine, assert_same):
+    sequence = read([*stack, changed(moved(stack[2], 0.4 * a_cine.index_to_lps[:3, 2]), **series(5))])
+    assert_same(sequence)
+    assert "series 5" in sequence.warnings[0]
+
+
+@pytest.mark.parametrize("new_uids", [False, True])
+def test_files_copied_twice_count_once(stack, read, assert_same, new_uids):
+    sequence = read([*stack, *(map(changed, stack) if new_uids else stack)])
+    assert_same(sequence)
+    assert sequence.warnings == ()
+
+
+@pytest.mark.parametrize("factor", [1, 1.07])
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        (series(2), series(3)),
+        ({**series(9), "AcquisitionTime": "095959"}, {**series(3), "AcquisitionTime": "100010"}),
+        ({"AcquisitionTime": "101500"}, {"AcquisitionTime": "101800"}),
+        ({"AcquisitionNumber": 1}, {"AcquisitionNumber": 2}),
+    ],
+)
+def test_the_later_of_two_scans_is_taken_and_named(stack, read, assert_same, earlier, later, factor):
+    stack[2:3] = slower(changed(stack[2], 50, **earlier), factor), changed(stack[2], **later)
+    sequence = read(stack)
+    assert_same(sequence)
+    assert "Slice 2 was scanned more than once; the later" in sequence.warnings[0]
+
+
+def test_a_stack_scanned_twice_within_one_series_is_not_interleaved(stack, read, assert_same):
+    earlier = [slower(changed(loop, 50, AcquisitionNumber=1), 1.07) for loop in stack]
+    assert_same(read([*earlier, *(changed(loop, AcquisitionNumber=2) for loop in stack)]))
+
+
+def test_a_repeat_that_was_cut_short_is_not_taken(stack, read, assert_same):
+    assert_same(read([*stack, changed(stack[2][:4], 50, **series(2))]))
+
+
+def test_two_scans_that_cannot_be_told_apart_are_refused(stack, read):
+    with pytest.raises(Refusal, match="Slice 2 has two scans"):
+        read([*stack, changed(stack[2], 50)])
+
+
+def test_slices_with_different_heart_rates_are_matched_by_phase(stack, read, assert_same):
+    sequence = read([slower(loop, factor) for loop, factor in zip(stack, [1, 0.7, 1.4, 1, 0.9, 1.1], strict=True)])
+    assert_same(sequence)
+    assert np.diff(sequence.times_ms) == pytest.approx(112.5)
+
+
+def test_a_slice_with_more_phases_is_matched_by_phase(stack, read, assert_same):
+    between = changed(stack[3], 50)
+    for image in between:
+        image.TriggerTime += 56.25
+        image.InstanceNumber = None
+    for image in stack[3]:
+        image.InstanceNumber = None
+    sequence = read([*stack, between])
+    assert_same(sequence)
+    assert "Slice 3 has 16 phases, not 8" in sequence.warnings[0]
+
+
+@pytest.mark.parametrize("delay_ms", [0, 56])
+@pytest.mark.parametrize("phase", [0, 3, 7])
+def test_a_missing_phase_is_named_and_filled_and_shifts_nothing(stack, read, a_cine, assert_same, phase, delay_ms):
+    for loop in stack:
+        for image in loop:
+            image.TriggerTime += delay_ms
+    del slower(stack[4], 1.3)[phase]
+    voxels = a_cine.voxels.astype(float)
+    voxels[phase, 4] = (voxels[phase - 1, 4] + voxels[(phase + 1) % 8, 4]) / 2
+    sequence = read(stack)
+    assert_same(sequence, replace(a_cine, voxels=voxels))
+    assert f"Slice 4 lacks phase {phase}," in sequence.warnings[0]
+
+
+def test_frames_do_not_shift_when_every_slice_lacks_another_phase(stack, read, a_cine):
+    sequence = read([loop[: i + 1] + loop[i + 2 :] for i, loop in enumerate(stack)])
+    exact = (sequence.voxels == a_cine.voxels).all((2, 3))
+    assert np.array_equal(exact, ~np.eye(8, 6, -1, bool))
+
+
+def test_a_missing_middle_slice_is_named_and_filled(stack, read, a_cine, assert_same):
+    voxels = a_cine.voxels.astype(float)
+    voxels[:, 2] = (voxels[:, 1] + voxels[:, 3]) / 2
+    sequence = read(stack[:2] + stack[3:])
+    assert_same(sequence, replace(a_cine, voxels=voxels))
+    assert "Slice 2 is missing" in sequence.warnings[0]
+
+
+def test_a_slice_with_its_own_field_of_view_stays_in_place(stack, read, a_cine):
+    stack[0] = moved(stack[0], a_cine.index_to_lps[:3] @ (3, 2, 0, 0))
+    for image in stack[0]:
+        pixels = image.pixel_array[2:, 3:]
+        image.PixelData, (image.Rows, image.Columns) = pixels.tobytes(), pixels.shape
+    sequence = read(stack)
+    np.testing.assert_allclose(sequence.voxels[..., 2:, 3:], a_cine.voxels[..., 2:, 3:], atol=0.05)
+    np.testing.assert_allclose(sequence.index_to_lps, a_cine.index_to_lps, atol=1e-3)
+    assert "resampled" in sequence.warnings[0]
+
+
+def test_each_image_is_rescaled_by_its_own_header(stack, read, assert_same):
+    stack[1] = changed(stack[1], RescaleSlope=0.5, RescaleIntercept=-10)
+    for image in stack[1]:
+        image.PixelData = ((image.pixel_array + 10) * 2).tobytes()
+    assert_same(read(stack))
+
+
+def test_without_trigger_times_the_frames_follow_the_instance_numbers(stack, read, assert_same):
+    sequence = read([changed(loop, TriggerTime=None) for loop in stack])
+    assert_same(sequence)
+    assert sequence.times_ms is None
+    assert "no trigger times" in sequence.warnings[0]
+
+
+def test_part_of_a_beat_is_warned_of(stack, read):
+    assert "only part of the heartbeat" in read([changed(loop[:3], NominalInterval=900) for loop in stack]).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda stack: [loop[:1] for loop in stack], "single frame"),
+        (lambda stack: stack[:1], "single slices"),
+        (lambda stack: [slower(loop, 10) for loop in stack], "several heartbeats"),
+        (lambda stack: [changed(loop, TriggerTime=None, InstanceNumber=1) for loop in stack], "no regular numbering"),
+        (lambda stack: stack[:2] + stack[4:], r"missing \(slice 2, 3\)"),
+        (lambda stack: [stack[0][:5], *stack[1:]], r"Slice 0 lacks too many phases \(5, 6, 7\)"),
+        (lambda stack: [changed(stack[0][:1], **series(2)), *stack[1:]], "Slice 0 has a single phase"),
+        (lambda stack: [*stack[:5], moved(stack[5], (-4, 4, 3))], "not evenly spaced"),
+        (lambda stack: [*stack[:3], *(changed(loop, PatientID="B") for loop in stack[3:])], "more than one patient"),
+        (lambda stack: [*stack, *(changed(loop, StudyInstanceUID="1.9") for loop in stack)], "patient or study"),
+        (lambda stack: [changed(stack[0][:1], SOPClassUID=uid.EnhancedMRImageStorage)], "Enhanced"),
+        (lambda stack: [changed(loop, ImagePositionPatient=None) for loop in stack], "lost their positions"),
+        (lambda stack: [changed(stack[0], SOPClassUID=uid.CTImageStorage)], "no DICOM MR images"),
+    ],
+)
+def test_what_cannot_be_read_rightly_is_refused_with_its_cause(stack, read, spoil, cause):
+    with pytest.raises(Refusal, match=cause):
+        read(spoil(stack))
+
+
+def test_a_codec_that_fails_is_named(stack, read):
+    image = stack[0][0]
+    image.file_meta.TransferSyntaxUID = uid.JPEGLosslessSV1
+    image.PixelData = pydicom.encaps.encapsulate([b"\xff\xd8" + bytes(40)])
+    with pytest.raises(Refusal, match="compressed"):
+        read(stack)
+
+
+def test_a_file_cut_short_in_its_pixels_is_refused(a_cine, tmp_path):
+    write_dicom(a_cine, tmp_path)
+    path = tmp_path / "slice01_phase02.dcm"
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(Refusal, match="Image 11 of series 1 is damaged"):
+        read_cine(tmp_path)
+
+
+def test_files_cut_short_in_their_headers_are_counted(a_cine, tmp_path):
+    write_dicom(a_cine, tmp_path)
+    for path in tmp_path.glob("slice05*"):
+        path.write_bytes(path.read_bytes()[:500])
+    assert "unreadable or have no position were left out: 8" in read_cine(tmp_path).warnings[0]

@@ -1,0 +1,103 @@
+from dataclasses import replace
+
+import nrrd
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.cine import read_cine
+from cardiac4d.io.nifti import write_nifti
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "cœur 心臓.seq.nrrd"
+
+
+def write(path, cine, axis=3, unit="ms", values=None, kind="list", scale=1, **fields):
+    """In Slicer's layout, which has had time as the first axis and as the last."""
+
+    def with_time(spatial, time):
+        return [*spatial[:axis], time, *spatial[axis:]]
+
+    matrix = cine.index_to_lps[:3].T * scale
+    header = {
+        "space": "left-posterior-superior",
+        "space directions": np.array(with_time(matrix[:3], np.full(3, np.nan))),
+        "space origin": matrix[3],
+        "kinds": with_time(["domain"] * 3, kind),
+        "units": with_time([""] * 3, unit),
+        f"axis {axis} index type": "numeric",
+        f"axis {axis} index values": " ".join(map(str, cine.times_ms if values is None else values)),
+    }
+    nrrd.write(str(path), np.moveaxis(cine.voxels.T, 3, axis), header | fields, compression_level=1)
+    return path
+
+
+@pytest.mark.parametrize("frames", [3, 8])
+@pytest.mark.parametrize("axis", [0, 3])
+def test_time_is_never_taken_for_slices_or_colour(a_cine, path, assert_same, axis, frames):
+    cine = replace(a_cine, voxels=a_cine.voxels[:frames], times_ms=a_cine.times_ms[:frames])
+    sequence = read_cine(write(path, cine, axis))
+    assert_same(sequence, cine)
+    assert sequence.times_ms == pytest.approx(cine.times_ms)
+
+
+def test_a_sequence_saved_by_slicer_reads_back(a_cine, path, assert_same):
+    slicer = pytest.importorskip("slicer")
+    from vtkmodules.util.numpy_support import numpy_to_vtk
+    from vtkmodules.vtkCommonDataModel import vtkImageData
+    from vtkmodules.vtkCommonMath import vtkMatrix4x4
+
+    scene, index_to_ras = slicer.vtkMRMLScene(), vtkMatrix4x4()
+    index_to_ras.DeepCopy((np.diag([-1, -1, 1, 1]) @ a_cine.index_to_lps).ravel())
+    node = scene.AddNewNodeByClass("vtkMRMLSequenceNode")
+    for frame, time_ms in zip(a_cine.voxels, a_cine.times_ms, strict=True):
+        image, volume = vtkImageData(), slicer.vtkMRMLScalarVolumeNode()
+        image.SetDimensions(frame.shape[::-1])
+        image.GetPointData().SetScalars(numpy_to_vtk(frame.ravel(), deep=True))
+        volume.SetAndObserveImageData(image)
+        volume.SetIJKToRASMatrix(index_to_ras)
+        node.SetDataNodeAtValue(volume, str(time_ms / 1e3))
+    storage = scene.AddNewNodeByClass("vtkMRMLVolumeSequenceStorageNode")
+    storage.SetFileName(str(path))
+    assert storage.WriteData(node)
+    sequence = read_cine(path)
+    assert_same(sequence)
+    assert sequence.times_ms == pytest.approx(a_cine.times_ms)
+
+
+def test_a_4d_image_saved_by_itk_reads_back(a_cine, tmp_path, assert_same):
+    write_nifti(a_cine, tmp_path / "cine.nii")
+    sitk.WriteImage(sitk.ReadImage(tmp_path / "cine.nii"), tmp_path / "cine.nrrd")
+    assert_same(read_cine(tmp_path / "cine.nrrd"))
+
+
+@pytest.mark.parametrize(("unit", "values"), [("", range(0, 800, 100)), ("%", range(0, 80, 10)), ("s", range(8))])
+def test_index_values_that_are_not_times_are_ignored(a_cine, path, unit, values):
+    assert read_cine(write(path, a_cine, unit=unit, values=values)).times_ms is None
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"scale": (-1, -1, 1), "space": "right-anterior-superior"},
+        {"scale": 1e-3, "space units": ["m"] * 3},
+        {"scale": 1e3, "space units": ["um"] * 3},
+    ],
+)
+def test_positions_are_read_in_lps_millimetres(a_cine, path, assert_same, fields):
+    assert_same(read_cine(write(path, a_cine, **fields)))
+
+
+def test_colour_is_refused(a_cine, path):
+    with pytest.raises(Refusal, match="several values in each voxel"):
+        read_cine(write(path, replace(a_cine, voxels=a_cine.voxels[:3]), axis=0, kind="RGB-color"))
+
+
+@pytest.mark.parametrize("encoding", ["raw", "gzip"])
+def test_a_file_cut_short_is_refused(a_cine, path, encoding):
+    path.write_bytes(write(path, a_cine, encoding=encoding).read_bytes()[:-200])
+    with pytest.raises(Refusal, match="cut short"):
+        read_cine(path)
