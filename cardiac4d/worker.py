@@ -1,0 +1,103 @@
+"""The long-lived process that runs the engine for the Slicer modules: `python -m cardiac4d.worker`.
+
+A request is one line of JSON on standard input: `job`, its `folder` and its `arguments`. A reply is a line on
+standard output: `MARKER`, then JSON whose `event` is one of these, of which all but the first end the job.
+
+    progress    fraction, step
+    done
+    refused     message: one sentence for the user
+    missing     packages: the names on PyPI of those that this interpreter lacks
+    failed      message, which may name the patient's files, and trace, which cannot
+
+Closing standard input ends the process at once, in the middle of a job too, and deletes the last job's folder. That
+is how Cancel works: `PythonSlicer` is only a launcher, and killing it would leave the interpreter running.
+"""
+
+import json
+import os
+import queue
+import shutil
+import threading
+import traceback
+from collections.abc import Callable
+from importlib import invalidate_caches
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from cardiac4d.errors import Refusal
+from cardiac4d.jobs import JOBS, PACKAGES
+
+MARKER = b"cardiac4d-worker-1:"
+
+Message = dict[str, Any]
+
+
+def encode_request(job: str, folder: Path, arguments: Message) -> bytes:
+    return json.dumps({"job": job, "folder": str(folder), "arguments": arguments}).encode() + b"\n"
+
+
+def decode_reply(line: bytes) -> Message | None:
+    """None for whatever a launcher or a start-up script printed before the worker took over the output."""
+    _, marker, reply = line.partition(MARKER)
+    return json.loads(reply) if marker else None
+
+
+def main() -> None:
+    pipe_in, pipe_out = _take_pipes()
+    requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(pipe_in, requests), daemon=True).start()
+    lock = threading.Lock()  # a job may report progress from several threads
+
+    def send(reply: Message) -> None:
+        with lock:
+            pipe_out.write(MARKER + json.dumps(reply).encode() + b"\n")
+            pipe_out.flush()
+
+    while True:
+        send(_run(requests.get(), send))
+
+
+def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Keep the pipes to ourselves: whatever else prints, in Python or in C, goes to standard error."""
+    pipe_in, pipe_out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    # On Windows, a library that looks at standard input as it loads would wait for our pending read.
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return pipe_in, pipe_out
+
+
+def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Message]) -> None:
+    folder = None
+    try:
+        for line in pipe:
+            request = json.loads(line)
+            folder = request["folder"]
+            requests.put(request)
+    finally:
+        if folder:  # the application may have crashed, and then nobody else will remove the patient's images
+            shutil.rmtree(folder, ignore_errors=True)
+        os._exit(0)
+
+
+def _run(request: Message, send: Callable[[Message], None]) -> Message:
+    def progress(fraction: float, step: str) -> None:
+        send({"event": "progress", "fraction": float(fraction), "step": step})
+
+    invalidate_caches()  # the user may have installed a package since the last job
+    if missing := [package for module, package in PACKAGES.items() if find_spec(module) is None]:
+        return {"event": "missing", "packages": missing}
+    try:
+        JOBS[request["job"]](Path(request["folder"]), progress, **request["arguments"])
+    except Refusal as refusal:
+        return {"event": "refused", "message": str(refusal)}
+    except Exception as error:
+        name = type(error).__name__
+        trace = "".join(traceback.format_tb(error.__traceback__)) + name
+        return {"event": "failed", "message": f"{name}: {error}", "trace": trace}
+    return {"event": "done"}
+
+
+if __name__ == "__main__":
+    main()
