@@ -40,8 +40,11 @@ def _pack(scene: slicer.vtkMRMLScene, path: Path) -> None:
             node.AddDefaultStorageNode()
             if node.GetStorageNode() and not node.GetHideFromEditors():
                 _write_node(node, folder)
-        if not scene.Commit((folder / "scene.mrml").as_posix()):
-            raise OSError(f"could not write {path.name}")
+        scene.SetSaveToXMLString(True)
+        scene.Commit()
+        # Slicer logs an error on reading this name, which it gives to every oblique view; the matrix says it all.
+        description = scene.GetSceneXMLString().replace(' orientation="Reformat"', "")
+        (folder / "scene.mrml").write_text(description, encoding="utf-8")
         with zipfile.ZipFile(path, "w") as bundle:
             for file in sorted(folder.iterdir()):
                 bundle.write(file, f"scene/{file.name}")

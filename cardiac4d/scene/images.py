@@ -1,5 +1,7 @@
 """An image sequence as a volume sequence, and back."""
 
+from pathlib import Path
+
 import numpy as np
 import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
@@ -12,7 +14,6 @@ from cardiac4d.scene.timeline import Timeline, true_times_ms
 from cardiac4d.sequence import ImageSequence
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # its own inverse
-KEYFRAMES_ONLY = "Cardiac4D.KeyframesOnly"
 
 
 def add_images(
@@ -20,10 +21,7 @@ def add_images(
 ) -> slicer.vtkMRMLSequenceNode:
     grid = vtkMatrix4x4()
     grid.DeepCopy((LPS_TO_RAS @ images.index_to_lps).ravel())
-    sequence = timeline.add_sequence(scene, name, (_volume(frame, grid) for frame in images.voxels))
-    if images.keyframes_only:
-        sequence.SetAttribute(KEYFRAMES_ONLY, "true")
-    return sequence
+    return timeline.add_sequence(scene, name, (_volume(frame, grid) for frame in images.voxels))
 
 
 def style_images(volume: slicer.vtkMRMLScalarVolumeNode, images: ImageSequence) -> None:
@@ -47,12 +45,22 @@ def images_from_sequence(sequence: slicer.vtkMRMLSequenceNode) -> ImageSequence:
             "choose the study's folder instead."
         )
     return ImageSequence(
-        voxels=np.nan_to_num(np.stack(arrays), copy=False, posinf=0, neginf=0),
+        voxels=np.stack(arrays),
         index_to_lps=LPS_TO_RAS @ _to_world(sequence) @ grids[0],
         times_ms=true_times_ms(sequence),
         kind="sequence",
-        keyframes_only=sequence.GetAttribute(KEYFRAMES_ONLY) is not None,
     )
+
+
+def write_images(images: ImageSequence, path: Path) -> None:
+    """As a .seq.nrrd, with only what Slicer itself has. The engine then reads and checks it like any other file."""
+    scene = slicer.vtkMRMLScene()
+    sequence = add_images(scene, "Images", images, Timeline(images.frames, images.times_ms))
+    storage = scene.AddNewNodeByClass("vtkMRMLVolumeSequenceStorageNode")
+    storage.SetFileName(path.as_posix())
+    storage.SetUseCompression(False)
+    if not storage.WriteData(sequence):
+        raise OSError(f"could not write {path}")
 
 
 def index_to_ras(volume: slicer.vtkMRMLVolumeNode) -> np.ndarray:

@@ -66,13 +66,17 @@ class Result:
     def table(self) -> slicer.vtkMRMLTableNode:
         return self._part("table")
 
+    def stop_at(self, frame: int) -> None:
+        self.browser.SetPlaybackActive(False)
+        self.browser.SetSelectedItemNumber(frame)
+
     def remove(self) -> None:
         """Take all its nodes out of the scene."""
         scene = self.browser.GetScene()
-        parts = [
-            self.browser.GetNthNodeReference(_PART, n) for n in range(self.browser.GetNumberOfNodeReferences(_PART))
-        ]
-        for node in (self.browser, *parts):
+        count = self.browser.GetNumberOfNodeReferences(_PART)
+        parts = [part for n in range(count) if (part := self.browser.GetNthNodeReference(_PART, n))]
+        storages = [part.GetStorageNode() for part in parts if part.IsA("vtkMRMLStorableNode")]  # added by saving
+        for node in (self.browser, *parts, *storages):
             if node and scene.IsNodePresent(node):
                 scene.RemoveNode(node)
 
@@ -110,7 +114,7 @@ def add_result(
         style_model(parts[key], key)
     marker = _play(browser, add_marker(scene, f"{name} marker", measurements, timeline))
     parts["chart"] = add_chart(scene, name, measurements, timeline, marker)
-    parts["table"] = add_measurements(scene, f"{name} measurements", measurements)
+    parts["table"] = add_measurements(scene, name, measurements)
 
     long_axis = (LPS_TO_RAS[:3, :3] @ heart.long_axis).tolist()
     summary = Summary(measurements.ed_frame, measurements.es_frame, long_axis, [*measurements.warnings], source, device)

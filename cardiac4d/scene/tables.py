@@ -8,13 +8,15 @@ from vtkmodules.vtkCommonCore import vtkStringArray
 from cardiac4d.function.measurements import Measurements
 
 
-def add_measurements(scene: slicer.vtkMRMLScene, name: str, measurements: Measurements) -> slicer.vtkMRMLTableNode:
+def add_measurements(scene: slicer.vtkMRMLScene, study: str, measurements: Measurements) -> slicer.vtkMRMLTableNode:
     """The warnings come first, where they cannot be scrolled out of sight."""
-    rows = [("Warning", warning) for warning in measurements.warnings]
+    # Slicer's table files lose whatever comes before a double quote.
+    rows = [("Warning", warning.replace('"', "'")) for warning in measurements.warnings]
     rows += [(f"{row.name} ({row.unit})", row.text) for row in measurements.rows()]
     table = table_node({"Measurement": [label for label, _ in rows], "Value": [value for _, value in rows]})
     table.SetUseFirstColumnAsRowHeader(True)
-    table.SetName(name)
+    table.SetColumnTitle("Value", study)
+    table.SetName(f"{study} measurements")
     return scene.AddNode(table)
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import slicer
 
+from cardiac4d.io.reading import true_times
+
 MILLISECONDS_PER_UNIT = {"ms": 1.0, "s": 1000.0}
 UNTIMED_BEAT_MS = 1000.0
 
@@ -50,5 +52,4 @@ def true_times_ms(sequence: slicer.vtkMRMLSequenceNode) -> np.ndarray | None:
     if scale is None or sequence.GetIndexType() != sequence.NumericIndex:
         return None
     values = np.array([float(sequence.GetNthIndexValue(item)) for item in range(sequence.GetNumberOfDataNodes())])
-    # A new sequence calls its index seconds, so one that was filled with 0, 1, 2 claims a second a frame.
-    return None if np.allclose(np.diff(values), 1) else values * scale
+    return true_times(values * scale)

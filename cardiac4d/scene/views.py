@@ -40,9 +40,11 @@ def show_result(result: Result) -> None:
         _look_at(result)
 
 
-def hide_results(scene: slicer.vtkMRMLScene) -> None:
-    """Take every result out of the views; they stay in the scene."""
+def hide_results(scene: slicer.vtkMRMLScene, *, but: Result | None = None) -> None:
+    """Take the results out of the views; they stay in the scene."""
     for result in results_in(scene):
+        if result == but:
+            continue
         result.browser.SetPlaybackActive(False)
         for model in result.models.values():
             model.SetDisplayVisibility(False)

@@ -1,0 +1,42 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cardiac4d.handover import save_images
+from cardiac4d.jobs import IMAGES, RESULTS
+from cardiac4d.results.folder import results_folder
+from cardiac4d.results.provenance import Provenance
+from cardiac4d.results.read import read_results
+from cardiac4d.results.write import write_results
+from cardiac4d.scene.analysis import Analysis, study_name
+
+
+@pytest.fixture
+def an_analysis(a_study, tmp_path):
+    job = tmp_path / "job"
+    with results_folder(job / RESULTS) as folder:
+        write_results(folder, *a_study, Provenance("TetHeart", "CPU", {"name": "none", "sha256": "0"}, {}), {})
+    save_images(a_study[0], job / IMAGES)
+    analysis = Analysis.from_job(job)
+    shutil.rmtree(job)
+    return analysis
+
+
+def test_an_analysis_outlives_its_jobs_folder(an_analysis, a_study, tmp_path):
+    images, _, measurements = a_study
+    assert np.array_equal(an_analysis.images.voxels, images.voxels)
+    assert an_analysis.device == "CPU"
+    folder = an_analysis.save(tmp_path, "Kept")
+    assert read_results(folder)[1].rows() == measurements.rows()
+    assert {"report.html", "scene.mrb"} < {path.name for path in folder.iterdir()}
+
+
+def test_saving_never_replaces_an_earlier_folder(an_analysis, tmp_path):
+    assert [an_analysis.save(tmp_path, "Kept").name for _ in range(2)] == ["Kept", "Kept (2)"]
+
+
+@pytest.mark.parametrize("path", ["a/p.1", "a/p.1/DICOM", "p.1.nii.gz", "p.1.seq.nrrd"])
+def test_a_study_is_named_after_its_file_or_folder(path):
+    assert study_name(Path(path)) == "p.1"

@@ -1,0 +1,103 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import slicer
+
+from cardiac4d.function.measure import measure
+from cardiac4d.heart import BeatingMesh
+from cardiac4d.scene.bundle import write_bundle
+from cardiac4d.scene.images import index_to_ras
+from cardiac4d.scene.models import model_points
+from cardiac4d.scene.nodes import nodes_of
+from cardiac4d.scene.result import add_result, results_in
+from cardiac4d.scene.views import show_result, shown_result
+
+FLIP = np.array([-1, -1, 1])
+
+
+def cells(table):
+    return [(table.GetCellText(row, 0), table.GetCellText(row, 1)) for row in range(table.GetNumberOfRows())]
+
+
+def lines(chart):
+    """The x and y values that are drawn, by each line's name."""
+    return {
+        series.GetName(): [
+            slicer.util.arrayFromTableColumn(series.GetTableNode(), column)
+            for column in (series.GetXColumnName(), series.GetYColumnName())
+        ]
+        for series in map(chart.GetNthPlotSeriesNode, range(chart.GetNumberOfPlotSeriesNodes()))
+    }
+
+
+@pytest.fixture(params=["as added", "saved by Slicer and reopened", "opened from the command line's bundle"])
+def any_result(request, new_scene, a_study, tmp_path, vtk_log):
+    scene, path = new_scene(), tmp_path / "scene.mrb"
+    if "bundle" in request.param:
+        write_bundle(path, *a_study)
+    else:
+        show_result(add_result(scene, "Heart", *a_study))
+        if "added" in request.param:
+            return shown_result(scene)
+        assert scene.WriteToMRB(str(path))
+        scene = new_scene()
+    assert scene.ReadFromMRB(str(path))
+    if "Slicer" in request.param:  # it logs this for any oblique view that it has saved itself
+        vtk_log[:] = [entry for entry in vtk_log if "preset name: Reformat" not in entry]
+    return shown_result(scene)
+
+
+def test_images_meshes_and_marker_follow_one_browser(any_result, a_study):
+    images, heart, _ = a_study
+    for frame in (4, 1):
+        any_result.stop_at(frame)
+        assert np.array_equal(slicer.util.arrayFromVolume(any_result.volume), images.voxels[frame])
+        assert index_to_ras(any_result.volume)[:3] * FLIP[:, None] == pytest.approx(images.index_to_lps[:3], abs=1e-3)
+        for key, mesh in heart.meshes.items():
+            assert np.allclose(model_points(any_result.models[key]) * FLIP, mesh.points[frame], atol=1e-4)
+        assert lines(any_result.chart)["Now"][0] == pytest.approx([images.times_ms[frame]] * 2)
+
+
+def test_the_curves_the_table_and_the_warnings_are_those_measured(any_result, a_study):
+    *_, measurements = a_study
+    times, volumes = lines(any_result.chart)["RV"]
+    assert times == pytest.approx(measurements.times_ms)
+    assert volumes == pytest.approx(measurements.volumes_ml["rv"], rel=1e-5)
+    ef = f"{measurements.ventricles['lv'].ef_percent:.1f}"
+    warning = "Slice 3: <b>'twice'</b>; 50% & café."
+    assert cells(any_result.table)[:2] == [("Warning", warning), ("LV ejection fraction (%)", ef)]
+    assert any_result.summary.warnings == [*measurements.warnings]
+    assert f"LV EF {ef}%" in any_result.chart.GetTitle()
+    assert "warnings" in any_result.chart.GetTitle()
+
+
+def test_a_removed_result_leaves_no_data_behind(any_result):
+    scene = any_result.browser.GetScene()
+    any_result.remove()
+    left = {node.GetClassName() for node in nodes_of(scene, "vtkMRMLNode") if not node.IsSingleton()}
+    assert left <= {"vtkMRMLSubjectHierarchyNode"}
+
+
+def test_a_result_plays_in_real_time(a_result):
+    assert a_result.browser.GetPlaybackRateFps() == pytest.approx(6 / 0.9)
+
+
+def test_a_second_study_of_the_same_name_gets_its_own(a_scene, a_result, a_study):
+    second = add_result(a_scene, a_result.name, *a_study)
+    assert results_in(a_scene) == [a_result, second]
+    assert second.name != a_result.name
+    assert second.table.GetColumnTitle("Value") == second.name
+
+
+def test_a_tiny_untimed_heart_with_one_ventricle_keeps_its_digits(a_scene, a_study):
+    images, heart, _ = a_study
+    meshes = {key: BeatingMesh(heart.meshes[key].points / 5, heart.meshes[key].triangles) for key in ("lv", "myo")}
+    heart = replace(heart, meshes=meshes, times_ms=None, warnings=())
+    result = add_result(a_scene, "Fetus", images, heart, measure(heart))
+    show_result(result)
+    assert dict(cells(result.table))["LV end-diastolic volume (ml)"] == "1.12"
+    assert [*lines(result.chart)] == ["LV", "Now"]
+    assert lines(result.chart)["LV"][0].tolist() == [0, 1, 2, 3, 4, 5]
+    assert result.chart.GetXAxisTitle() == "Frame"
+    assert result.chart.GetYAxisRange()[1] < 2
