@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import torch
+
+from cardiac4d.geometry.surface import Surface
+from cardiac4d.geometry.tet_grid import TetGrid
+from cardiac4d.tetheart.networks.encoder import REACH
+from cardiac4d.tetheart.refine import refine_cycle
+from cardiac4d.tetheart.solid import Solids
+from cardiac4d.tetheart.view import level_planes, plane_points
+
+HEIGHTS = torch.linspace(-0.7, 0.7, 11)
+STEP = 0.14
+
+
+def cylinders(lv=range(2, 8), radius=0.3):
+    """Contours of an LV on these slices, with a wall that goes one slice further and an RV beside it."""
+    points = plane_points(level_planes(HEIGHTS), 96)[..., :2]
+    distances = torch.ones(3, len(HEIGHTS), 96, 96)
+    wall = range(min(lv), max(lv) + 2)
+    for border, (slices, centre, size) in enumerate([(lv, 0.2, radius), (wall, 0.2, 0.45), (range(2, 7), -0.55, 0.25)]):
+        circle = (points - torch.tensor([centre, 0])).norm(dim=-1) - size
+        distances[border, list(slices)] = (circle[list(slices)] / REACH).clamp(-1, 1)
+    return distances
+
+
+def surfaces_of(solids):
+    grid = TetGrid((32, 48, 48), torch.device("cpu"))
+    return [Surface(*grid.surface(field)) for field in solids.distances_at(grid.vertices)]
+
+
+def test_solids_hold_the_volume_of_their_slices():
+    solids = Solids.through(cylinders(), HEIGHTS)
+    lv, epicardium, rv = np.pi * STEP * np.array([6 * 0.3**2, 7 * 0.45**2, 5 * 0.25**2])
+    np.testing.assert_allclose(solids.volumes, [lv, epicardium, rv], rtol=0.005)
+    np.testing.assert_allclose([s.volume() for s in surfaces_of(solids)], [lv, epicardium - lv, rv], rtol=0.03)
+
+
+def test_an_empty_slice_in_the_middle_is_bridged():
+    solids = Solids.through(cylinders(lv=[2, 3, 4, 6, 7]), HEIGHTS)
+    assert surfaces_of(solids)[0].volume() == pytest.approx(np.pi * STEP * 6 * 0.3**2, rel=0.03)
+    assert solids.volumes[0] == pytest.approx(np.pi * STEP * 6 * 0.3**2, rel=0.005)
+
+
+def test_a_stray_blob_beyond_the_base_is_left_out():
+    distances = cylinders()
+    distances[0, 0, 10:16, 10:16] = -0.1
+    torch.testing.assert_close(Solids.through(distances, HEIGHTS).ends, Solids.through(cylinders(), HEIGHTS).ends)
+
+
+def test_refinement_pulls_still_meshes_onto_a_narrower_cavity():
+    contours = {0: Solids.through(cylinders(), HEIGHTS), 1: Solids.through(cylinders(radius=0.24), HEIGHTS)}
+    surfaces = surfaces_of(contours[0])
+    lv, wall, _ = refine_cycle(surfaces, [surface.points.expand(2, -1, -1) for surface in surfaces], contours, 0)
+    cavity = np.pi * STEP * 6 * 0.24**2
+    assert Surface(lv[1], surfaces[0].triangles).volume() == pytest.approx(cavity, rel=0.03)
+    assert Surface(wall[1], surfaces[1].triangles).volume() == pytest.approx(
+        np.pi * STEP * 7 * 0.45**2 - cavity, rel=0.03
+    )

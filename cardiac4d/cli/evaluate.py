@@ -1,0 +1,40 @@
+"""`cardiac4d evaluate`: the accuracy figures of the docs."""
+
+import argparse
+import json
+from pathlib import Path
+from statistics import fmean
+
+from cardiac4d.cli.options import add_device, add_tracking
+from cardiac4d.cli.terminal import terminal_progress
+
+
+def add_parser(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser("evaluate", help="measure TetHeart's accuracy on labelled studies, as JSON")
+    parser.add_argument("data", type=Path, metavar="DATA", help="a folder of ACDC, M&Ms, M&Ms-2 or Sunnybrook studies")
+    parser.add_argument("--all", action="store_true", help="take every study, not only the validation split")
+    add_tracking(parser)
+    add_device(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from cardiac4d.evaluation.keyframes import score_keyframes
+    from cardiac4d.evaluation.sunnybrook import find_cines, score_cine
+    from cardiac4d.tetheart.tracker import Tracker
+    from cardiac4d.tetheart.training.layouts import find_studies
+
+    if studies := find_cines(arguments.data):
+        score = score_cine
+    else:
+        score, studies = score_keyframes, find_studies(arguments.data, "all" if arguments.all else "validation")
+    tracker = Tracker(arguments.weights, arguments.device)
+    figures = {}
+    with terminal_progress() as progress:
+        for done, study in enumerate(studies):
+            progress(done / len(studies), "Evaluating")
+            figures[study.name] = score(
+                study, lambda cine: tracker.reconstruct(cine, arguments.slices, arguments.refine)
+            )
+    means = {name: fmean(study[name] for study in figures.values()) for name in figures[studies[0].name]}
+    print(json.dumps({"studies": figures, "count": len(figures), "mean": means}, indent=2))

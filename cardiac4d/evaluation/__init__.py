@@ -1,0 +1,1 @@
+"""Measuring accuracy and speed. Nothing in the main path imports this."""

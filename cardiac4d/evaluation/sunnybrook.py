@@ -1,0 +1,52 @@
+"""Accuracy on whole cines in the Sunnybrook layout: dicom/N.dcm, with contours/i-contours/IM-0001-NNNN-*.txt."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from PIL import Image, ImageDraw
+
+from cardiac4d.evaluation.metrics import dice
+from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.geometry.rasterise import rasterise
+from cardiac4d.heart import BeatingHeart
+from cardiac4d.io.cine import read_cine
+from cardiac4d.sequence import ImageSequence
+
+_SUBPIXELS = 9
+
+
+def find_cines(folder: Path) -> list[Path]:
+    return sorted(contours.parents[1] for contours in folder.glob("**/contours/i-contours"))
+
+
+def score_cine(folder: Path, reconstruct: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:
+    """The LV's Dice over all pictures that have a contour, its EF beside the contours', and its curve's roughness.
+
+    Roughness is the largest gap between a frame's volume and the mean of its neighbours', in percent of EDV.
+    """
+    sequence = read_cine(folder / "dicom")
+    mesh = reconstruct(sequence).meshes["lv"]
+    inside = rasterise(mesh, sequence.index_to_lps, sequence.voxels.shape[1:])
+    drawn = np.zeros_like(inside)
+    for path in (folder / "contours" / "i-contours").glob("IM-*.txt"):
+        pixels = pydicom.dcmread(folder / "dicom" / f"{int(path.name.split('-')[2])}.dcm").pixel_array
+        drawn[(sequence.voxels == pixels).all((2, 3))] = _fill(np.loadtxt(path), pixels.shape)
+    contoured = drawn.any((2, 3))
+    areas = drawn.sum((1, 2, 3))[contoured.any(1)]
+    volumes = enclosed_volume(mesh.points, mesh.triangles)
+    neighbours = (np.roll(volumes, 1) + np.roll(volumes, -1)) / 2
+    return {
+        "dice_lv": dice(inside[contoured], drawn[contoured]),
+        "ef_lv": float(100 * (1 - volumes.min() / volumes.max())),
+        "ef_lv_drawn": float(100 * (1 - areas.min() / areas.max())),
+        "roughness_percent": float(100 * np.abs(volumes - neighbours).max() / volumes.max()),
+    }
+
+
+def _fill(outline: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The pixels whose centres lie inside a (points, 2) outline of x, y, measured from the first pixel's centre."""
+    fine = Image.new("1", (shape[1] * _SUBPIXELS, shape[0] * _SUBPIXELS))
+    ImageDraw.Draw(fine).polygon(((outline + 0.5) * _SUBPIXELS).ravel().tolist(), fill=1)
+    return np.asarray(fine)[_SUBPIXELS // 2 :: _SUBPIXELS, _SUBPIXELS // 2 :: _SUBPIXELS]

@@ -1,0 +1,26 @@
+"""Tidying a surface fresh from marching tetrahedra."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from cardiac4d.geometry.surface import Surface
+
+_LEAST_PART = 0.1  # of the largest part's vertices
+_TAUBIN_STEPS = (0.6, -0.63) * 4  # each second step undoes the shrinking of the first
+
+
+def tidy(surface: Surface) -> Surface:
+    """Drop the islands, and even out the slivers without shrinking what is left."""
+    points, triangles = surface.points.cpu().numpy(), surface.triangles.cpu().numpy()
+    ends = triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()
+    edges = sparse.csr_array((np.ones(triangles.size, np.float32), ends), shape=(len(points),) * 2)
+    degrees = edges.sum(axis=1)[:, None]
+    for step in _TAUBIN_STEPS:
+        points = points + step * (edges @ points / degrees - points)
+    _, parts = connected_components(edges, directed=False)
+    sizes = np.bincount(parts)
+    kept = sizes[parts] >= _LEAST_PART * sizes.max()
+    triangles = (kept.cumsum() - 1)[triangles[kept[triangles[:, 0]]]]
+    return Surface(torch.from_numpy(points[kept]).to(surface.points), torch.from_numpy(triangles).to(surface.triangles))

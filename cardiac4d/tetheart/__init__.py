@@ -1,0 +1,1 @@
+"""TetHeart: cine MRI to a beating heart."""

@@ -1,0 +1,1 @@
+"""The networks of TetHeart, each in one implementation for every size."""

@@ -1,0 +1,129 @@
+"""The deformation model: GCN and GRU steps that move the tetrahedra, and the meshes with them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cardiac4d.geometry.graph import Graph
+from cardiac4d.geometry.surface import Surface
+from cardiac4d.geometry.tet_grid import TetGrid, interpolate
+from cardiac4d.tetheart.config import Config
+from cardiac4d.tetheart.networks.encoder import BORDERS, REACH
+from cardiac4d.tetheart.networks.gcn import GCN, silent
+from cardiac4d.tetheart.solid import Solids
+from cardiac4d.tetheart.view import nearest_planes, sample_level_stack, sample_volumes
+
+_SLICES_A_NODE = 2
+_STEP_UNIT = 0.05  # view units
+
+
+@dataclass(frozen=True)
+class Cage:
+    """The tetrahedra that hold the reference meshes. One cage moves all three, so they cannot drift apart.
+
+    nodes: (nodes, 3). corners, weights: (vertices, 4), each mesh vertex's nodes and its barycentric weights.
+    """
+
+    surfaces: list[Surface]
+    nodes: Tensor
+    graph: Graph
+    corners: Tensor
+    weights: Tensor
+
+    @classmethod
+    def around(cls, surfaces: list[Surface], cells: tuple[int, int, int]) -> "Cage":
+        points = torch.cat([surface.points for surface in surfaces])
+        grid = TetGrid(cells, points.device)
+        corners, weights = grid.embed(points)
+        members, corners = corners.unique(return_inverse=True)
+        return cls(surfaces, grid.vertices[members], grid.graph(members), corners, weights)
+
+    def carry(self, displacement: Tensor) -> list[Tensor]:
+        """(nodes, frames, 3) displacements to each mesh's (frames, vertices, 3) points."""
+        moves = interpolate(displacement, self.corners, self.weights).transpose(0, 1)
+        parts = moves.split([len(surface.points) for surface in self.surfaces], 1)
+        return [surface.points + part for surface, part in zip(self.surfaces, parts, strict=True)]
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What the networks made of some frames that share their planes.
+
+    volumes: (frames, width, z, y, x), from the 3D U-Net.
+    distances: (frames, BORDERS, slices, size, size), from the segmentation branch, in units of REACH.
+    planes: (slices, 3, 3).
+    """
+
+    volumes: Tensor
+    distances: Tensor
+    planes: Tensor
+
+    def solids(self, frame: int) -> Solids:
+        """One frame's contours, where the planes are a level stack."""
+        return Solids.through(self.distances[frame], self.planes[:, 0, 2])
+
+
+class MotionHead(nn.Module):
+    """Beside the paper's two feature volumes, each step sees the contours on the slices nearest to each node."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.steps = config.motion_steps
+        width, contour_features = config.graph_width, 3 * BORDERS
+        slice_features = contour_features + 3 * BORDERS + 1
+        inputs = 2 * config.volume_widths[0] + contour_features + _SLICES_A_NODE * slice_features + 3
+        self.gcn = GCN(inputs, width, config.graph_layers)
+        self.gru = nn.GRUCell(width + 3, width)
+        self.mlp = nn.Sequential(nn.Linear(width + 3, width), nn.ReLU(), silent(nn.Linear(width, 3)))
+
+    def forward(self, cage: Cage, reference: Sight, observed: Sight) -> Tensor:
+        """(nodes, frames, 3): the displacement of each node from the reference frame, in view space."""
+        frames, heights = len(observed.volumes), reference.planes[:, 0, 2]
+        reference_contours = _with_gradients(reference.distances)[0]
+        observed_contours = _with_gradients(observed.distances)
+        at_rest = sample_level_stack(reference_contours, heights, cage.nodes, "border").T[:, None]
+        static = torch.cat([at_rest, sample_volumes(reference.volumes, cage.nodes[None]).permute(2, 0, 1)], -1)
+        displacement = cage.nodes.new_zeros(len(cage.nodes), frames, 3)
+        hidden = None
+        for _ in range(self.steps):
+            nodes = cage.nodes[:, None] + displacement.detach()
+            slices, local = nearest_planes(observed.planes, nodes, _SLICES_A_NODE)
+            seen = _sample_planes(observed_contours, slices, local)
+            centre, across, down = observed.planes[slices].unbind(-2)
+            feet = centre + local[..., :1] * across + local[..., 1:2] * down
+            before = sample_level_stack(reference_contours[:BORDERS], heights, feet, "border").movedim(0, -1)
+            # A node should stay as far from each border as it was at rest.
+            mismatch = seen[..., :BORDERS] - at_rest[:, :, None, :BORDERS]
+            pull = seen[..., BORDERS:] * mismatch.repeat(1, 1, 1, 2) * 2
+            on_slices = torch.cat([seen, before, pull, (local[..., 2:] / REACH).asinh()], -1)
+            features = [
+                static.expand(-1, frames, -1),
+                sample_volumes(observed.volumes, nodes.transpose(0, 1)).permute(2, 0, 1),
+                on_slices.expand(-1, -1, _SLICES_A_NODE, -1).flatten(2),
+                displacement.detach() / REACH,
+            ]
+            gathered = self.gcn(torch.cat(features, -1), cage.graph)
+            hidden = self.gru(torch.cat([gathered, nodes], -1).flatten(0, 1), hidden)
+            step = self.mlp(torch.cat([hidden.unflatten(0, nodes.shape[:2]), nodes], -1))
+            displacement = displacement + step * _STEP_UNIT
+        return displacement
+
+
+def _with_gradients(distances: Tensor) -> Tensor:
+    """(frames, BORDERS, slices, size, size) to three times the channels at half the size: then across, then down."""
+    distances = functional.avg_pool3d(distances, (1, 2, 2))
+    gradients = torch.gradient(distances, spacing=2 / distances.shape[-1] / REACH, dim=(-1, -2))
+    return torch.cat([distances, *gradients], 1)
+
+
+def _sample_planes(maps: Tensor, slices: Tensor, local: Tensor) -> Tensor:
+    """(frames, channels, slices, size, size) maps at (nodes, frames, count) places, as (nodes, frames, count, channels).
+
+    The slices are laid one under the other, which makes this a 2D interpolation.
+    """
+    count, size = maps.shape[2], maps.shape[-1]
+    across, down = local[..., :2].clamp(1 / size - 1, 1 - 1 / size).unbind(-1)
+    grid = torch.stack([across, (2 * slices + 1 + down) / count - 1], -1).transpose(0, 1)
+    return functional.grid_sample(maps.flatten(2, 3), grid, align_corners=False).permute(2, 0, 3, 1)

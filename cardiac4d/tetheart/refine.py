@@ -1,0 +1,50 @@
+"""What is added to the paper's path: the moved meshes are pulled onto the contours, and smoothed over the cycle."""
+
+import torch
+from torch import Tensor
+
+from cardiac4d.geometry.surface import Surface
+from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, RV_BORDER
+from cardiac4d.tetheart.pull import pull_onto_border
+from cardiac4d.tetheart.solid import Solids
+
+# A parabola through five frames (Savitzky and Golay) keeps the depth of end-systole, which an average would not.
+_SMOOTHING = {-2: -3 / 35, -1: 12 / 35, 0: 17 / 35, 1: 12 / 35, 2: -3 / 35}
+_LEAST_FRAMES_TO_SMOOTH = 15
+
+
+def refine_cycle(
+    surfaces: list[Surface], points: list[Tensor], contours: dict[int, Solids], reference: int
+) -> list[Tensor]:
+    """New (frames, vertices, 3) points for the LV, the wall and the RV, whose `surfaces` are at the reference frame.
+
+    contours: for every frame, or for the reference frame alone, whose correction then serves all.
+    """
+    frames = sorted(contours)
+    moves = _corrections(surfaces, contours[reference], [p[frames] for p in points], [contours[f] for f in frames])
+    return [_smooth(before + move) for before, move in zip(points, moves, strict=True)]
+
+
+def _corrections(
+    surfaces: list[Surface], reference: Solids, points: list[Tensor], contours: list[Solids]
+) -> list[Tensor]:
+    """The wall's inner face goes with the cavity, its outer face with the epicardium, and its rim between the two."""
+    lv, wall, rv = surfaces
+    to_inner, to_outer = (reference.border_at(b, wall.points, open_base=True).abs() for b in (ENDOCARDIUM, EPICARDIUM))
+    outer = (2 * to_inner / (to_inner + to_outer + 1e-6) - 0.5).clamp(0, 1)
+    endocardium = pull_onto_border(ENDOCARDIUM, lv, points[0], contours, carried=wall.points)
+    epicardium = pull_onto_border(EPICARDIUM, wall, points[1], contours, on_border=outer > 0.5)
+    lv_moves, inner_moves = endocardium.split([len(lv.points), len(wall.points)], 1)
+    return [
+        lv_moves,
+        inner_moves.lerp(epicardium, outer[:, None]),
+        pull_onto_border(RV_BORDER, rv, points[2], contours),
+    ]
+
+
+def _smooth(points: Tensor) -> Tensor:
+    frames = len(points)
+    if frames < _LEAST_FRAMES_TO_SMOOTH:
+        return points
+    identity = torch.eye(frames, device=points.device)
+    return torch.tensordot(sum(weight * identity.roll(shift, 1) for shift, weight in _SMOOTHING.items()), points, 1)

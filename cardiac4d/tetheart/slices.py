@@ -1,0 +1,61 @@
+"""A cine's slices as the networks take them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cardiac4d.errors import Refusal
+from cardiac4d.sequence import ImageSequence
+from cardiac4d.tetheart.view import coarsen, level_planes, plane_points, sample_stack, slice_heights, transform
+
+_LEAST_SLICES = 3
+_HEIGHT_LIMIT = 1.25  # view units: slices beyond this cannot hold the ventricles
+
+
+def middle_slices(sequence: ImageSequence, count: int | None) -> range:
+    """The slices that are seen in every frame: the middle `count`, or all."""
+    if sequence.slices < _LEAST_SLICES:
+        raise Refusal(f"The cine has only {sequence.slices} slices: give a stack that covers the ventricles.")
+    if count is None:
+        return range(sequence.slices)
+    if not 1 <= count <= sequence.slices:
+        raise Refusal(
+            f"The cine has {sequence.slices} slices, so {count} cannot be seen: ask for 1 to {sequence.slices}."
+        )
+    first = (sequence.slices - count) // 2
+    return range(first, first + count)
+
+
+@dataclass(frozen=True)
+class Slab:
+    """Some frames of some neighbouring slices.
+
+    voxels: (frames, slices, rows, columns), with black at zero. index_to_lps: (4, 4).
+    """
+
+    voxels: Tensor
+    index_to_lps: Tensor
+
+    @classmethod
+    def of(cls, sequence: ImageSequence, frames: list[int], slices: range, device: torch.device) -> "Slab":
+        voxels = torch.from_numpy(sequence.voxels[frames, slices.start : slices.stop].astype(np.float32)).to(device)
+        index_to_lps = torch.tensor(sequence.index_to_lps, dtype=torch.float32, device=device)
+        index_to_lps[:3, 3] += index_to_lps[:3, 2] * slices.start
+        return cls(voxels.sub_(voxels.amin((2, 3), keepdim=True)), index_to_lps)
+
+    def pictures(self, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor]:
+        """(frames, slices, size, size) pictures of the slices near the heart, base first, and their planes."""
+        voxels, index_to_lps = self.voxels, self.index_to_lps
+        pixel_mm = float(view_to_lps[:3, 0].norm()) * 2 / size
+        if index_to_lps[:3, :2].norm(dim=0).min() < pixel_mm / 1.5:  # finer pixels would alias
+            voxels, index_to_lps = coarsen(voxels, index_to_lps, pixel_mm / 1.25)
+        view_to_index = index_to_lps.inverse() @ view_to_lps
+        heights = slice_heights(view_to_index, voxels.shape[1]).sort().values
+        planes = level_planes(heights[heights.abs() < _HEIGHT_LIMIT])
+        if not len(planes):
+            raise Refusal("The slices that were asked for miss the heart: ask for more of them.")
+        indices = transform(view_to_index, plane_points(planes, size))
+        indices[..., 2].round_()
+        return sample_stack(voxels, indices), planes

@@ -1,0 +1,76 @@
+"""Contours on a stack of slices as solids: signed distances in 3D, in view space."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, REACH, RV_BORDER
+from cardiac4d.tetheart.view import sample_level_stack
+
+# In view units: the wall is never thinner than about 3 mm, and closes over the apex with about 5 mm.
+_THINNEST_WALL = 0.04
+_APEX_WALL = 0.07
+_LEAST_PIXELS = 4
+
+
+@dataclass(frozen=True)
+class Solids:
+    """Each border is a tube through its contours, cut off half a slice beyond the first and the last.
+
+    distances: (BORDERS, slices, size, size), in view units. Slices without a contour hold that of a neighbour.
+    heights: (slices,), rising evenly. ends: (BORDERS, 2), the heights of each tube's base and apex.
+    volumes: (BORDERS,), the contours' areas summed over the slices, as the clinic measures them.
+    """
+
+    distances: Tensor
+    heights: Tensor
+    ends: Tensor
+    volumes: Tensor
+
+    @classmethod
+    def through(cls, distances: Tensor, heights: Tensor) -> "Solids":
+        """distances: (BORDERS, slices, size, size), in units of REACH."""
+        present = _main_run((distances < 0).sum((2, 3)))
+        slices = torch.arange(len(heights), device=heights.device)
+        gaps = (slices[:, None] - slices).abs() + len(slices) * ~present[:, None]
+        nearest = gaps.argmin(2)  # (BORDERS, slices): the nearest slice that has a contour
+        filled = distances[torch.arange(len(distances), device=heights.device)[:, None], nearest] * REACH
+        step = heights[1] - heights[0]
+        ends = heights[nearest[:, [0, -1]]] + step * heights.new_tensor([-0.5, 0.5])
+        if ends[ENDOCARDIUM, 1] >= ends[EPICARDIUM, 1]:  # the last slice holds the wall over the apex too
+            ends[ENDOCARDIUM, 1] -= 0.15 * step
+        ends[EPICARDIUM, 1] = ends[EPICARDIUM, 1].maximum(ends[ENDOCARDIUM, 1] + _APEX_WALL)
+        cavity = filled[ENDOCARDIUM].masked_fill(~present[ENDOCARDIUM, :, None, None], 1)
+        filled[EPICARDIUM] = filled[EPICARDIUM].minimum(cavity - _THINNEST_WALL)
+        pixel = 2 / distances.shape[-1]
+        areas = (0.5 - filled / pixel).clamp_(0, 1).sum((2, 3)) * pixel**2
+        spanned = (slices >= nearest[:, :1]) & (slices <= nearest[:, -1:]) & present.any(1, keepdim=True)
+        return cls(filled, heights, ends, (areas * spanned).sum(1) * step)
+
+    def border_at(self, border: int, points: Tensor, open_base: bool = False) -> Tensor:
+        """(...): the signed distance from (..., 3) points to one border's tube, negative inside."""
+        tube = sample_level_stack(self.distances[border, None], self.heights, points, "border")[0]
+        base, apex = self.ends[border]
+        distance = tube.maximum(points[..., 2] - apex)
+        return distance if open_base else distance.maximum(base - points[..., 2])
+
+    def distances_at(self, points: Tensor) -> Tensor:
+        """(STRUCTURES, points): signed distances at (points, 3), negative inside and at most REACH in size."""
+        open_cavity = self.border_at(ENDOCARDIUM, points, open_base=True)
+        lv = open_cavity.maximum(self.ends[ENDOCARDIUM, 0] - points[:, 2])
+        wall = self.border_at(EPICARDIUM, points).maximum(-open_cavity)
+        return torch.stack([lv, wall, self.border_at(RV_BORDER, points)]).clamp(-REACH, REACH)
+
+
+def _main_run(areas: Tensor) -> Tensor:
+    """Which of (BORDERS, slices) contours belong to the ventricle, from their areas in pixels.
+
+    An empty slice is bridged only for the sake of substantial contours beyond it, so a stray blob is left out.
+    """
+    present = areas >= _LEAST_PIXELS
+    totals = functional.pad(torch.where(present, areas, -areas.amax(1, keepdim=True) // 2).cumsum(1), (1, 0))
+    best = (totals[:, None, :] - totals[:, :, None]).triu().flatten(1).argmax(1, keepdim=True)
+    slices = torch.arange(areas.shape[1], device=areas.device)
+    return present & (slices >= best // totals.shape[1]) & (slices < best % totals.shape[1])

@@ -1,0 +1,119 @@
+"""TetHeart from end to end: a cine to a beating heart."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from cardiac4d.device import choose_device
+from cardiac4d.errors import Refusal
+from cardiac4d.geometry.tidy import tidy
+from cardiac4d.heart import BeatingHeart, BeatingMesh
+from cardiac4d.progress import Progress, no_progress
+from cardiac4d.resources import weights_path
+from cardiac4d.sequence import ImageSequence
+from cardiac4d.structures import STRUCTURES
+from cardiac4d.tetheart.locate import find_view, fullest_frame
+from cardiac4d.tetheart.networks.motion import Cage, Sight
+from cardiac4d.tetheart.networks.unet import fold_normalisation
+from cardiac4d.tetheart.refine import refine_cycle
+from cardiac4d.tetheart.slices import Slab, middle_slices
+from cardiac4d.tetheart.view import transform
+from cardiac4d.tetheart.weights import load_weights
+
+# Small batches stay within a processor's cache; a GPU wants large ones.
+_FRAMES_A_BATCH = {"cpu": 2, "cuda": 16}
+
+
+class Tracker:
+    """Holds the networks, so that they load once for any number of cines."""
+
+    def __init__(self, weights: Path | None = None, device: str | None = None) -> None:
+        weights = Path(weights or weights_path("tetheart"))
+        self.model = load_weights(weights).eval().requires_grad_(False)
+        for network in (self.model.locator, self.model.encoder):
+            fold_normalisation(network)
+        self.weights_description = {"name": weights.name, "sha256": hashlib.sha256(weights.read_bytes()).hexdigest()}
+        self.device, self.device_description = choose_device(device)
+        self._device_was_named = device is not None
+
+    def reconstruct(
+        self, sequence: ImageSequence, slices: int | None = None, refine: bool = True, progress: Progress = no_progress
+    ) -> BeatingHeart:
+        """Build the heart at end-diastole and move it to every other frame.
+
+        slices: see only this many middle slices of the other frames.
+        refine: pull the meshes onto the segmentation branch's contours, and smooth them over the cycle.
+        """
+        try:
+            self.model.to(self.device)
+            with torch.inference_mode():
+                return self._reconstruct(sequence, slices, refine, progress)
+        except torch.cuda.OutOfMemoryError as error:
+            if self._device_was_named:
+                raise Refusal("The GPU has too little free memory: free some, or choose the device cpu.") from error
+            self.device, self.device_description = torch.device("cpu"), "CPU, since the GPU ran out of memory"
+            return self.reconstruct(sequence, slices, refine, progress)
+
+    def _reconstruct(
+        self, sequence: ImageSequence, slices: int | None, refine: bool, progress: Progress
+    ) -> BeatingHeart:
+        model, seen = self.model, middle_slices(sequence, slices)
+        whole = len(seen) == sequence.slices
+
+        progress(0, "Finding the heart")
+        ed_frame = 0 if sequence.keyframes_only else self._fullest_frame(sequence, seen)
+        stack = Slab.of(sequence, [ed_frame], range(sequence.slices), self.device)
+        view_to_lps = find_view(model.locator, stack.voxels[0], stack.index_to_lps)
+
+        progress(0.1, "Building the heart")
+        encoded = model.encode(*stack.pictures(view_to_lps, model.config.picture_size))
+        queries = model.queries(encoded)
+        reference = model.see(queries, encoded, model.neighbourhood(encoded))
+        contours = {ed_frame: reference.solids(0)}
+        surfaces = model.shape(reference.volumes, contours[ed_frame]).surfaces()
+        if not (contours[ed_frame].volumes.all() and all(len(surface.points) for surface in surfaces)):
+            raise Refusal("The ventricles could not be outlined: give a bright-blood short-axis cine of both of them.")
+        cage = Cage.around([tidy(surface) for surface in surfaces], model.config.motion_grid)
+
+        displacement = cage.nodes.new_zeros(len(cage.nodes), sequence.frames, 3)
+        others = [frame for frame in range(sequence.frames) if frame != ed_frame]
+        for frames, sight in self._sights(sequence, others, seen, view_to_lps, queries):
+            progress(0.2 + 0.65 * frames[0] / sequence.frames, "Following the beat")
+            displacement[:, frames] = model.motion(cage, reference, sight)
+            if whole:
+                contours |= {frame: sight.solids(n) for n, frame in enumerate(frames)}
+        points = cage.carry(displacement)
+        if refine:
+            progress(0.85, "Refining the meshes")
+            points = refine_cycle(cage.surfaces, points, contours, ed_frame)
+
+        meshes = {
+            key: BeatingMesh(transform(view_to_lps, moved).cpu().numpy(), surface.triangles.int().cpu().numpy())
+            for key, surface, moved in zip(STRUCTURES, cage.surfaces, points, strict=True)
+        }
+        return BeatingHeart(
+            meshes,
+            long_axis=(view_to_lps[:3, 2] / view_to_lps[:3, 2].norm()).cpu().numpy(),
+            times_ms=sequence.times_ms,
+            ed_frame=ed_frame if sequence.keyframes_only or not whole else None,
+            es_frame=1 if sequence.keyframes_only else None,
+        )
+
+    def _fullest_frame(self, sequence: ImageSequence, seen: range) -> int:
+        spare = max(len(seen) - 3, 0) // 2  # the middle three or four slices tell, whichever way they run
+        slab = Slab.of(sequence, list(range(sequence.frames)), seen[spare : len(seen) - spare], self.device)
+        return fullest_frame(self.model.locator, slab.voxels, slab.index_to_lps)
+
+    def _sights(
+        self, sequence: ImageSequence, frames: list[int], seen: range, view_to_lps: Tensor, queries: Tensor
+    ) -> Iterator[tuple[list[int], Sight]]:
+        model, size, neighbourhood = self.model, _FRAMES_A_BATCH.get(self.device.type, 2), None
+        for first in range(0, len(frames), size):
+            batch = frames[first : first + size]
+            slab = Slab.of(sequence, batch, seen, self.device)
+            encoded = model.encode(*slab.pictures(view_to_lps, model.config.picture_size))
+            neighbourhood = neighbourhood or model.neighbourhood(encoded)
+            yield batch, model.see(queries, encoded, neighbourhood)

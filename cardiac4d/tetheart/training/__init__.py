@@ -1,0 +1,1 @@
+"""Training TetHeart. Past the cache, this needs only torch and numpy."""

@@ -1,0 +1,59 @@
+"""The training cache: small studies, base first, cropped around the heart."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cardiac4d.errors import Refusal
+from cardiac4d.geometry.distance import signed_distance
+from cardiac4d.tetheart.networks.encoder import border_masks
+
+CACHE_VERSION = 1
+_REACH_MM = 20
+
+
+@dataclass(frozen=True)
+class CachedStudy:
+    """pictures: (frames, slices, rows, columns), bytes: ED, ES, and then any unlabelled frames.
+
+    labels: (2, slices, rows, columns), at ED and ES.
+    overview: (2, slices, rows, columns), bytes: the whole field of view in coarse pixels.
+    The (4, 4) matrices take the pictures' indices, view space and the overview's indices to millimetres.
+    """
+
+    name: str
+    pictures: Tensor
+    labels: Tensor
+    index_to_mm: Tensor
+    view_to_mm: Tensor
+    overview: Tensor
+    overview_to_mm: Tensor
+
+    @cached_property
+    def distances_mm(self) -> Tensor:
+        """(2, BORDERS, slices, rows, columns): in-plane signed distances at ED and ES."""
+        pixel_mm = float(self.index_to_mm.diagonal()[:2].mean())
+        masks = torch.stack([border_masks(frame) for frame in self.labels])
+        return (signed_distance(masks, round(_REACH_MM / pixel_mm)) * pixel_mm).half()
+
+
+def load_cache(cache: Path) -> list[CachedStudy]:
+    studies = []
+    for path in sorted(cache.glob("*.npz")):
+        with np.load(path) as file:
+            if file["version"] != CACHE_VERSION:
+                raise Refusal(f"The cache in {cache} is from another version: delete it and prepare it again.")
+            arrays = {name: torch.from_numpy(file[name]) for name in file.files if name != "version"}
+        studies.append(CachedStudy(path.stem.rsplit(".", 1)[-1], **arrays))
+    if not studies:
+        raise Refusal(f"The cache in {cache} is empty: name the folders of labelled studies to prepare it from.")
+    return studies
+
+
+def fullest_of_each_patient(studies: list[CachedStudy]) -> list[CachedStudy]:
+    """A patient may be there twice, as a whole stack and as a cropped cine."""
+    return list({study.name: study for study in sorted(studies, key=lambda study: study.labels.shape[1])}.values())

@@ -1,0 +1,120 @@
+"""The paper's two stages: the shape of one frame (its Eq. 7), and the motion from one frame to another (Eq. 8)."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cardiac4d.geometry.surface import Surface
+from cardiac4d.tetheart.networks.model import Encoded, TetHeart
+from cardiac4d.tetheart.networks.motion import Cage, Sight
+from cardiac4d.tetheart.networks.shape import DeformedGrid
+from cardiac4d.tetheart.training import augment
+from cardiac4d.tetheart.training.cache import CachedStudy
+from cardiac4d.tetheart.training.examples import Example, Truth
+from cardiac4d.tetheart.training.losses import segmentation_loss, surface_distances
+from cardiac4d.tetheart.training.precision import mixed_precision
+
+# Distances are in view units, of about 75 mm.
+_WEIGHTS = {"chamfer": 20, "normal": 20, "volume": 1.5, "sdf": 5, "segmentation": 3, "smooth": 150, "distillation": 0.3}
+
+
+def shape_losses(model: TetHeart, studies: list[CachedStudy]) -> dict[str, Tensor]:
+    example = _example(model, augment.pick(studies))
+    frame = augment.pick([0, 1])
+    reference = _encode(model, example, [frame], example.planes)
+    _, scores, sight = _see(model, model.queries(reference), reference)
+    grid = model.shape(sight.volumes, sight.solids(0))
+    return _weighted("shape", _shape_terms(grid, grid.surfaces(), scores, example.truth(frame, grid.grid)))
+
+
+def motion_losses(model: TetHeart, studies: list[CachedStudy], cines: list[CachedStudy]) -> dict[str, Tensor]:
+    """The shape branch keeps its losses, since the networks that it shares go on changing."""
+    study, source, target = _draw_pair(studies, cines)
+    example = _example(model, study)
+    both = _encode(model, example, [source, target], example.planes)
+    reference, observed = (Encoded(both.scores[[n]], both.features[[n]], both.planes) for n in (0, 1))
+    queries = model.queries(reference)
+    assembled, scores, sight = _see(model, queries, both)
+    still, moving = (Sight(sight.volumes[[n]], sight.distances[[n]], sight.planes) for n in (0, 1))
+
+    losses = {}
+    with torch.set_grad_enabled(source < 2 and augment.chance(0.3)):
+        grid = model.shape(still.volumes, still.solids(0))
+        surfaces = grid.surfaces()
+        if torch.is_grad_enabled():
+            losses |= _weighted("shape", _shape_terms(grid, surfaces, scores[:1], example.truth(source, grid.grid)))
+    cage = Cage.around(
+        [Surface(points.detach(), triangles) for points, triangles in surfaces], model.config.motion_grid
+    )
+    truth = example.truth(target, grid.grid)
+
+    def motion_terms(seen: Sight) -> dict[str, Tensor]:
+        displacement = model.motion(cage, still, seen)
+        moved = [Surface(points[0], s.triangles) for points, s in zip(cage.carry(displacement), surfaces, strict=True)]
+        roughness = (displacement - cage.graph.mean(displacement)).square().sum(-1).mean()
+        return _surface_terms(moved, truth) | {"smooth": roughness}
+
+    few_assembled, _, few_sight = _see(model, queries, _few_slices(model, example, target, observed))
+    distillation = functional.mse_loss(few_assembled, assembled[1:].detach()) / assembled.detach().var()
+    losses |= _weighted("full", motion_terms(moving) | {"segmentation": segmentation_loss(scores[1], truth.shares)})
+    return losses | _weighted("few", motion_terms(few_sight) | {"distillation": distillation}, share=0.6)
+
+
+def _draw_pair(studies: list[CachedStudy], cines: list[CachedStudy]) -> tuple[CachedStudy, int, int]:
+    """A study, the frame whose shape is built, and the labelled frame that it is moved to."""
+    if cines and augment.chance(0.2):
+        study = augment.pick(cines)
+        return study, augment.pick(range(2, len(study.pictures))), augment.pick([0, 1, 1])
+    source, target = augment.pick([(0, 1)] * 17 + [(1, 0), (0, 0), (0, 0)])
+    return augment.pick(studies), source, target
+
+
+def _few_slices(model: TetHeart, example: Example, frame: int, whole: Encoded) -> Encoded:
+    """A random subset of the slices, most often a small one near the middle, and at times tilted and restyled."""
+    slices = len(example.planes)
+    count = min(augment.pick([1, 1, 1, 2, 3, 5, augment.pick(range(1, slices + 1))]), slices)
+    if augment.chance(0.65):
+        first = min(max((slices - count) // 2 + augment.pick([-1, 0, 0, 1]), 0), slices - count)
+        chosen = torch.arange(first, first + count)
+    else:
+        chosen = torch.randperm(slices)[:count]
+    if count <= 3 and augment.chance(0.3):
+        return _encode(model, example, [frame], augment.tilt(example.planes[chosen], degrees=30))
+    return Encoded(whole.scores[:, chosen], whole.features[:, chosen], whole.planes[chosen])
+
+
+def _example(model: TetHeart, study: CachedStudy) -> Example:
+    return Example(study, model.config.picture_size, model.condense.weight.device)
+
+
+def _encode(model: TetHeart, example: Example, frames: list[int], planes: Tensor) -> Encoded:
+    pictures = example.pictures(frames, planes)
+    with mixed_precision(example.device):
+        return model.encode(pictures, planes.to(example.device))
+
+
+def _see(model: TetHeart, queries: Tensor, slices: Encoded) -> tuple[Tensor, Tensor, Sight]:
+    assembled = model.assembler(queries, slices.features, model.neighbourhood(slices))
+    with mixed_precision(queries.device):
+        volumes = model.volumes(assembled)
+    return assembled, *model.segment(slices, volumes)
+
+
+def _shape_terms(grid: DeformedGrid, surfaces: list[Surface], scores: Tensor, truth: Truth) -> dict[str, Tensor]:
+    return _surface_terms(surfaces, truth) | {
+        "sdf": functional.l1_loss(grid.sdf[:, grid.band], truth.sdf[:, grid.band]),
+        "segmentation": segmentation_loss(scores[0], truth.shares),
+    }
+
+
+def _surface_terms(surfaces: list[Surface], truth: Truth) -> dict[str, Tensor]:
+    terms = [
+        torch.stack([*surface_distances(ours, theirs), (ours.volume() - volume).abs() / (volume + 0.1)])
+        for ours, theirs, volume in zip(surfaces, truth.surfaces, truth.volumes, strict=True)
+        if len(ours.points) and len(theirs.points)
+    ]
+    return dict(zip(("chamfer", "normal", "volume"), torch.stack(terms).mean(0), strict=True)) if terms else {}
+
+
+def _weighted(branch: str, terms: dict[str, Tensor], share: float = 1) -> dict[str, Tensor]:
+    return {f"{branch} {name}": share * _WEIGHTS[name] * term for name, term in terms.items()}

@@ -1,0 +1,99 @@
+"""Labelled studies in the official layouts of ACDC, M&Ms and M&Ms-2."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import SimpleITK as sitk
+
+from cardiac4d.errors import Refusal
+
+_FROM_MNMS_LABELS = np.array([0, 3, 2, 1], np.uint8)  # M&Ms swaps the two ventricles
+
+
+@dataclass(frozen=True)
+class LabelledStudy:
+    """voxels: (frames, slices, rows, columns): ED, ES, and then any unlabelled frames.
+
+    labels: (2, slices, rows, columns) at ED and ES: 1 RV, 2 myocardium, 3 LV.
+    spacing_mm: (3,), between columns, rows and slices.
+    """
+
+    voxels: np.ndarray
+    labels: np.ndarray
+    spacing_mm: np.ndarray
+
+
+def find_studies(folder: Path, split: Literal["training", "validation", "all"]) -> list[Path]:
+    """The study folders at any depth under `folder` that belong to the split.
+
+    ACDC patients whose number divides by 5 are for validation, and every fifth of any other set in sorted order.
+    """
+    studies = sorted({path.parent for path in folder.rglob("*_gt.nii.gz")}, key=lambda study: study.name)
+
+    def split_of(position: int, study: Path) -> str:
+        patient = re.fullmatch(r"patient(\d+)", study.name)
+        return "training" if (int(patient[1]) if patient else position) % 5 else "validation"
+
+    chosen = [study for position, study in enumerate(studies, 1) if split in ("all", split_of(position, study))]
+    if not chosen:
+        raise Refusal(
+            f"{folder} has no labelled studies of the split '{split}': give a folder of ACDC, M&Ms or M&Ms-2."
+        )
+    return chosen
+
+
+def read_study(folder: Path) -> LabelledStudy:
+    readers: dict[str, Callable[[Path], LabelledStudy]] = {
+        "Info.cfg": _read_acdc,
+        f"{folder.name}_sa_gt.nii.gz": _read_mnms,
+        f"{folder.name}_SA_ED_gt.nii.gz": _read_mnms2,
+    }
+    for marker, reader in readers.items():
+        if (folder / marker).exists():
+            return reader(folder)
+    raise Refusal(f"{folder} is not laid out as ACDC, M&Ms or M&Ms-2: keep the file names of the official download.")
+
+
+def _read_acdc(folder: Path) -> LabelledStudy:
+    info = dict(line.split(":", 1) for line in (folder / "Info.cfg").read_text().splitlines() if ":" in line)
+    stems = [f"{folder.name}_frame{int(info[phase]):02d}" for phase in ("ED", "ES")]
+    labels = np.stack([_read(folder / f"{stem}_gt.nii.gz")[0] for stem in stems])
+    cine = folder / f"{folder.name}_4d.nii.gz"
+    if cine.exists():
+        return _from_cine(cine, [int(info[phase]) - 1 for phase in ("ED", "ES")], labels)
+    frames, spacings = zip(*(_read(folder / f"{stem}.nii.gz") for stem in stems), strict=True)
+    return LabelledStudy(np.stack(frames), labels.astype(np.uint8), spacings[0])
+
+
+def _read_mnms(folder: Path) -> LabelledStudy:
+    labels = _FROM_MNMS_LABELS[_read(folder / f"{folder.name}_sa_gt.nii.gz")[0].astype(np.uint8)]
+    cavity = (labels == 3).sum((1, 2, 3))
+    keyframes = sorted(np.flatnonzero(cavity).tolist(), key=lambda frame: -cavity[frame])
+    if len(keyframes) < 2:
+        raise Refusal(f"{folder} does not have both ED and ES labelled: leave it out of the training folder.")
+    keyframes = [keyframes[0], keyframes[-1]]
+    return _from_cine(folder / f"{folder.name}_sa.nii.gz", keyframes, labels[keyframes])
+
+
+def _read_mnms2(folder: Path) -> LabelledStudy:
+    stems = [f"{folder.name}_SA_{phase}" for phase in ("ED", "ES")]
+    labels = np.stack([_read(folder / f"{stem}_gt.nii.gz")[0] for stem in stems]).astype(np.uint8)
+    frames, spacings = zip(*(_read(folder / f"{stem}.nii.gz") for stem in stems), strict=True)
+    cine = folder / f"{folder.name}_SA_CINE.nii.gz"
+    unlabelled = _read(cine)[0] if cine.exists() else []
+    return LabelledStudy(np.stack([*frames, *unlabelled]), _FROM_MNMS_LABELS[labels], spacings[0])
+
+
+def _from_cine(path: Path, keyframes: list[int], labels: np.ndarray) -> LabelledStudy:
+    voxels, spacing_mm = _read(path)
+    order = keyframes + [frame for frame in range(len(voxels)) if frame not in keyframes]
+    return LabelledStudy(voxels[order], labels.astype(np.uint8), spacing_mm)
+
+
+def _read(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    image = sitk.ReadImage(path)
+    return sitk.GetArrayFromImage(image), np.array(image.GetSpacing()[:3])
