@@ -89,4 +89,4 @@ def test_tidying_drops_an_island_and_keeps_the_volume():
     tidied = tidy(Surface(*grid.surface(body.minimum(island))))
     assert is_closed_and_consistent(tidied.triangles)
     assert tidied.points.norm(dim=1).max() < 0.62
-    assert tidied.volume() == pytest.approx(Surface(*grid.surface(body)).volume(), rel=0.005)
+    assert tidied.volume() == pytest.approx(Surface(*grid.surface(body)).volume().item(), rel=0.005)

@@ -119,7 +119,7 @@ def _with_gradients(distances: Tensor) -> Tensor:
 
 
 def _sample_planes(maps: Tensor, slices: Tensor, local: Tensor) -> Tensor:
-    """(frames, channels, slices, size, size) maps at (nodes, frames, count) places, as (nodes, frames, count, channels).
+    """(frames, channels, slices, size, size) maps at (nodes, frames, count) places, with the channels last.
 
     The slices are laid one under the other, which makes this a 2D interpolation.
     """

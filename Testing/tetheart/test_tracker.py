@@ -1,0 +1,95 @@
+"""The shipped weights on the phantom."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from cardiac4d.errors import Refusal
+from cardiac4d.function.measure import measure
+from cardiac4d.phantom.cmr import cmr_phantom
+from cardiac4d.tetheart.tracker import Tracker
+
+
+@pytest.fixture(scope="module")
+def tracker():
+    return Tracker(device="cpu")
+
+
+@pytest.fixture(scope="module")
+def phantom():
+    return cmr_phantom(frames=5, seed=2)
+
+
+@pytest.fixture(scope="module")
+def heart(tracker, phantom):
+    return tracker.reconstruct(phantom.sequence)
+
+
+def assert_same_heart(ours, theirs, frames=slice(None)):
+    for key, volumes in measure(theirs).volumes_ml.items():
+        np.testing.assert_allclose(measure(ours).volumes_ml[key], volumes[frames], rtol=0.005)
+        centres = [heart.meshes[key].points.mean(1) for heart in (ours, theirs)]
+        np.testing.assert_allclose(centres[0], centres[1][frames], atol=0.5)
+
+
+def test_the_meshes_are_closed_and_point_to_the_apex(heart, phantom):
+    for mesh in heart.meshes.values():
+        edges = [tuple(edge) for edge in mesh.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).tolist()]
+        assert sorted(edges) == sorted({(b, a) for a, b in edges})
+    assert heart.long_axis @ phantom.heart.long_axis > 0.999
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2], ids=["columns", "rows", "slices"])
+def test_a_file_that_runs_the_other_way_gives_the_same_heart(axis, tracker, phantom, heart):
+    sequence, reverse = phantom.sequence, np.eye(4)
+    reverse[axis, [axis, 3]] = -1, sequence.voxels.shape[3 - axis] - 1
+    flipped = replace(sequence, voxels=np.flip(sequence.voxels, 3 - axis), index_to_lps=sequence.index_to_lps @ reverse)
+    assert_same_heart(tracker.reconstruct(flipped), heart)
+
+
+def test_another_starting_phase_and_intensity_scale_give_the_same_heart(tracker, phantom, heart):
+    frames = [2, 3, 4, 0, 1]
+    moved = tracker.reconstruct(replace(phantom.sequence, voxels=phantom.sequence.voxels[frames] * 0.01 - 3))
+    assert_same_heart(moved, heart, frames)
+    assert measure(moved).ed_frame == 3
+
+
+def test_with_one_slice_nothing_else_of_the_other_frames_is_seen(tracker, phantom):
+    voxels = phantom.sequence.voxels.copy()
+    voxels[1:, np.arange(11) != 5] = 0
+    sparse = tracker.reconstruct(replace(phantom.sequence, voxels=voxels), slices=1)
+    np.testing.assert_array_equal(
+        sparse.meshes["lv"].points, tracker.reconstruct(phantom.sequence, slices=1).meshes["lv"].points
+    )
+    assert measure(sparse).ventricles["lv"].ef_percent == pytest.approx(60, abs=10)
+
+
+def test_a_childs_heart_in_fine_pixels_is_measured(tracker):
+    child = cmr_phantom(frames=5, heart_scale=0.65, pixel_mm=0.9, slice_mm=6.5, turn_degrees=200)
+    lv, truth = measure(tracker.reconstruct(child.sequence)).ventricles["lv"], measure(child.heart).ventricles["lv"]
+    assert lv.edv_ml == pytest.approx(truth.edv_ml, rel=0.1)
+    assert lv.ef_percent == pytest.approx(truth.ef_percent, abs=5)
+
+
+def test_a_long_axis_stack_is_refused(tracker):
+    fine = cmr_phantom(frames=3, slices=56, slice_mm=2.5, pixel_mm=2.5, size=(80, 88)).sequence
+    long_axis = fine.voxels.transpose(0, 2, 1, 3)[:, 24:56:4]
+    with pytest.raises(Refusal, match="short.axis"):
+        tracker.reconstruct(replace(fine, voxels=long_axis, index_to_lps=np.diag([2.5, 2.5, 10, 1])))
+
+
+def test_more_slices_than_there_are_is_refused(tracker, phantom):
+    with pytest.raises(Refusal, match="has 11 slices"):
+        tracker.reconstruct(phantom.sequence, slices=12)
+
+
+def test_a_device_that_does_not_work_is_refused():
+    with pytest.raises(Refusal, match="cuda:99 cannot be used"):
+        Tracker(device="cuda:99")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+def test_the_gpu_gives_the_cpus_heart(phantom, heart):
+    assert_same_heart(Tracker(device="cuda").reconstruct(phantom.sequence), heart)
