@@ -1,0 +1,89 @@
+"""A case's PNG files: their names, and their pixels."""
+
+import re
+import zlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from os import cpu_count
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from cardiac4d.errors import Refusal
+from cardiac4d.radial.case import CAVITY, WALL
+
+IMAGES, MASKS = "image", "mask"
+
+Place = tuple[int, int]  # (frame, slice), from 0
+
+_NAME = re.compile(r"(?!\.)(?:.*_)?slice(\d{1,3})time(\d{1,3})\.png", re.IGNORECASE)
+_NEAREST_LABEL = np.repeat(np.array([0, CAVITY, WALL], np.uint8), [64, 128, 64])
+
+
+def picture_name(case_name: str, place: Place) -> str:
+    return f"{case_name}_slice{place[1] + 1:03}time{place[0] + 1:03}.png"
+
+
+def find_pictures(folder: Path) -> dict[Place, Path]:
+    """Other files, such as those that macOS and Windows leave, are passed over."""
+    found: dict[Place, Path] = {}
+    for path in folder.iterdir() if folder.is_dir() else ():
+        if match := _NAME.fullmatch(path.name):
+            place = int(match[2]) - 1, int(match[1]) - 1
+            if min(place) < 0:
+                raise Refusal(f"{path.name} counts from 0: number the slices and times from 001.")
+            if found.setdefault(place, path) != path:
+                raise Refusal(f"{path.name} and {found[place].name} are the same slice and time: keep one of them.")
+    return found
+
+
+def in_threads(work: Callable[[Place], None], places: Sequence[Place]) -> None:
+    """PNG coding leaves Python's lock free."""
+    threads = min(cpu_count() or 1, 8)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda start: list(map(work, places[start::threads])), range(threads)))
+
+
+def read_image(path: Path) -> np.ndarray:
+    return _greys(_open(path))
+
+
+def read_mask(path: Path) -> np.ndarray:
+    picture = _open(path)
+    mask = _greys(picture)
+    if _only_labels(mask):
+        return mask
+    if picture.mode == "P" and _only_labels(np.asarray(picture)):  # the labels, shown in colours
+        return np.asarray(picture)
+    nearest = _NEAREST_LABEL[mask]
+    close = (nearest > 0) & (np.abs(nearest.astype(np.int16) - mask) <= 4)
+    if close.sum() < 0.8 * np.count_nonzero(mask):  # more than a soft brush leaves at its edges
+        raise Refusal(f"{path.name} is not a mask of 0, {CAVITY} (cavity) and {WALL} (wall): save it with those greys.")
+    return nearest
+
+
+def write_picture(pixels: np.ndarray, path: Path) -> None:
+    with path.open("xb") as file:
+        Image.fromarray(pixels).save(file, "png", compress_type=zlib.Z_RLE)  # as small as the default, and far faster
+
+
+def _open(path: Path) -> Image.Image:
+    with path.open("rb") as file:
+        try:
+            picture = Image.open(file, formats=["png"])
+            picture.load()
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+            raise Refusal(f"{path.name} is damaged or cut short: copy or save it again.") from error
+    return picture
+
+
+def _greys(picture: Image.Image) -> np.ndarray:
+    if picture.mode.startswith("I"):  # 16 bits, which Pillow would clip
+        pixels = np.asarray(picture)
+        return (pixels >> 8 if pixels.max() > 255 else pixels).astype(np.uint8)
+    return np.asarray(picture if picture.mode == "L" else picture.convert("RGBA").convert("L"))
+
+
+def _only_labels(mask: np.ndarray) -> bool:
+    return bool(((mask == 0) | (mask == CAVITY) | (mask == WALL)).all())

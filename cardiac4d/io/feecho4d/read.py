@@ -1,0 +1,93 @@
+"""A folder to a radial case."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.feecho4d.cfg import SUFFIX, CaseInfo, read_cfg
+from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, Place, find_pictures, in_threads, read_image, read_mask
+from cardiac4d.radial.case import SLICES, RadialCase
+
+_MOST_FRAMES = 999  # the file names have three digits
+
+
+def is_case(folder: Path) -> bool:
+    return folder.is_dir() and bool(_cfgs(folder) or find_pictures(folder / IMAGES) or find_pictures(folder / MASKS))
+
+
+def read_case(folder: Path, *, images: bool = True, masks: bool = True) -> RadialCase:
+    """Read a case, or raise a Refusal. An empty mask counts as not drawn.
+
+    images, masks: False leaves those files unread, and so the images black or the masks None.
+    """
+    cfgs = _cfgs(folder)
+    if len(cfgs) != 1:
+        raise Refusal(f"{folder} has {len(cfgs) or 'no'} <case>{SUFFIX} files: a case needs one, for its pixel size.")
+    info = read_cfg(cfgs[0])
+    image_paths, mask_paths = find_pictures(folder / IMAGES), find_pictures(folder / MASKS)
+    if not image_paths and not mask_paths:
+        raise Refusal(f"{folder} has no pictures: put <case>_slice001time001.png and the rest in image/ or mask/.")
+    counts = _counts(info, image_paths, mask_paths, cfgs[0].name)
+    paths = image_paths or mask_paths
+    shape = (*counts, *read_image(paths[min(paths)]).shape)
+
+    drawn, labels = np.zeros(counts, bool), None
+    if masks and mask_paths:
+        labels = _read_stack(mask_paths, shape, read_mask)
+        for place in mask_paths:
+            drawn[place] = labels[place].any()
+    warnings = info.warnings
+    if not image_paths:
+        warnings += ("The case has masks but no images.",)
+    elif missing := [place for place in np.ndindex(counts) if place not in image_paths]:
+        frame, index = missing[0]
+        warnings += (f"The case lacks {len(missing)} of its images, first slice{index + 1:03}time{frame + 1:03}.",)
+    return RadialCase(
+        cfgs[0].name[: -len(SUFFIX)],
+        _read_stack(image_paths if images else {}, shape, read_image),
+        labels if drawn.any() else None,
+        drawn,
+        info.pixel_mm,
+        info.to_lps,
+        info.times_ms,
+        info.ed_frame,
+        info.es_frame,
+        tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _cfgs(folder: Path) -> list[Path]:
+    return [path for path in folder.glob(f"*{SUFFIX}") if not path.name.startswith(".")]
+
+
+def _counts(info: CaseInfo, images: dict[Place, Path], masks: dict[Place, Path], cfg: str) -> tuple[int, int]:
+    """(frames, slices). The number of slices sets every angle, so it is never taken from a few drawn masks."""
+    last_frame, last_slice = np.max([*images, *masks], axis=0).tolist()
+    frames = info.frames or last_frame + 1
+    complete = len({index for _, index in images or masks}) == last_slice + 1
+    slices = info.slices or (last_slice + 1 if complete and (images or last_slice >= SLICES) else SLICES)
+    if not last_frame < frames <= _MOST_FRAMES or (info.times_ms is not None and len(info.times_ms) != frames):
+        raise Refusal(f"{cfg} gives {frames} frames, which its times or the pictures contradict: correct num_frames.")
+    if not last_slice < slices <= _MOST_FRAMES or slices < 3:
+        raise Refusal("The slices' numbers do not run evenly over half a turn: give every image, from slice001.")
+    for key, frame in (("ED_time", info.ed_frame), ("ES_time", info.es_frame)):
+        if frame is not None and not 0 <= frame < frames:
+            raise Refusal(f"{key} in {cfg} is {frame + 1}: give a frame from 1 to {frames}.")
+    return frames, slices
+
+
+def _read_stack(paths: dict[Place, Path], shape: tuple[int, ...], read: Callable[[Path], np.ndarray]) -> np.ndarray:
+    stack = np.zeros(shape, np.uint8)
+
+    def fill(place: Place) -> None:
+        pixels = read(paths[place])
+        if pixels.shape != shape[2:]:
+            raise Refusal(
+                f"{paths[place].name} is not {shape[3]} x {shape[2]} pixels like the rest: save it at that size."
+            )
+        stack[place] = pixels
+
+    in_threads(fill, sorted(paths))
+    return stack

@@ -1,0 +1,1 @@
+"""The echo method: radial slices, contours, tracking and the mesh fit."""

@@ -1,0 +1,118 @@
+"""Radial slices of a volume. Only the planes are sampled; the volume is never turned."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import VTK_UNSIGNED_CHAR
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkCommonMath import vtkMatrix4x4
+from vtkmodules.vtkImagingCore import vtkImageReslice
+
+from cardiac4d.errors import Refusal
+from cardiac4d.progress import Progress, no_progress
+from cardiac4d.radial.case import SLICES, RadialCase, RadialGrid
+from cardiac4d.radial.symmetry import symmetry_angle
+from cardiac4d.sequence import ImageSequence
+
+_FIELD = 2.1  # a picture's side, in lengths of the ventricle
+_MOST_PIXELS = 255  # along a side; odd, so that the axis is on the middle column however that is reckoned
+_SYMMETRY_PIXELS = 41
+
+
+def slice_volume(
+    sequence: ImageSequence, grid: RadialGrid, name: str = "case", progress: Progress = no_progress
+) -> RadialCase:
+    """Every slice of every frame, as a case with no masks."""
+    images = sample_planes(sequence, grid, progress=progress)
+    drawn = np.zeros(images.shape[:2], bool)
+    return RadialCase(
+        name, images, None, drawn, grid.pixel_mm, grid.to_lps, sequence.times_ms, warnings=sequence.warnings
+    )
+
+
+def grid_about(sequence: ImageSequence, apex: ArrayLike, base: ArrayLike, slices: int = SLICES) -> RadialGrid:
+    """Slices centred between two LPS points, apex up. The first lies as near the volume's own slices as it can."""
+    apex, base = np.asarray(apex, float), np.asarray(base, float)
+    for name, point in (("apex", apex), ("base", base)):
+        _check_inside(sequence, name, point)
+    length = float(np.linalg.norm(base - apex))
+    if length < max(2, 4 * sequence.spacing_mm.min()):
+        raise Refusal(f"The apex and the base are only {length:.2g} mm apart: put one at each end of the ventricle.")
+    down = (base - apex) / length
+    _, rows, normal = (sequence.index_to_lps[:3, :3] / sequence.spacing_mm).T
+    right = np.cross(down, normal if abs(down @ normal) < 0.95 else rows)
+    right /= np.linalg.norm(right)
+    to_lps = np.eye(4)
+    to_lps[:3] = np.column_stack([right, np.cross(down, right), down, (apex + base) / 2])
+    pixel = max(_FIELD * length / _MOST_PIXELS, float(sequence.spacing_mm.min()) / 2)
+    size = min(int(_FIELD * length / pixel) | 1, _MOST_PIXELS)
+    return RadialGrid(slices, size, size, (pixel, pixel), to_lps)
+
+
+def start_at_symmetry(sequence: ImageSequence, grid: RadialGrid) -> RadialGrid:
+    """The grid, turned about its axis so that the first slice is the heart's plane of symmetry."""
+    pixel = 0.7 * grid.rows * grid.pixel_mm[1] / _SYMMETRY_PIXELS  # the heart, without what lies around it
+    coarse = RadialGrid(SLICES, 3 * _SYMMETRY_PIXELS, 3 * _SYMMETRY_PIXELS, (pixel / 3, pixel / 3), grid.to_lps)
+    pictures = sample_planes(sequence, coarse, range(0, sequence.frames, -(-sequence.frames // 3)))
+    blocks = pictures.mean(0).reshape(SLICES, _SYMMETRY_PIXELS, 3, _SYMMETRY_PIXELS, 3)
+    angle = symmetry_angle(blocks.mean((2, 4)))
+    turn = np.eye(4)
+    turn[:2, :2] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
+    return replace(grid, to_lps=grid.to_lps @ turn)
+
+
+def sample_planes(
+    sequence: ImageSequence,
+    grid: RadialGrid,
+    frames: Sequence[int] | None = None,
+    slices: Sequence[int] | None = None,
+    progress: Progress = no_progress,
+) -> np.ndarray:
+    """(frames, slices, rows, columns), uint8, by cubic convolution; black outside the volume.
+
+    frames, slices: which to take, by default all. A few cost milliseconds, which suits a live preview.
+    Voxels that are not 8-bit are scaled, alike in every frame, from the first frame's range.
+    """
+    frames = range(sequence.frames) if frames is None else frames
+    slices = range(grid.slices) if slices is None else slices
+    reslice, axes = vtkImageReslice(), vtkMatrix4x4()
+    reslice.SetInterpolationModeToCubic()
+    reslice.SetResliceAxes(axes)
+    reslice.SetOutputOrigin(0, 0, 0)
+    reslice.SetOutputSpacing(1, 1, 1)
+    reslice.SetOutputExtent(0, grid.columns - 1, 0, grid.rows - 1, 0, 0)
+    if sequence.voxels.dtype != np.uint8:
+        darkest, brightest = float(sequence.voxels[0].min()), float(sequence.voxels[0].max())
+        reslice.SetScalarShift(-darkest)
+        reslice.SetScalarScale(255 / (brightest - darkest or 1))
+        reslice.SetOutputScalarType(VTK_UNSIGNED_CHAR)
+    lps_to_index = np.linalg.inv(sequence.index_to_lps)
+    planes = [(lps_to_index @ grid.index_to_lps(index)).ravel() for index in slices]
+
+    pictures = np.empty((len(frames), len(slices), grid.rows, grid.columns), np.uint8)
+    for done, frame in enumerate(frames):
+        progress(done / len(frames), "Slicing")
+        volume = vtkImageData()
+        volume.SetDimensions(sequence.voxels.shape[:0:-1])
+        volume.GetPointData().SetScalars(numpy_to_vtk(sequence.voxels[frame].ravel()))
+        reslice.SetInputData(volume)
+        for picture, plane in zip(pictures[done], planes, strict=True):
+            axes.DeepCopy(plane)
+            reslice.Update()
+            picture[:] = vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()).reshape(picture.shape)
+    return pictures
+
+
+def _check_inside(sequence: ImageSequence, name: str, point: np.ndarray) -> None:
+    """A little outside is allowed, because the apex is often just beyond the scan."""
+    size = np.array(sequence.voxels.shape[:0:-1])
+    index = (np.linalg.inv(sequence.index_to_lps) @ [*point, 1])[:3]
+    if not (np.abs(index - (size - 1) / 2) <= 0.6 * size).all():
+        centre = " ".join(f"{mm:.1f}" for mm in (sequence.index_to_lps @ [*(size - 1) / 2, 1])[:3])
+        raise Refusal(
+            f"The {name} is outside the volume, whose centre is at {centre}: "
+            "give it in LPS millimetres (Slicer shows RAS, so negate its first two numbers)."
+        )
