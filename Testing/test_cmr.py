@@ -60,6 +60,7 @@ def test_the_measurements_have_the_promised_names(some_results):
     document = json.loads((some_results / "measurements.json").read_text())
     assert (document["format_version"], document["ed_frame"], document["es_frame"]) == (1, 0, 2)
     assert -25 < document["lv"].pop("gls_percent") < -10
+    assert -40 < document["lv"].pop("gcs_percent") < -25
     assert document["lv"] == pytest.approx(
         {"edv_ml": 140, "esv_ml": 56, "sv_ml": 84, "ef_percent": 60, "mass_g": 123.9}
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from cardiac4d.function.strain import longitudinal_strain, wall_length
+from cardiac4d.function.strain import LEVELS, circumferences, circumferential_strain, longitudinal_strain, wall_length
 from cardiac4d.heart import BeatingHeart, BeatingMesh
 
 AROUND = 64
@@ -67,3 +67,17 @@ def test_a_spike_in_a_few_planes_is_trimmed_away():
     heart = revolved(cup(35, 95, 8), cup(35, 95, 8))
     heart.meshes["myo"].points[1, 20 * AROUND : 20 * AROUND + 3] += 30 * POSE[:, 0]
     assert longitudinal_strain(heart, 0, 1) == pytest.approx(0, abs=0.05)
+
+
+def test_circumferential_strain_is_the_narrowing_of_the_cavity_however_much_it_shortens():
+    heart = revolved(cup(30, 95, 8), cup(21, 70, 8))
+    assert circumferences(heart, 0)[LEVELS // 2] == pytest.approx(2 * np.pi * 30 * np.sqrt(0.75), rel=0.002)
+    assert circumferential_strain(heart, 0, 1) == pytest.approx(-30, abs=0.05)
+
+
+def test_grooves_in_the_cavity_are_no_circumferential_strain():
+    heart = revolved(cup(30, 95, 8), cup(30, 95, 8))
+    upright = (heart.meshes["lv"].points[1] - (40, -20, 300)) @ POSE
+    upright[::2, :2] *= 0.9
+    heart.meshes["lv"].points[1] = upright @ POSE.T
+    assert circumferential_strain(heart, 0, 1) == pytest.approx(0, abs=0.2)

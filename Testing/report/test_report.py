@@ -47,7 +47,7 @@ def test_an_outline_lies_on_the_pixels_that_it_encloses(a_small_phantom):
 
 
 def test_a_fetal_curve_with_no_times_fills_axes_of_its_own_size():
-    chart = volume_chart(Measurements({"lv": np.array([1.2, 0.4, 0.8])}, None, 0, 1, -15))
+    chart = volume_chart(Measurements({"lv": np.array([1.2, 0.4, 0.8])}, None, 0, 1, -15, -30))
     x_at, y_at = ({label: position for position, label in ticks} for ticks in (chart.x_ticks, chart.y_ticks))
     assert (chart.x_title, list(x_at)) == ("Frame", ["0", "1", "2"])
     assert chart.curves["lv"] == [[x_at["0"], y_at["1.2"]], [x_at["1"], y_at["0.4"]], [x_at["2"], y_at["0.8"]]]

@@ -48,8 +48,8 @@ def print_results(measurements: "Measurements", out: Path, truth: "Measurements 
     tables = [measurements.rows()]
     if truth:
         tables.append(truth.rows())
-        print(f"{'':30}{'Measured':>9}{'True':>9}")
+        print(f"{'':33}{'Measured':>9}{'True':>9}")
     for rows in zip(*tables, strict=True):
-        print(f"{rows[0].name:30}{''.join(f'{row.text:>9}' for row in rows)} {rows[0].unit}")
+        print(f"{rows[0].name:33}{''.join(f'{row.text:>9}' for row in rows)} {rows[0].unit}")
     # Standard error escapes what the console's encoding lacks, where standard output would raise.
     print(f"Results are in {out}; open report.html to check the contours.", file=sys.stderr)

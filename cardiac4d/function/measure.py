@@ -7,7 +7,7 @@ import numpy as np
 
 from cardiac4d.errors import Refusal
 from cardiac4d.function.measurements import Measurements
-from cardiac4d.function.strain import longitudinal_strain
+from cardiac4d.function.strain import circumferential_strain, longitudinal_strain
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.structures import STRUCTURES
@@ -32,7 +32,10 @@ def measure(heart: BeatingHeart) -> Measurements:
     gls_percent = longitudinal_strain(heart, ed_frame, es_frame)
     if not np.isfinite(gls_percent):
         raise Refusal("The wall found does not surround the left ventricle; check that the images show all of it.")
-    measurements = Measurements(volumes_ml, heart.times_ms, ed_frame, es_frame, gls_percent)
+    gcs_percent = circumferential_strain(heart, ed_frame, es_frame)
+    if not np.isfinite(gcs_percent):
+        raise Refusal("The left ventricle found is in pieces; check that the images show all of it.")
+    measurements = Measurements(volumes_ml, heart.times_ms, ed_frame, es_frame, gls_percent, gcs_percent)
     return replace(measurements, warnings=(*heart.warnings, *_doubts(measurements)))
 
 

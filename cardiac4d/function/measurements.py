@@ -48,6 +48,7 @@ class Measurements:
     ed_frame: int
     es_frame: int
     gls_percent: float
+    gcs_percent: float
     warnings: tuple[str, ...] = ()
 
     @property
@@ -82,5 +83,6 @@ class Measurements:
                 rows += [
                     Row("myo", "LV mass", self.mass_g, "g"),
                     Row("myo", "LV global longitudinal strain", self.gls_percent, "%"),
+                    Row("myo", "LV global circumferential strain", self.gcs_percent, "%"),
                 ]
         return rows

@@ -1,4 +1,4 @@
-"""Global longitudinal strain, as FeEcho4D defines it."""
+"""Global longitudinal strain, as FeEcho4D defines it, and global circumferential strain."""
 
 import numpy as np
 
@@ -7,11 +7,14 @@ from cardiac4d.heart import BeatingHeart
 
 PLANES = 30
 TRIMMED = 5  # lengths left out at each extreme
+LEVELS = 11  # short-axis sections, evenly from a quarter to three quarters of the cavity's length
 
 # In a long-axis section, as (sideways, towards the apex): from the base's outer corner on one side, which faces
 # half outwards and half away from the apex, round the apex to the same corner on the other.
 _ANGLES = np.radians(np.linspace(-45, 225, 91))
 _WALL_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_HALF_TURN = np.linspace(0, np.pi, 60, endpoint=False)
+_WIDTH_DIRECTIONS = np.stack([np.cos(_HALF_TURN), np.sin(_HALF_TURN)])
 
 
 def longitudinal_strain(heart: BeatingHeart, ed_frame: int, es_frame: int) -> float:
@@ -27,8 +30,7 @@ def wall_length(heart: BeatingHeart, frame: int) -> float:
     """
     wall = heart.meshes["myo"]
     cavity = heart.meshes["lv"].points[frame]
-    axis, first, second = np.linalg.svd(heart.long_axis[None])[2]
-    axis = axis * np.sign(axis @ heart.long_axis)
+    first, second, axis = _axes(heart)
     points = wall.points[frame] - cavity.mean(axis=0, dtype=np.float64)
 
     lengths = []
@@ -41,3 +43,26 @@ def wall_length(heart: BeatingHeart, frame: int) -> float:
         outer_wall = section[(section @ _WALL_DIRECTIONS).argmax(axis=0)]
         lengths.append(np.linalg.norm(np.diff(outer_wall, axis=0), axis=1).sum() / 2)
     return float(np.sort(lengths)[TRIMMED:-TRIMMED].mean())
+
+
+def circumferential_strain(heart: BeatingHeart, ed_frame: int, es_frame: int) -> float:
+    """The change in `circumferences` from ED to ES, in percent, averaged over the levels."""
+    return 100 * float(np.mean(circumferences(heart, es_frame) / circumferences(heart, ed_frame) - 1))
+
+
+def circumferences(heart: BeatingHeart, frame: int) -> np.ndarray:
+    """(LEVELS,), millimetres round the cavity as a tape would measure them, so that roughness adds nothing."""
+    cavity = heart.meshes["lv"]
+    points = cavity.points[frame].astype(np.float64) @ _axes(heart).T
+    heights = (points[:, 2] - points[:, 2].min()) / np.ptp(points[:, 2])
+    points[:, 2] = (2 * heights - 0.5) * (LEVELS - 1)
+    levels, segments = sections(points, cavity.triangles, LEVELS)
+    reaches = [segments[levels == level, 0] @ _WIDTH_DIRECTIONS for level in range(LEVELS)]
+    # Cauchy's formula: a convex outline is pi times as long as its mean width.
+    return np.array([np.pi * np.ptp(reach, axis=0).mean() if len(reach) else np.nan for reach in reaches])
+
+
+def _axes(heart: BeatingHeart) -> np.ndarray:
+    """(3, 3): two unit vectors across the long axis, and the axis."""
+    axis, first, second = np.linalg.svd(heart.long_axis[None])[2]
+    return np.stack([first, second, axis * np.sign(axis @ heart.long_axis)])

@@ -25,7 +25,7 @@ def write_tables(folder: Path, measurements: Measurements, details: dict[str, An
         key: {name: getattr(ventricle, name) for name in ("edv_ml", "esv_ml", "sv_ml", "ef_percent")}
         for key, ventricle in measurements.ventricles.items()
     }
-    ventricles["lv"] |= {"mass_g": measurements.mass_g, "gls_percent": measurements.gls_percent}
+    ventricles["lv"] |= {name: getattr(measurements, name) for name in ("mass_g", "gls_percent", "gcs_percent")}
     document = {
         "format_version": FORMAT_VERSION,
         "ed_frame": measurements.ed_frame,
@@ -49,6 +49,7 @@ def read_tables(folder: Path) -> tuple[Measurements, dict[str, Any]]:
         ed_frame=document["ed_frame"],
         es_frame=document["es_frame"],
         gls_percent=document["lv"]["gls_percent"],
+        gcs_percent=document["lv"]["gcs_percent"],
         warnings=tuple(document["warnings"]),
     )
     return measurements, document

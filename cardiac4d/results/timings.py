@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def timed(timings_s: dict[str, float], step: str) -> Iterator[None]:
+    """A step that is entered again adds to its time."""
     start = time.perf_counter()
     yield
-    timings_s[step] = round(time.perf_counter() - start, 4)
+    timings_s[step] = round(timings_s.get(step, 0) + time.perf_counter() - start, 4)
