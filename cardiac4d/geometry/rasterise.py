@@ -34,22 +34,28 @@ def outlines(mesh: BeatingMesh, frame: int, index_to_lps: np.ndarray, slices: in
     return plane, segments[:, ::-1] if left_handed else segments
 
 
-def _paint(image: np.ndarray, value: int, mesh: BeatingMesh, index_to_lps: np.ndarray) -> None:
-    """Set the voxels whose winding number is positive; unlike parity, that holds where a surface overlaps itself."""
-    slices, rows, columns = image.shape[1:]
-    for frame, volume in enumerate(image):
-        plane, segments = outlines(mesh, frame, index_to_lps, slices)
-        next_row = np.ceil(segments[..., 1]).clip(0, rows).astype(np.intp)
-        segment, row = integer_ranges(np.minimum(*next_row.T), np.maximum(*next_row.T))
-        if not len(segment):
-            continue
-        (x0, y0), (x1, y1) = segments[segment].transpose(1, 2, 0)
-        column = np.ceil(x0 + (row - y0) / (y1 - y0) * (x1 - x0)).clip(0, columns).astype(np.intp)
+def fill_outlines(volume: np.ndarray, value: int, plane: np.ndarray, segments: np.ndarray) -> None:
+    """Set the voxels whose winding number is positive; unlike parity, that holds where an outline overlaps itself.
 
-        # Along a row, the winding number steps up where the outline is entered and down where it is left.
-        crossings = np.stack([plane[segment], row, column])
-        low, high = crossings.min(axis=1), crossings.max(axis=1) + 1
-        steps = np.zeros(high - low, np.int8)
-        np.add.at(steps, tuple(crossings - low[:, None]), np.sign(y0 - y1).astype(np.int8))
-        inside = steps[..., :-1].cumsum(axis=2, dtype=np.int8) > 0
-        volume[low[0] : high[0], low[1] : high[1], low[2] : high[2] - 1][inside] = value
+    volume: (slices, rows, columns). plane, segments: as `sections` gives them, in (column, row) indices.
+    """
+    _, rows, columns = volume.shape
+    next_row = np.ceil(segments[..., 1]).clip(0, rows).astype(np.intp)
+    segment, row = integer_ranges(np.minimum(*next_row.T), np.maximum(*next_row.T))
+    if not len(segment):
+        return
+    (x0, y0), (x1, y1) = segments[segment].transpose(1, 2, 0)
+    column = np.ceil(x0 + (row - y0) / (y1 - y0) * (x1 - x0)).clip(0, columns).astype(np.intp)
+
+    # Along a row, the winding number steps up where the outline is entered and down where it is left.
+    crossings = np.stack([plane[segment], row, column])
+    low, high = crossings.min(axis=1), crossings.max(axis=1) + 1
+    steps = np.zeros(high - low, np.int8)
+    np.add.at(steps, tuple(crossings - low[:, None]), np.sign(y0 - y1).astype(np.int8))
+    inside = steps[..., :-1].cumsum(axis=2, dtype=np.int8) > 0
+    volume[low[0] : high[0], low[1] : high[1], low[2] : high[2] - 1][inside] = value
+
+
+def _paint(image: np.ndarray, value: int, mesh: BeatingMesh, index_to_lps: np.ndarray) -> None:
+    for frame, volume in enumerate(image):
+        fill_outlines(volume, value, *outlines(mesh, frame, index_to_lps, len(volume)))
