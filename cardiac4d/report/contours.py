@@ -9,9 +9,11 @@ from PIL import Image
 
 from cardiac4d.geometry.rasterise import outlines
 from cardiac4d.heart import BeatingHeart
+from cardiac4d.radial.case import RadialCase
 from cardiac4d.sequence import ImageSequence
 
 MOST_SLICES = 18
+RADIAL_SLICES = 6
 MARGIN = 0.15  # of the heart's size, on each side
 
 
@@ -31,6 +33,8 @@ def contour_pictures(sequence: ImageSequence, heart: BeatingHeart, frames: list[
         for frame in frames
     ]
     met, segments = map(np.concatenate, zip(*(cut for by_key in cuts for cut in by_key.values()), strict=True))
+    if not len(met):
+        return {}
     first, last = max(met.min() - 1, 0), min(met.max() + 1, sequence.slices - 1)
     slices = np.unique(np.linspace(first, last, MOST_SLICES).round().astype(int))
 
@@ -54,6 +58,16 @@ def contour_pictures(sequence: ImageSequence, heart: BeatingHeart, frames: list[
         ]
         for position, index in enumerate(slices)
     }
+
+
+def radial_pictures(case: RadialCase, heart: BeatingHeart, frames: list[int]) -> dict[int, list[Picture]]:
+    """For a few slices evenly round the axis, a picture in each of these frames."""
+    pictures = {}
+    for index in np.unique(np.linspace(0, case.slices - 1, RADIAL_SLICES, endpoint=False).astype(int)).tolist():
+        plane = ImageSequence(case.images[:, index, None], case.grid.index_to_lps(index))
+        if shown := contour_pictures(plane, heart, frames):
+            pictures[index] = shown[0]
+    return pictures
 
 
 def _png_base64(grey: np.ndarray) -> str:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cardiac4d.errors import Refusal
-from cardiac4d.results.layout import MANIFEST, MEASUREMENTS, MESHES, PREVIOUS, RESULT_PATTERNS
+from cardiac4d.results.layout import MANIFEST, MASKS, MEASUREMENTS, MESHES, PREVIOUS, RESULT_PATTERNS
 from cardiac4d.results.manifest import own_files, read_manifest, write_manifest
 
 _STAGING_PREFIX = ".cardiac4d-unfinished-"
@@ -20,7 +20,7 @@ def results_folder(out: Path) -> Iterator[Path]:
     Results already in `out` wait in its `previous-results` meanwhile. They stay there if the block fails or the
     process is killed, so that they are neither lost nor taken for the new study's.
     """
-    for folder in (out, out / MESHES, out / PREVIOUS):
+    for folder in (out, out / MESHES, out / MASKS, out / PREVIOUS):
         if folder.is_file():
             raise Refusal(f"{folder} is a file where the results need a folder; move it, or choose another folder.")
     made = [folder for folder in (out, *out.parents) if not folder.exists()]

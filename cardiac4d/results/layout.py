@@ -10,6 +10,7 @@ MEASUREMENTS = "measurements.json"
 VOLUMES = "volumes.csv"
 MESHES = "meshes"
 LABELS = "labels.nii.gz"
+MASKS = "mask"
 REPORT = "report.html"
 SCENE = "scene.mrb"
 TRUTH = "truth.csv"
@@ -20,6 +21,7 @@ PREVIOUS = "previous-results"
 RESULT_PATTERNS = (
     *(MEASUREMENTS, VOLUMES, LABELS, REPORT, SCENE, TRUTH),
     *(f"{MESHES}/{key}_[0-9][0-9][0-9].vtp" for key in STRUCTURES),
+    f"{MASKS}/*_slice*time*.png",
 )
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.io.vtp import write_vtp
+from cardiac4d.radial.case import RadialCase
+from cardiac4d.radial.embedding import images_around
 from cardiac4d.report.page import write_report
 from cardiac4d.results.layout import MESHES, REPORT, SCENE, mesh_paths
 from cardiac4d.results.provenance import Provenance
@@ -19,7 +21,7 @@ from cardiac4d.sequence import ImageSequence
 
 def write_results(
     folder: Path,
-    sequence: ImageSequence,
+    images: ImageSequence | RadialCase,
     heart: BeatingHeart,
     measurements: Measurements,
     provenance: Provenance,
@@ -33,18 +35,25 @@ def write_results(
     alongside: writes the method's own files, in other threads meanwhile.
     """
     with timed(timings_s, "write"), ThreadPoolExecutor() as threads:
-        saving = scene and threads.submit(scene.write, folder / SCENE, sequence, heart, measurements)
+        saving = scene and threads.submit(_write_scene, scene, folder / SCENE, images, heart, measurements)
         jobs = [threads.submit(job) for job in alongside]
         _write_meshes(folder, heart)
-        write_report(folder / REPORT, sequence, heart, measurements, provenance)
+        write_report(folder / REPORT, images, heart, measurements, provenance)
         for job in jobs:
             job.result()
         if saving and (warning := saving.result()):
             measurements = replace(measurements, warnings=(*measurements.warnings, warning))
-            write_report(folder / REPORT, sequence, heart, measurements, provenance)
+            write_report(folder / REPORT, images, heart, measurements, provenance)
     details = {"long_axis_lps": heart.long_axis.tolist(), "timings_s": timings_s, **asdict(provenance)}
     write_tables(folder, measurements, details)
     return measurements
+
+
+def _write_scene(
+    scene: SceneWriter, path: Path, images: ImageSequence | RadialCase, heart: BeatingHeart, measurements: Measurements
+) -> str | None:
+    volumes = images_around(images, heart) if isinstance(images, RadialCase) else images
+    return scene.write(path, volumes, heart, measurements)
 
 
 def _write_meshes(folder: Path, heart: BeatingHeart) -> None:

@@ -1,0 +1,73 @@
+"""The two ways to draw a wall: a U with a thickness, or its inner and outer borders."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+LEAST_POINTS = 3
+_SAMPLES = 160
+_END_ANGLES = np.linspace(0, np.pi, 17)[1:-1, None]
+
+
+@dataclass(frozen=True)
+class WallContour:
+    """A wall of even thickness with round ends, as FeEcho4D draws it.
+
+    points: (points, 2), along the middle of the wall, from either end round the apex to the other.
+    """
+
+    points: np.ndarray
+    thickness_mm: float
+
+    def outlines(self) -> tuple[np.ndarray, np.ndarray]:
+        """The wall's polygon, and the one whose remainder is the cavity; (corners, 2) each."""
+        middle = spline(self.points)
+        along = np.gradient(middle, axis=0)
+        along *= self.thickness_mm / 2 / np.linalg.norm(along, axis=1, keepdims=True).clip(1e-12)
+        across = along[:, ::-1] * (1, -1)
+        last_end = middle[-1] + np.cos(_END_ANGLES) * across[-1] + np.sin(_END_ANGLES) * along[-1]
+        first_end = middle[0] - np.cos(_END_ANGLES) * across[0] - np.sin(_END_ANGLES) * along[0]
+        return np.vstack([middle + across, last_end, (middle - across)[::-1], first_end]), middle
+
+
+@dataclass(frozen=True)
+class BorderContour:
+    """A wall of any thickness, with straight ends.
+
+    inner, outer: (points, 2) each, from either end round the apex to the other. They need not run the same way.
+    """
+
+    inner: np.ndarray
+    outer: np.ndarray
+
+    def outlines(self) -> tuple[np.ndarray, np.ndarray]:
+        """The wall's polygon, and the one whose remainder is the cavity; (corners, 2) each."""
+        inner, outer = spline(self.inner), spline(self.outer)
+        if signed_area(inner) * signed_area(outer) > 0:
+            outer = outer[::-1]
+        return np.vstack([inner, outer]), inner
+
+
+Contour = WallContour | BorderContour
+
+
+def spline(points: np.ndarray) -> np.ndarray:
+    """(samples, 2) along the smooth curve through (points, 2). A point that is repeated counts once."""
+    points = np.asarray(points, float)
+    points = points[np.r_[True, np.diff(points, axis=0).any(axis=1)]]
+    if len(points) < 2:
+        return points.repeat(_SAMPLES, axis=0)
+    knots = arc_lengths(points)
+    return CubicSpline(knots, points, bc_type="natural")(np.linspace(0, knots[-1], _SAMPLES))
+
+
+def arc_lengths(line: np.ndarray) -> np.ndarray:
+    """(points,): the distance to each of (points, 2) along the straight steps between them."""
+    return np.r_[0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()]
+
+
+def signed_area(polygon: np.ndarray) -> float:
+    """Positive where (corners, 2) runs from u towards v."""
+    u, v = polygon.T
+    return float(u @ np.roll(v, -1) - v @ np.roll(u, -1)) / 2

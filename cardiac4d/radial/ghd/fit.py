@@ -1,0 +1,108 @@
+"""Masks to meshes, a frame at a time.
+
+A fit takes about ten milliseconds and depends on nothing but its frame's masks, so a live preview needs no state, and
+shows exactly the mesh that will be measured:
+
+    fit = fit_frame(masks, drawn, grid)
+    heart = to_heart([fit], grid)
+    all_masks = fill_angles(masks, drawn, grid, fit)
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.heart import BeatingHeart, BeatingMesh
+from cardiac4d.radial.angles import distinct_slices, mirrored
+from cardiac4d.radial.case import RadialGrid
+from cardiac4d.radial.ghd import template
+from cardiac4d.radial.ghd.edges import find_edges
+from cardiac4d.radial.ghd.pose import NotAVentricle, find_pose
+from cardiac4d.radial.ghd.solver import POINTS, solve
+from cardiac4d.radial.ghd.soundness import is_sound
+from cardiac4d.radial.mesh_masks import mesh_masks
+
+_STIFFNESSES = (1, 5, 25, 125)  # tried in turn, until the wall is sound
+
+# Shares of the masks' edges that the mesh misses.
+_SUSPECT = 0.05  # worth the time that it takes to look for islands
+_POOR = 0.1
+_HOPELESS = 0.5
+
+
+@dataclass(frozen=True)
+class FrameFit:
+    """cup: as in `template`. missed: the share of the masks' edges that it passes far from.
+
+    cut_off: the masks reach the picture's border.
+    """
+
+    cup: np.ndarray
+    missed: float
+    cut_off: bool
+
+    @property
+    def is_poor(self) -> bool:
+        return self.missed > _POOR
+
+
+def fit_frame(masks: np.ndarray, drawn: np.ndarray, grid: RadialGrid, name: str = "this frame") -> FrameFit:
+    """masks: (slices, rows, columns), uint8. drawn: (slices,), which of them to use; one is enough for a rough mesh.
+
+    name: what a refusal calls the frame.
+    """
+    slices = distinct_slices(drawn)
+    masks = masks[slices]
+    with suppress(NotAVentricle):
+        if (fit := _fit(masks, slices, grid)).missed <= _SUSPECT:
+            return fit
+
+    from cardiac4d.radial.islands import without_islands  # scipy.ndimage is slow to load, and seldom needed
+
+    for mask in masks:
+        mask[:] = without_islands(mask)
+    try:
+        return _fit(masks, slices, grid)
+    except NotAVentricle as cause:
+        raise Refusal(
+            f"The masks of {name} {cause}; draw the left ventricle's wall as a U, the same way up on every slice."
+        ) from None
+
+
+def to_heart(fits: Sequence[FrameFit], grid: RadialGrid) -> BeatingHeart:
+    """The frames' meshes in LPS. Its long axis is the ventricle's own, whatever the slices'."""
+
+    def in_lps(points: list[np.ndarray]) -> np.ndarray:
+        return np.array(points, float) @ grid.to_lps[:3, :3].T + grid.to_lps[:3, 3]
+
+    cavity = BeatingMesh(in_lps([template.cavity_points(fit.cup) for fit in fits]), template.cavity_triangles())
+    wall = BeatingMesh(in_lps([template.wall_points(fit.cup) for fit in fits]), template.wall_triangles())
+    long_axis = grid.to_lps[:3, :3] @ np.sum([template.base_to_apex(fit.cup) for fit in fits], axis=0, dtype=float)
+    return BeatingHeart({"lv": cavity, "myo": wall}, long_axis / np.linalg.norm(long_axis))
+
+
+def fill_angles(masks: np.ndarray, drawn: np.ndarray, grid: RadialGrid, fit: FrameFit) -> np.ndarray:
+    """(slices, rows, columns): the drawn masks as they are, and between them the sections of the mesh through them."""
+    if drawn.all():
+        return masks
+    filled = mesh_masks(to_heart([fit], grid), grid)[0]
+    for end, other in ((0, -1), (-1, 0)):
+        if drawn[other]:
+            filled[end] = mirrored(masks[other], grid)
+    filled[drawn] = masks[drawn]
+    return filled
+
+
+def _fit(masks: np.ndarray, slices: np.ndarray, grid: RadialGrid) -> FrameFit:
+    edges = find_edges(masks, slices, grid, POINTS)
+    pose = find_pose(edges)
+    for stiffness in _STIFFNESSES:
+        solution = solve(edges, pose, max(grid.pixel_mm), stiffness)
+        if solution.missed > _HOPELESS:
+            break
+        if is_sound(solution.cup):
+            return FrameFit(solution.cup, solution.missed, edges.cut_off)
+    raise NotAVentricle("do not have a ventricle's shape")

@@ -1,0 +1,123 @@
+"""The fast solver: edge points are matched to vertices, and the coefficients follow by point-to-plane least squares."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from cardiac4d.radial.ghd import template
+from cardiac4d.radial.ghd.basis import Basis, eigenbasis
+from cardiac4d.radial.ghd.edges import BASE, ENDO, EPI, Edges
+from cardiac4d.radial.ghd.pose import Pose
+from cardiac4d.radial.ghd.template import AROUND, CAP, INNER, OUTER, RINGS
+
+WAVES, PROFILES = 17, 18
+
+# Each round's edge points; its reach, in cavity radii, past which a point has little say; and its stiffness.
+_ROUNDS = ((600, 0.4, 30.0), (800, 0.2, 6.0), (1200, 0.12, 2.0), (4000, 0.08, 1.0))
+POINTS = _ROUNDS[-1][0]
+_STEPS = 8  # of conjugate gradients, in a round
+
+# Beside an edge term whose weight is 1 at the average vertex.
+_LAPLACIAN = 0.02  # stretching
+_NORMAL = 0.3  # bending, which is the change of the normals from one triangle to the next
+_THICKNESS = 0.01  # one sheet moving without the other
+_SLIDING = 0.004  # moving along the surface
+THINNEST = 0.25  # of the typical thickness
+_STRAY = 0.06  # cavity radii from the mesh, past which an edge point counts as missed
+
+_KINDS = np.full((RINGS, AROUND), EPI)
+_KINDS[INNER], _KINDS[CAP] = ENDO, BASE
+
+
+@dataclass(frozen=True)
+class Solution:
+    """cup: as in `template`. missed: the share of the edge points that it passes far from."""
+
+    cup: np.ndarray
+    missed: float
+
+
+def solve(edges: Edges, pose: Pose, pixel_mm: float, stiffness: float = 1) -> Solution:
+    basis = eigenbasis(WAVES, PROFILES)
+    coefficients = np.zeros((WAVES, PROFILES, 3), np.float32)
+    cup = pose.cup
+    for count, reach, firmness in _ROUNDS:
+        normals = template.normals(cup)
+        nearest, heights, distances = _match(cup, normals, edges.points[:, :count], edges.kinds[:count])
+        trust = 1 / np.square(1 + np.square(distances / max(reach * pose.radius_mm, 3 * pixel_mm)))
+        trust *= _KINDS.size / trust.sum()
+        weights, pulls = (
+            np.bincount(nearest, values, _KINDS.size).reshape(RINGS, AROUND).astype(np.float32)
+            for values in (trust, trust * heights)
+        )
+        pulls += weights * _sag(cup, normals)
+        _keep_apart(cup, normals, weights, pulls, THINNEST * pose.thickness_mm)
+        pulls += weights * (normals * (cup - pose.cup)).sum(axis=0)
+        coefficients = _minimise(basis, coefficients, normals, weights, pulls, firmness * stiffness)
+        before, cup = cup, pose.cup + basis.displace(coefficients)
+    moved = (normals * (cup - before)).sum(axis=0).ravel()[nearest]
+    distances += np.abs(heights - moved) - np.abs(heights)
+    return Solution(cup, float(np.mean(distances > max(_STRAY * pose.radius_mm, 2 * pixel_mm))))
+
+
+def _match(cup: np.ndarray, normals: np.ndarray, points: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each point's nearest vertex of its own kind, its height along that one's normal, and its way to the surface."""
+    vertices = cup.reshape(3, -1)
+    apart = 10 * np.ptp(vertices[2])  # a fourth coordinate keeps the kinds apart in one tree
+    tree = KDTree(np.vstack([vertices, apart * _KINDS.ravel()]).T, 16, balanced_tree=False, compact_nodes=False)
+    distances, nearest = tree.query(np.vstack([points, apart * kinds]).T)
+    heights = ((points - vertices.take(nearest, axis=1)) * normals.reshape(3, -1).take(nearest, axis=1)).sum(axis=0)
+    ring_step = np.linalg.norm(cup[:, INNER.stop - 1] - cup[:, INNER.stop - 2], axis=0).max()
+    return nearest, heights, np.maximum(np.abs(heights), distances - ring_step)
+
+
+def _sag(cup: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """How far a vertex must stand off a curved surface for its flat triangles to enclose the same volume."""
+    return (normals * (2 * cup - np.roll(cup, 1, axis=2) - np.roll(cup, -1, axis=2))).sum(axis=0) / 8
+
+
+def _keep_apart(cup: np.ndarray, normals: np.ndarray, weights: np.ndarray, pulls: np.ndarray, least: float) -> None:
+    """Where the edges would leave the wall thinner than `least`, pull the outer sheet out, and spare the cavity."""
+    moves = pulls / (weights + 0.1)
+    outer = np.s_[OUTER.stop - 1 : OUTER.start - 1 : -1]
+    thickness = ((cup[:, INNER] - cup[:, outer]) * normals[:, INNER]).sum(axis=0) + moves[INNER]
+    thin = thickness + moves[outer] < least
+    weights[outer][thin] += 1
+    pulls[outer][thin] = (weights[outer] * (least - thickness))[thin]
+
+
+def _minimise(
+    basis: Basis, start: np.ndarray, normals: np.ndarray, weights: np.ndarray, pulls: np.ndarray, stiffness: float
+) -> np.ndarray:
+    """The coefficients whose displacement along the normals is nearest `pulls / weights`, all terms considered."""
+    penalty, preconditioner = _penalty(stiffness)
+    weighted = normals * (weights - _SLIDING)
+
+    def curvature(coefficients: np.ndarray) -> np.ndarray:
+        return basis.project(weighted * (normals * basis.displace(coefficients)).sum(axis=0)) + penalty @ coefficients
+
+    solution, residual = start.copy(), basis.project(normals * pulls) - curvature(start)
+    direction, previous = np.zeros_like(start), 1.0
+    for _ in range(_STEPS):
+        guess = preconditioner @ residual
+        size = np.vdot(residual, guess)
+        direction = guess + size / previous * direction
+        bent = curvature(direction)
+        step = size / np.vdot(direction, bent)
+        solution += step * direction
+        residual -= step * bent
+        previous = size
+    return solution
+
+
+@cache
+def _penalty(stiffness: float) -> tuple[np.ndarray, np.ndarray]:
+    """The Laplacian, normal, thickness and sliding terms as (waves, profiles, profiles), and a rough inverse of all."""
+    basis = eigenbasis(WAVES, PROFILES)
+    identity = np.eye(PROFILES, dtype=np.float32)
+    parting = basis.profiles[:, OUTER][:, ::-1] - basis.profiles[:, INNER]
+    smoothness = (_LAPLACIAN * basis.eigenvalues + _NORMAL * basis.eigenvalues**2)[..., None] * identity
+    penalty = stiffness * (smoothness + _THICKNESS * parting.transpose(0, 2, 1) @ parting) + _SLIDING * identity
+    return penalty, np.linalg.inv(penalty + identity / 3)

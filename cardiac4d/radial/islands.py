@@ -1,0 +1,23 @@
+"""Stray pieces of a mask."""
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac4d.radial.case import CAVITY, WALL
+
+_LEAST_PIECE = 0.1  # of the largest piece of its kind; a wall that a shadow broke has larger ones
+
+
+def without_islands(mask: np.ndarray) -> np.ndarray:
+    """The (rows, columns) mask with its small pieces and holes given to whatever lies nearest."""
+    mask = np.where(_islands(mask > 0, least=0.5), 0, mask).astype(np.uint8)
+    stray = np.any([_islands(mask == value, _LEAST_PIECE) for value in (0, CAVITY, WALL)], axis=0)
+    if not stray.any():
+        return mask
+    return mask[tuple(ndimage.distance_transform_edt(stray, return_distances=False, return_indices=True))]
+
+
+def _islands(region: np.ndarray, least: float) -> np.ndarray:
+    pieces, _ = ndimage.label(region, np.ones((3, 3)))
+    sizes = np.bincount(pieces[region], minlength=1)
+    return region & (sizes < least * sizes.max())[pieces]

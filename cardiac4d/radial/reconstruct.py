@@ -1,0 +1,113 @@
+"""A radial case to a beating ventricle: drawn frames are fitted, and the others tracked from them and fitted."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.heart import BeatingHeart
+from cardiac4d.progress import Progress, no_progress
+from cardiac4d.radial.angles import widest_gap_degrees
+from cardiac4d.radial.case import RadialCase
+from cardiac4d.radial.ghd.fit import FrameFit, fill_angles, fit_frame, to_heart
+from cardiac4d.radial.ghd.template import base_to_apex, unit
+from cardiac4d.results.timings import timed
+
+_SAFE_GAP_DEGREES = 60  # between drawn slices: wider is warned of
+_KEY_GAP_DEGREES = 90  # wider, and the frame is better tracked from others than fitted alone
+_MOST_TURN = np.cos(np.radians(60))  # of one frame's ventricle from the others'
+
+
+def reconstruct(
+    case: RadialCase, timings_s: dict[str, float], progress: Progress = no_progress
+) -> tuple[BeatingHeart, np.ndarray]:
+    """The heart, and the masks of every frame and slice, among which the drawn ones are unchanged.
+
+    timings_s: gains `fit`, `interpolate` and, where frames are missing, `track`.
+    """
+    if case.masks is None or not case.drawn.any():
+        raise Refusal(
+            "This study has no masks; draw the wall at end-diastole and end-systole in Slicer's FetalRadial module, "
+            "or put FeEcho4D masks in the mask folder of its radial case."
+        )
+    if case.frames < 2:
+        raise Refusal("This study has a single frame; give one with at least end-diastole and end-systole.")
+    grid, keys = case.grid, key_frames(case)
+    masks = case.masks if case.drawn.all() else case.masks.copy()
+    fits: dict[int, FrameFit] = {}
+
+    def fit(frame: int, slices: np.ndarray) -> None:
+        progress((len(fits) + (0 if keys[frame] else case.frames)) / (2 * case.frames), "Fitting the meshes")
+        with timed(timings_s, "fit"):
+            fits[frame] = fit_frame(masks[frame], slices, grid, f"frame {frame}")
+
+    for frame in np.flatnonzero(keys):
+        fit(frame, case.drawn[frame])
+        with timed(timings_s, "interpolate"):
+            if not case.drawn[frame].all():
+                masks[frame] = fill_angles(masks[frame], case.drawn[frame], grid, fits[frame])
+    _refuse_turned(fits)
+    if not keys.all():
+        with timed(timings_s, "track"):
+            masks = _track(case, masks, keys, lambda done, step: progress((keys.mean() + done) / 2, step))
+        masks[case.drawn] = case.masks[case.drawn]
+        for frame in np.flatnonzero(~keys):
+            fit(frame, np.ones(case.slices, bool))
+
+    in_order = [fits[frame] for frame in range(case.frames)]
+    with timed(timings_s, "fit"):
+        heart = to_heart(in_order, grid)
+    warnings = (*case.warnings, *_doubts(case, keys, in_order))
+    return replace(
+        heart, times_ms=case.times_ms, ed_frame=case.ed_frame, es_frame=case.es_frame, warnings=warnings
+    ), masks
+
+
+def key_frames(case: RadialCase) -> np.ndarray:
+    """(frames,): those whose meshes come from their own drawn masks alone."""
+    keys = np.array([widest_gap_degrees(drawn) <= _KEY_GAP_DEGREES for drawn in case.drawn])
+    touched = case.drawn.any(axis=1)
+    named = [frame for frame in (case.ed_frame, case.es_frame) if frame is not None]
+    keys[named] = touched[named]
+    return keys if keys.sum() >= 2 else touched
+
+
+def _track(case: RadialCase, masks: np.ndarray, keys: np.ndarray, progress: Progress) -> np.ndarray:
+    raise Refusal(f"No masks are drawn in {_named(~keys)}; draw them.")
+
+
+def _refuse_turned(fits: dict[int, FrameFit]) -> None:
+    axes = unit(np.stack([base_to_apex(fit.cup) for fit in fits.values()], axis=1))
+    agreement = axes.T @ axes
+    typical = agreement.sum(axis=1).argmax()
+    if agreement[typical].min() < _MOST_TURN:
+        one, other = sorted(list(fits)[index] for index in (typical, agreement[typical].argmin()))
+        raise Refusal(f"The ventricle points different ways in frames {one} and {other}; redraw the one that is wrong.")
+
+
+def _doubts(case: RadialCase, keys: np.ndarray, fits: list[FrameFit]) -> Iterator[str]:
+    sparse = keys & [widest_gap_degrees(drawn) > _SAFE_GAP_DEGREES for drawn in case.drawn]
+    if sparse.any():
+        yield (
+            f"The drawn slices of {_named(sparse)} are over {_SAFE_GAP_DEGREES} degrees apart, so the volumes are "
+            "rough; draw at least four, evenly spread."
+        )
+    if keys.sum() == 1:
+        yield f"Only {_named(keys)} is drawn, so the EF rests on tracking alone; draw end-diastole and end-systole."
+    if (poor := np.array([fit.is_poor for fit in fits])).any():
+        yield (
+            f"The mesh misses up to {max(fit.missed for fit in fits):.0%} of the masks' edges in {_named(poor)}; "
+            "check that neighbouring slices agree before using the numbers."
+        )
+    if (cut_off := np.array([fit.cut_off for fit in fits])).any():
+        yield f"The masks reach the picture's border in {_named(cut_off)}, so the volumes may be too small."
+
+
+def _named(chosen: np.ndarray) -> str:
+    """As "frame 3" or "frames 0-4, 7", from (frames,) flags."""
+    starts, stops = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).T
+    runs = (
+        str(start) if stop == start + 1 else f"{start}-{stop - 1}" for start, stop in zip(starts, stops, strict=True)
+    )
+    return f"frame{'s' * int(chosen.sum() > 1)} {', '.join(runs)}"
