@@ -1,6 +1,5 @@
 """A short-axis cine from any of the supported formats, checked for what would make its result meaningless."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +7,7 @@ import numpy as np
 from cardiac4d.errors import Refusal
 from cardiac4d.io.acdc import is_acdc, read_acdc
 from cardiac4d.io.dicom import read_dicom
-from cardiac4d.io.nifti import read_nifti
-from cardiac4d.io.nrrd import read_nrrd
+from cardiac4d.io.volumes import is_placed, read_volumes, with_plain_voxels
 from cardiac4d.sequence import ImageSequence
 
 _SPACING_RANGE_MM = (0.2, 50.0)
@@ -17,29 +15,18 @@ _SPACING_RANGE_MM = (0.2, 50.0)
 
 def read_cine(path: Path) -> ImageSequence:
     """Read a DICOM folder, an ACDC folder, a 4D NIfTI or a .seq.nrrd, or raise a Refusal."""
-    sequence = _read(path)
-    _check_grid(sequence)
-    # torch takes neither a foreign byte order nor, in older versions, wide unsigned integers.
-    plain = sequence.voxels.dtype in (np.uint8, np.int16)
-    with np.errstate(over="ignore"):
-        voxels = np.require(sequence.voxels, None if plain else np.float32, ["C", "W"])
-    _check_pictures(voxels)
-    return replace(sequence, voxels=voxels)
-
-
-def _read(path: Path) -> ImageSequence:
-    name = path.name.lower()
-    if not path.exists():
-        raise Refusal(f"{path} does not exist: check the path.")
     if path.is_dir():
-        return read_acdc(path) if is_acdc(path) else read_dicom(path)
-    if name.endswith((".nii", ".nii.gz")):
-        return read_nifti(path)
-    if name.endswith(".nrrd"):
-        return read_nrrd(path)
-    if name.endswith(".zip"):
-        raise Refusal("Zip archives are not read: unpack it, and give the folder.")
+        return as_cine(read_acdc(path) if is_acdc(path) else read_dicom(path))
+    if sequence := read_volumes(path):
+        return as_cine(sequence)
     raise Refusal("This file is not a 4D NIfTI or a .seq.nrrd: give one of those or, for DICOM, the whole folder.")
+
+
+def as_cine(sequence: ImageSequence) -> ImageSequence:
+    _check_grid(sequence)
+    sequence = with_plain_voxels(sequence)
+    _check_pictures(sequence.voxels)
+    return sequence
 
 
 def _check_grid(sequence: ImageSequence) -> None:
@@ -47,8 +34,8 @@ def _check_grid(sequence: ImageSequence) -> None:
         raise Refusal("The input has a single frame: give a cine, which shows the heart through its beat.")
     if sequence.slices < 2:
         raise Refusal("The input has a single slice: give the whole short-axis stack, from base to apex.")
-    matrix, spacing = sequence.index_to_lps, sequence.spacing_mm
-    if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix)) <= 0.5 * spacing.prod():
+    spacing = sequence.spacing_mm
+    if not is_placed(sequence):
         raise Refusal("The header does not place the slices in space: export the cine again, or give its DICOM folder.")
     # 1 mm is what is written when the size is unknown, and so few such slices could not span a heart.
     placeholder = np.allclose(spacing, 1) and sequence.slices < 50

@@ -1,4 +1,4 @@
-"""Slicer's volume sequences (.seq.nrrd), and other 4D NRRD files."""
+"""Slicer's volume sequences (.seq.nrrd), and other 3D and 4D NRRD files."""
 
 from pathlib import Path
 from typing import Any
@@ -27,12 +27,12 @@ def read_nrrd(path: Path) -> ImageSequence:
         if voxels.ndim > 4 or any("color" in kind.lower() for kind in header.get("kinds", [])):
             raise Refusal("The NRRD file has several values in each voxel: give the grey magnitude images alone.")
         if "space directions" not in header:
-            raise Refusal("The NRRD file does not place its voxels in space: save it from Slicer as a .seq.nrrd.")
+            raise Refusal("The NRRD file does not place its voxels in space: open it in Slicer and save it again.")
         directions = header["space directions"][:, :3]
         # Time is the axis that goes nowhere in space, wherever it stands and however short it is.
         spatial = np.flatnonzero(np.nan_to_num(directions).any(1))
         if len(spatial) < 3:
-            raise Refusal("The input has a single slice: give the whole short-axis stack, from base to apex.")
+            raise Refusal("The input has a single slice: give the whole stack or volume, from base to apex.")
         time_axes = [axis for axis in range(voxels.ndim) if axis not in spatial]
         voxels = voxels.transpose(*time_axes, *spatial[::-1]).reshape(-1, *np.take(voxels.shape, spatial[::-1]))
         index_to_lps = np.eye(4)

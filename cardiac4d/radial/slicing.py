@@ -22,6 +22,29 @@ _MOST_PIXELS = 255  # along a side; odd, so that the axis is on the middle colum
 _SYMMETRY_PIXELS = 41
 
 
+def slice_echo(
+    sequence: ImageSequence,
+    axis: tuple[ArrayLike, ArrayLike] | None = None,
+    *,
+    slices: int = SLICES,
+    name: str = "case",
+    progress: Progress = no_progress,
+) -> RadialCase:
+    """Slice about the axis, (apex, base) in LPS, from the plane of symmetry. With no axis, look for one and warn."""
+    if axis is None:
+        from cardiac4d.radial.axis import find_axis
+
+        progress(0, "Looking for the left ventricle")
+        axis = find_axis(sequence)
+        apex, base = (" ".join(f"{mm:.1f}" for mm in point) for point in axis)
+        doubt = (
+            f"The axis was found automatically (--apex {apex} --base {base}); check on the slices that it runs "
+            "through the left ventricle, with the apex at the top."
+        )
+        sequence = replace(sequence, warnings=(*sequence.warnings, doubt))
+    return slice_volume(sequence, start_at_symmetry(sequence, grid_about(sequence, *axis, slices)), name, progress)
+
+
 def slice_volume(
     sequence: ImageSequence, grid: RadialGrid, name: str = "case", progress: Progress = no_progress
 ) -> RadialCase:
@@ -35,6 +58,8 @@ def slice_volume(
 
 def grid_about(sequence: ImageSequence, apex: ArrayLike, base: ArrayLike, slices: int = SLICES) -> RadialGrid:
     """Slices centred between two LPS points, apex up. The first lies as near the volume's own slices as it can."""
+    if not 3 <= slices <= 361:
+        raise Refusal(f"Half a turn cannot be cut into {slices} slices: ask for 3 to 361.")
     apex, base = np.asarray(apex, float), np.asarray(base, float)
     for name, point in (("apex", apex), ("base", base)):
         _check_inside(sequence, name, point)

@@ -1,0 +1,55 @@
+"""A 3D or 4D echo from any of the supported formats, checked for what would make its result meaningless."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.ge_4dview import is_4dview, read_4dview
+from cardiac4d.io.volumes import is_placed, read_volumes, with_plain_voxels
+from cardiac4d.progress import Progress, no_progress
+from cardiac4d.sequence import ImageSequence
+
+_SPACING_RANGE_MM = (0.02, 3.0)
+_LEAST_VOXELS = 16  # along any axis
+
+
+def read_echo(path: Path, progress: Progress = no_progress) -> ImageSequence:
+    """Read a 3D or 4D NIfTI or NRRD file or a GE 4DView export, or raise a Refusal."""
+    if sequence := read_4dview(path, progress) if is_4dview(path) else read_volumes(path):
+        return as_echo(sequence)
+    raise Refusal(
+        "This is not a 3D or 4D echo that can be read: give a NIfTI or NRRD file, "
+        "or the folder of a 4DView export, which holds video/ and scale.txt."
+    )
+
+
+def could_be_echo(sequence: ImageSequence) -> bool:
+    """An echo has many thin slices, where a cine MRI has a few thick ones."""
+    return sequence.slices >= _LEAST_VOXELS and sequence.spacing_mm.max() <= _SPACING_RANGE_MM[1]
+
+
+def as_echo(sequence: ImageSequence) -> ImageSequence:
+    _check_grid(sequence)
+    sequence = with_plain_voxels(sequence)
+    darkest, brightest = sequence.voxels.min((1, 2, 3)), sequence.voxels.max((1, 2, 3))
+    if not np.isfinite([darkest, brightest]).all():
+        raise Refusal("Some voxels are not finite numbers: export the echo again from the original images.")
+    for frame in np.flatnonzero(darkest == brightest):
+        raise Refusal(f"Frame {frame} is blank: export the echo again from the original images.")
+    if np.allclose(sequence.spacing_mm, 1):
+        doubt = "The voxels are 1 mm cubes, which is also what is written when the size is unknown; check the volumes."
+        return replace(sequence, warnings=(*sequence.warnings, doubt))
+    return sequence
+
+
+def _check_grid(sequence: ImageSequence) -> None:
+    if (thinnest := min(sequence.voxels.shape[1:])) < _LEAST_VOXELS:
+        raise Refusal(f"The input is only {thinnest} slices deep: give a 3D echo of the whole ventricle.")
+    if not is_placed(sequence):
+        raise Refusal("The header does not place the voxels in space: export the echo again.")
+    spacing = sequence.spacing_mm
+    if spacing.min() < _SPACING_RANGE_MM[0] or spacing.max() > _SPACING_RANGE_MM[1]:
+        size = " x ".join(f"{mm:.3g}" for mm in spacing)
+        raise Refusal(f"Voxels of {size} mm cannot be those of a 3D echo: correct the size or its unit.")

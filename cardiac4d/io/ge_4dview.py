@@ -1,0 +1,111 @@
+"""A GE 4DView export: `video/time<N>.avi`, one a time point, whose frames are parallel slices, and `scale.txt`."""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.reading import decoding
+from cardiac4d.progress import Progress, no_progress
+from cardiac4d.sequence import ImageSequence
+
+_NAME = re.compile(r"time(\d+)\.avi", re.IGNORECASE)
+_SEPARATORS = str.maketrans(",;", "  ")
+_BLACK = 12  # what compression makes of it
+_BLOCK = 8  # pixels: wider than the ruler's ticks and the cursor's lines
+
+
+def is_4dview(path: Path) -> bool:
+    return bool(_videos(path))
+
+
+def read_4dview(path: Path, progress: Progress = no_progress) -> ImageSequence:
+    """path: the export's folder, or its `video`. The screen round the scan is left out.
+
+    The export has no patient geometry: the first video frame's top left pixel is at the origin, and columns, rows and
+    slices run along L, P and S.
+    """
+    videos = _videos(path)
+    numbers = [number for number, _ in videos]
+    for expected, (number, video) in enumerate(videos, min(numbers[0], 1) if len(videos) > 1 else numbers[0]):
+        if number != expected:
+            fault = f"time{expected}.avi is missing" if number > expected else f"{video.name} repeats a time point"
+            raise Refusal(f"{fault}: give one video for each time point of the export.")
+    spacing = _read_scale(videos[0][1].absolute().parent)
+
+    shapes, scans, corners = [], [], []
+    for done, (_, video) in enumerate(videos):
+        progress(done / len(videos), "Reading the videos")
+        screen = _decode(video)
+        rows, columns = _scanned(screen, video)
+        shapes.append(screen.shape)
+        scans.append(screen[:, rows, columns].copy())
+        corners.append([(rows.start, columns.start), np.add((rows.start, columns.start), scans[-1].shape[1:])])
+    usual = max(shapes, key=lambda shape: (shapes.count(shape), shape))
+    for (_, video), shape in zip(videos, shapes, strict=True):
+        if shape != usual:
+            raise Refusal(
+                f"{video.name} has {shape[0]} slices of {shape[2]} x {shape[1]} pixels where the others have "
+                f"{usual[0]} of {usual[2]} x {usual[1]}, so it may be cut short: export it again."
+            )
+
+    first, last = np.min(corners, axis=(0, 1)), np.max(corners, axis=(0, 1))
+    voxels = np.zeros((len(videos), usual[0], *(last - first)), np.uint8)
+    for volume, ((top, left), (bottom, right)) in zip(voxels, corners - first, strict=True):
+        volume[:, top:bottom, left:right] = scans.pop(0)  # freed as it goes: 40 frames are most of a gigabyte
+    index_to_lps = np.diag([*spacing, 1])
+    index_to_lps[:2, 3] = first[::-1] * spacing[:2]
+    return ImageSequence(voxels, index_to_lps, kind="4dview")
+
+
+def _videos(path: Path) -> list[tuple[int, Path]]:
+    folder = path / "video" if (path / "video").is_dir() else path
+    files = folder.iterdir() if folder.is_dir() else ()
+    return sorted((int(match[1]), file) for file in files if (match := _NAME.fullmatch(file.name)))
+
+
+def _read_scale(videos: Path) -> list[float]:
+    path = (videos.parent if videos.name.lower() == "video" else videos) / "scale.txt"
+    remedy = "the pixel's width and height and the distance between slices, in mm, such as 0.08 0.08 0.5"
+    if not path.is_file():
+        raise Refusal(f"The export has no scale.txt, so its size is unknown: write into {path} {remedy}.")
+    with decoding(f"scale.txt does not hold three positive numbers: write into it {remedy}."):
+        text = path.read_text("utf-8-sig")
+        decimal_commas = "." not in text
+        x, y, z = map(float, (re.sub(r",(?=\d)", ".", text) if decimal_commas else text).translate(_SEPARATORS).split())
+        if not all(0 < mm < math.inf for mm in (x, y, z)):
+            raise ValueError(text)
+    return [x, y, z]
+
+
+def _decode(video: Path) -> np.ndarray:
+    """(slices, rows, columns), uint8."""
+    try:
+        import av
+    except ImportError as error:
+        raise Refusal("Reading a 4DView export needs PyAV: install it with `pip install av`.") from error
+    with decoding(f"{video.name} is damaged or cut short: copy or export it again."), video.open("rb") as file:
+        with av.open(file, "r", format="avi") as container:
+            stream, slices = container.streams.video[0], []
+            stream.thread_type = "AUTO"
+            for packet in container.demux(stream):
+                pictures = packet.decode()
+                if packet.is_corrupt or any(picture.is_corrupt for picture in pictures):
+                    raise ValueError("the decoder would hide this")
+                slices += [picture.to_ndarray(format="gray") for picture in pictures]
+            if len(slices) < stream.frames:
+                raise ValueError("fewer frames than the header counts")
+        return np.stack(slices)
+
+
+def _scanned(screen: np.ndarray, video: Path) -> tuple[slice, slice]:
+    """The rows and columns round the blocks of the screen that are wholly lit in some slice."""
+    lit = screen.max(0) > _BLACK
+    rows, columns = np.array(lit.shape) // _BLOCK
+    blocks = lit[: rows * _BLOCK, : columns * _BLOCK].reshape(rows, _BLOCK, columns, _BLOCK).all((1, 3))
+    if not blocks.any():
+        raise Refusal(f"{video.name} is blank: export it again.")
+    down, across = (slice(int(max(at.min() - 2, 0)) * _BLOCK, int(at.max() + 3) * _BLOCK) for at in blocks.nonzero())
+    return down, across

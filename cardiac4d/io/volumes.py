@@ -1,0 +1,37 @@
+"""The files that hold a whole sequence of volumes, be it MRI or echo, and the checks that both need."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.nifti import read_nifti
+from cardiac4d.io.nrrd import read_nrrd
+from cardiac4d.sequence import ImageSequence
+
+
+def read_volumes(path: Path) -> ImageSequence | None:
+    """A NIfTI or NRRD file, unchecked. None for a folder or another kind of file."""
+    name = path.name.lower()
+    if not path.exists():
+        raise Refusal(f"{path} does not exist: check the path.")
+    if path.is_dir():
+        return None
+    if name.endswith(".zip"):
+        raise Refusal("Zip archives are not read: unpack it, and give the folder.")
+    if name.endswith((".nii", ".nii.gz")):
+        return read_nifti(path)
+    return read_nrrd(path) if name.endswith(".nrrd") else None
+
+
+def is_placed(sequence: ImageSequence) -> bool:
+    matrix = sequence.index_to_lps
+    return bool(np.isfinite(matrix).all() and abs(np.linalg.det(matrix)) > 0.5 * sequence.spacing_mm.prod())
+
+
+def with_plain_voxels(sequence: ImageSequence) -> ImageSequence:
+    """Neither torch nor VTK takes a foreign byte order, and older versions of torch take no wide unsigned integers."""
+    plain = sequence.voxels.dtype in (np.uint8, np.int16)
+    with np.errstate(over="ignore"):
+        return replace(sequence, voxels=np.require(sequence.voxels, None if plain else np.float32, ["C", "W"]))
