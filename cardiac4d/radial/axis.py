@@ -107,7 +107,7 @@ def _cavities(volume: np.ndarray, scanned: np.ndarray) -> list[_Cavity]:
 
 
 def _explore(volume: np.ndarray, centre: np.ndarray, radius: float, tissue: float) -> _Cavity | None:
-    """Cast rays to the wall and fit an ellipsoid, which bridges the valve and any shadow; then again from its middle."""
+    """Cast rays to the wall and fit an ellipsoid, which bridges the valve and shadows; then again from its middle."""
     blood = float(np.nanmedian(_at(volume, centre + radius / 2 * _DIRECTIONS)))
     contrast, steps = tissue - blood, np.arange(1, 80) / 80 * 5 * radius
     if not contrast > 0.25 * tissue:
@@ -141,10 +141,12 @@ def _explore(volume: np.ndarray, centre: np.ndarray, radius: float, tissue: floa
     beyond = ends[:, None] + (ends - ends[::-1])[:, None] * 0.25 + 0.5 * radii[2] * _DIRECTIONS
     darkness = np.nan_to_num((tissue - _at(volume, beyond)) / contrast, nan=0.3).clip(0, 1).mean(1)
     taper = np.polyfit(along[sides], width[sides], 1)[0]
-    apex, base = ends if darkness[1] - darkness[0] + 2 * taper > 0 else ends[::-1]
+    polarity = darkness[1] - darkness[0] + 2 * taper
+    apex, base = ends if polarity > 0 else ends[::-1]
+    pointed = np.interp(abs(polarity), (0.2, 0.8), (0.3, 1))
     long = np.interp((high - low) / (radii[1] + radii[2]), (1, 1.5, 3, 4.5), (0.2, 1, 1, 0))
     round_ = np.interp(radii[2] / radii[1], (0.4, 0.8), (0.2, 1))
-    return _Cavity(centre, border, apex, base, contrast, float(on_wall.mean() * walled * long * round_))
+    return _Cavity(centre, border, apex, base, contrast, float(on_wall.mean() * walled * long * round_ * pointed))
 
 
 def _ellipsoid(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
