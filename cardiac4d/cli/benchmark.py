@@ -2,22 +2,38 @@
 
 import argparse
 import json
+from pathlib import Path
 
-from cardiac4d.cli.options import add_cine, add_device, positive_integer
+from cardiac4d.cli.options import add_device, positive_integer
 from cardiac4d.cli.terminal import terminal_progress
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = subparsers.add_parser("benchmark", help="time `cmr` beside demons registration on one cine, as JSON")
-    add_cine(parser)
-    parser.add_argument("--runs", type=positive_integer, default=3, help="runs of cmr (default: %(default)s)")
+    parser = subparsers.add_parser("benchmark", help="time either method beside its usual alternatives, as JSON")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("input", type=Path, nargs="?", metavar="INPUT", help="a cine MRI, or a radial echo case")
+    source.add_argument("--echo-phantom", action="store_true", help="a 40-frame phantom with all its masks instead")
+    parser.add_argument(
+        "--runs", type=positive_integer, default=3, help="runs to take the median of (default: %(default)s)"
+    )
     add_device(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cardiac4d.evaluation.speed import benchmark_cmr
+    from cardiac4d.io.feecho4d import is_case
 
     with terminal_progress() as progress:
-        figures = benchmark_cmr(arguments.input, arguments.runs, arguments.device, progress)
+        if arguments.echo_phantom:
+            from cardiac4d.evaluation.echo_speed import benchmark_phantom
+
+            figures = benchmark_phantom(arguments.runs, progress)
+        elif is_case(arguments.input):
+            from cardiac4d.evaluation.echo_speed import benchmark_echo
+
+            figures = benchmark_echo(arguments.input, arguments.runs, progress)
+        else:
+            from cardiac4d.evaluation.speed import benchmark_cmr
+
+            figures = benchmark_cmr(arguments.input, arguments.runs, arguments.device, progress)
     print(json.dumps(figures, indent=2))

@@ -5,20 +5,46 @@ import json
 from pathlib import Path
 from statistics import fmean
 
-from cardiac4d.cli.options import add_device, add_tracking
+from cardiac4d.cli.options import add_device, add_polish, add_tracking, positive_integer
 from cardiac4d.cli.terminal import terminal_progress
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = subparsers.add_parser("evaluate", help="measure TetHeart's accuracy on labelled studies, as JSON")
-    parser.add_argument("data", type=Path, metavar="DATA", help="a folder of ACDC, M&Ms, M&Ms-2 or Sunnybrook studies")
+    parser = subparsers.add_parser("evaluate", help="measure either method's accuracy on labelled studies, as JSON")
+    data = parser.add_mutually_exclusive_group(required=True)
+    data.add_argument(
+        "data",
+        type=Path,
+        nargs="?",
+        metavar="DATA",
+        help="a folder of ACDC, M&Ms, M&Ms-2 or Sunnybrook studies, or one radial echo case",
+    )
+    data.add_argument("--echo-phantoms", type=positive_integer, nargs="+", metavar="SEED", help="echo phantoms instead")
     parser.add_argument("--all", action="store_true", help="take every study, not only the validation split")
     add_tracking(parser)
+    add_polish(parser)
     add_device(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from cardiac4d.io.feecho4d import is_case, read_case
+
+    if arguments.echo_phantoms:
+        from cardiac4d.evaluation.echo_phantoms import score_phantoms
+
+        with terminal_progress() as progress:
+            figures = score_phantoms(arguments.echo_phantoms, progress)
+    elif is_case(arguments.data):
+        from cardiac4d.evaluation.echo import score_trials
+
+        figures = score_trials(read_case(arguments.data), arguments.polish)
+    else:
+        figures = _score_cmr(arguments)
+    print(json.dumps(figures, indent=2))
+
+
+def _score_cmr(arguments: argparse.Namespace) -> dict:
     from cardiac4d.evaluation.keyframes import score_keyframes
     from cardiac4d.evaluation.sunnybrook import find_cines, score_cine
     from cardiac4d.tetheart.tracker import Tracker
@@ -37,4 +63,4 @@ def run(arguments: argparse.Namespace) -> None:
                 study, lambda cine: tracker.reconstruct(cine, arguments.slices, arguments.refine)
             )
     means = {name: fmean(study[name] for study in figures.values()) for name in figures[studies[0].name]}
-    print(json.dumps({"studies": figures, "count": len(figures), "mean": means}, indent=2))
+    return {"studies": figures, "count": len(figures), "mean": means}

@@ -29,6 +29,16 @@ def add_tracking(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_polish(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--polish",
+        type=positive_integer,
+        default=0,
+        metavar="STEPS",
+        help="after the fast echo fit, take steps of the paper's own objective on each frame (slow)",
+    )
+
+
 def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"give a whole number of 1 or more, not {text!r}")

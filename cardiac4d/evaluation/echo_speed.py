@@ -1,0 +1,121 @@
+"""The mesh fit and the whole `echo` process, timed beside VTK's surfaces and the paper's own objective."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
+from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.feecho4d import read_case, write_case
+from cardiac4d.phantom.echo import echo_phantom
+from cardiac4d.progress import Progress, no_progress
+from cardiac4d.radial.angles import distinct_slices
+from cardiac4d.radial.case import WALL, RadialGrid
+from cardiac4d.radial.embedding import embed
+from cardiac4d.radial.ghd.fit import fit_frame
+from cardiac4d.radial.reconstruct import reconstruct
+from cardiac4d.results.layout import MEASUREMENTS
+
+_CUBE = 256
+_TIMED_STEPS = 5  # of the paper's objective; every step does the same work
+
+
+def benchmark_phantom(runs: int, progress: Progress = no_progress) -> dict:
+    """On 40 frames of 37 slices of FeEcho4D's size, all drawn."""
+    progress(0, "Making the phantom")
+    with tempfile.TemporaryDirectory() as folder:
+        write_case(echo_phantom(frames=40, pixels=256).case(), Path(folder))
+        return benchmark_echo(Path(folder), runs, progress)
+
+
+def benchmark_echo(folder: Path, runs: int, progress: Progress = no_progress) -> dict:
+    """Medians over the runs, in seconds. Both baselines are given their easiest job: the wall alone, no files."""
+    progress(0, "Timing echo")
+    commands = [_time_command(folder) for _ in range(runs)]
+    peak_gb = _peak_gb_of_children()
+    echo_s, fit_s = median(seconds for seconds, _ in commands), median(steps["fit"] for _, steps in commands)
+
+    case = read_case(folder)
+    _, masks = reconstruct(case, {})
+    progress(0.4, "Timing VTK")
+    vtk_s = median(sum(_time_vtk(frame, case.grid) for frame in masks) for _ in range(runs))
+    progress(0.8, "Timing the paper's objective")
+    paper_s = _time_paper(masks[0], case.grid)
+    return {
+        "shape": masks.shape,
+        "fit_s": fit_s,
+        "echo_s": echo_s,
+        "echo_runs_s": [seconds for seconds, _ in commands],
+        "echo_steps_s": commands[-1][1],
+        "echo_peak_gb": peak_gb,
+        "vtk_s": vtk_s,
+        "paper_s_a_frame": paper_s,
+        "fit_times_faster_than_vtk": vtk_s / fit_s,
+        "fit_times_faster_than_paper": paper_s * case.frames / fit_s,
+        "echo_over_vtk": echo_s / vtk_s,
+    }
+
+
+def vtk_surface(voxels: np.ndarray) -> vtkPolyData:
+    """Flying edges, and then windowed-sinc smoothing with VTK's defaults, on (z, y, x) zeros and ones."""
+    image = vtkImageData()
+    image.SetDimensions(voxels.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(voxels.ravel()))
+    edges = vtkFlyingEdges3D()
+    edges.SetInputData(image)
+    edges.SetValue(0, 0.5)
+    edges.ComputeNormalsOff()
+    edges.ComputeScalarsOff()
+    smoothing = vtkWindowedSincPolyDataFilter()
+    smoothing.SetInputConnection(edges.GetOutputPort())
+    smoothing.Update()
+    return smoothing.GetOutput()
+
+
+def _time_command(folder: Path) -> tuple[float, dict[str, float]]:
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "cardiac4d", "echo", str(folder), "--out", out]
+        started = time.perf_counter()
+        process = subprocess.run(command, capture_output=True, text=True)
+        seconds = time.perf_counter() - started
+        if process.returncode:
+            raise Refusal(process.stderr.strip().splitlines()[-1])
+        return seconds, json.loads((Path(out) / MEASUREMENTS).read_bytes())["timings_s"]
+
+
+def _peak_gb_of_children() -> float | None:
+    """The largest that any one of them grew; Windows does not keep it."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+
+def _time_vtk(masks: np.ndarray, grid: RadialGrid) -> float:
+    """The cube spans the pictures. Filling it is not counted."""
+    side_mm = max(grid.columns * grid.pixel_mm[0], grid.rows * grid.pixel_mm[1])
+    places_mm = (np.arange(_CUBE) - _CUBE // 2) * side_mm / _CUBE
+    voxels = embed((masks == WALL).view(np.uint8), grid, places_mm, places_mm)
+    started = time.perf_counter()
+    vtk_surface(voxels)
+    return time.perf_counter() - started
+
+
+def _time_paper(masks: np.ndarray, grid: RadialGrid) -> float:
+    from cardiac4d.radial.ghd.reference import STEPS, descend
+
+    drawn = np.ones(grid.slices, bool)
+    cup, slices = fit_frame(masks, drawn, grid).cup, distinct_slices(drawn)
+    descend(cup, masks[slices], slices, grid, 1)  # torch's first step loads much that later ones reuse
+    started = time.perf_counter()
+    descend(cup, masks[slices], slices, grid, _TIMED_STEPS)
+    return (time.perf_counter() - started) * STEPS / _TIMED_STEPS
