@@ -28,12 +28,14 @@ def run_echo(
     source: Path | RadialCase,
     out: Path,
     *,
+    polish_steps: int = 0,
     scene: bool = True,
     truth: Measurements | None = None,
     progress: Progress = no_progress,
 ) -> Measurements:
     """Analyse one radial case into the folder `out`.
 
+    polish_steps: of the paper's own objective on each frame, after the fast fit.
     scene: whether to write scene.mrb. For another scene, `radial.embedding.images_around` gives the images.
     truth: a phantom's true values, to write beside the measured.
     """
@@ -44,7 +46,7 @@ def run_echo(
         with timed(timings_s, "read"):
             case = source if isinstance(source, RadialCase) else _read(source)
 
-        heart, masks = reconstruct(case, timings_s, lambda done, step: progress(0.15 + 0.65 * done, step))
+        heart, masks = reconstruct(case, timings_s, lambda done, step: progress(0.15 + 0.65 * done, step), polish_steps)
 
         progress(0.8, "Measuring")
         with timed(timings_s, "measure"):
@@ -53,7 +55,12 @@ def run_echo(
         progress(0.85, "Writing the results")
         if truth:
             write_truth(folder, measurements, truth)
-        options = {"drawn_masks": int(case.drawn.sum()), "inferred_masks": int((~case.drawn).sum())}
+        drawn = int(case.drawn.sum())
+        options = {
+            "drawn_masks": drawn,
+            "inferred_masks": case.drawn.size - drawn,
+            "polish_steps": polish_steps or None,
+        }
         provenance = Provenance("Graph-harmonic deformation", "CPU", {}, options)
         all_masks = partial(write_masks, replace(case, masks=masks, drawn=np.ones_like(case.drawn)), folder)
         return write_results(
@@ -66,7 +73,7 @@ def _spare_the_case(source: Path | RadialCase, out: Path) -> None:
     shares_masks = isinstance(source, Path) and (source / MASKS).resolve() == (out / MASKS).resolve()
     if shares_masks or any(out.glob(f"*{SUFFIX}")):
         raise Refusal(
-            f"{out} holds a case, whose own masks must stay as they are; give another folder, such as {out / 'results'}."
+            f"{out} holds a case, whose masks must stay as they are; give another folder, such as {out / 'results'}."
         )
 
 

@@ -6,7 +6,7 @@ from cardiac4d.heart import BeatingHeart
 from cardiac4d.radial.case import RadialCase, RadialGrid
 from cardiac4d.sequence import ImageSequence
 
-_MOST_VOXELS = 40e6  # over all frames
+_MOST_VOXELS = 24e6  # over all frames
 _MARGIN = 0.25  # of the ventricle's width, on each side
 
 

@@ -10,7 +10,7 @@ from cardiac4d.heart import BeatingHeart
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.angles import widest_gap_degrees
 from cardiac4d.radial.case import RadialCase
-from cardiac4d.radial.ghd.fit import FrameFit, fill_angles, fit_frame, to_heart
+from cardiac4d.radial.ghd.fit import FrameFit, fill_angles, fit_frame, polish, to_heart
 from cardiac4d.radial.ghd.template import base_to_apex, unit
 from cardiac4d.results.timings import timed
 
@@ -20,11 +20,12 @@ _MOST_TURN = np.cos(np.radians(60))  # of one frame's ventricle from the others'
 
 
 def reconstruct(
-    case: RadialCase, timings_s: dict[str, float], progress: Progress = no_progress
+    case: RadialCase, timings_s: dict[str, float], progress: Progress = no_progress, polish_steps: int = 0
 ) -> tuple[BeatingHeart, np.ndarray]:
     """The heart, and the masks of every frame and slice, among which the drawn ones are unchanged.
 
     timings_s: gains `fit`, `interpolate` and, where frames are missing, `track`.
+    polish_steps: of the paper's own objective, on each frame.
     """
     if case.masks is None or not case.drawn.any():
         raise Refusal(
@@ -33,7 +34,7 @@ def reconstruct(
         )
     if case.frames < 2:
         raise Refusal("This study has a single frame; give one with at least end-diastole and end-systole.")
-    grid, keys = case.grid, key_frames(case)
+    grid, keys = case.grid, _key_frames(case)
     masks = case.masks if case.drawn.all() else case.masks.copy()
     fits: dict[int, FrameFit] = {}
 
@@ -48,33 +49,37 @@ def reconstruct(
             if not case.drawn[frame].all():
                 masks[frame] = fill_angles(masks[frame], case.drawn[frame], grid, fits[frame])
     _refuse_turned(fits)
+    warnings = case.warnings
     if not keys.all():
         with timed(timings_s, "track"):
-            masks = _track(case, masks, keys, lambda done, step: progress((keys.mean() + done) / 2, step))
-        masks[case.drawn] = case.masks[case.drawn]
+            from cardiac4d.radial.tracking import track_masks
+
+            filled = replace(case, masks=masks, drawn=case.drawn | keys[:, None])
+            tracked = track_masks(filled, lambda done, step: progress((keys.mean() + done) / 2, step))
+        assert tracked.masks is not None
+        masks, warnings = tracked.masks, tracked.warnings
         for frame in np.flatnonzero(~keys):
-            fit(frame, np.ones(case.slices, bool))
+            fit(frame, tracked.drawn[frame])
 
     in_order = [fits[frame] for frame in range(case.frames)]
+    if polish_steps:
+        with timed(timings_s, "polish"):
+            for frame, drawn in enumerate(case.drawn | ~keys[:, None]):
+                progress(frame / case.frames, "Polishing the meshes")
+                in_order[frame] = polish(fits[frame], masks[frame], drawn, grid, polish_steps)
     with timed(timings_s, "fit"):
         heart = to_heart(in_order, grid)
-    warnings = (*case.warnings, *_doubts(case, keys, in_order))
-    return replace(
-        heart, times_ms=case.times_ms, ed_frame=case.ed_frame, es_frame=case.es_frame, warnings=warnings
-    ), masks
+    heart = replace(heart, times_ms=case.times_ms, ed_frame=case.ed_frame, es_frame=case.es_frame)
+    return replace(heart, warnings=(*warnings, *_doubts(case, keys, in_order))), masks
 
 
-def key_frames(case: RadialCase) -> np.ndarray:
+def _key_frames(case: RadialCase) -> np.ndarray:
     """(frames,): those whose meshes come from their own drawn masks alone."""
     keys = np.array([widest_gap_degrees(drawn) <= _KEY_GAP_DEGREES for drawn in case.drawn])
     touched = case.drawn.any(axis=1)
     named = [frame for frame in (case.ed_frame, case.es_frame) if frame is not None]
     keys[named] = touched[named]
     return keys if keys.sum() >= 2 else touched
-
-
-def _track(case: RadialCase, masks: np.ndarray, keys: np.ndarray, progress: Progress) -> np.ndarray:
-    raise Refusal(f"No masks are drawn in {_named(~keys)}; draw them.")
 
 
 def _refuse_turned(fits: dict[int, FrameFit]) -> None:
@@ -93,8 +98,6 @@ def _doubts(case: RadialCase, keys: np.ndarray, fits: list[FrameFit]) -> Iterato
             f"The drawn slices of {_named(sparse)} are over {_SAFE_GAP_DEGREES} degrees apart, so the volumes are "
             "rough; draw at least four, evenly spread."
         )
-    if keys.sum() == 1:
-        yield f"Only {_named(keys)} is drawn, so the EF rests on tracking alone; draw end-diastole and end-systole."
     if (poor := np.array([fit.is_poor for fit in fits])).any():
         yield (
             f"The mesh misses up to {max(fit.missed for fit in fits):.0%} of the masks' edges in {_named(poor)}; "

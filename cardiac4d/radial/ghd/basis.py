@@ -27,6 +27,11 @@ class Basis:
     waves: np.ndarray
     eigenvalues: np.ndarray
 
+    @property
+    def orders(self) -> np.ndarray:
+        """(waves,): how often each goes up and down in a turn."""
+        return (np.arange(len(self.profiles)) + 1) // 2
+
     def displace(self, coefficients: np.ndarray) -> np.ndarray:
         """(3, RINGS, AROUND)."""
         return ((self.profiles @ coefficients).transpose(1, 2, 0) @ self.waves).transpose(1, 0, 2)

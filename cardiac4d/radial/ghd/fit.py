@@ -10,7 +10,7 @@ shows exactly the mesh that will be measured:
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,10 +25,10 @@ from cardiac4d.radial.ghd.solver import POINTS, solve
 from cardiac4d.radial.ghd.soundness import is_sound
 from cardiac4d.radial.mesh_masks import mesh_masks
 
-_STIFFNESSES = (1, 5, 25, 125)  # tried in turn, until the wall is sound
+_STIFFNESSES = (1, 4, 20, 100, 1000)  # tried in turn, until the wall is sound
+_DENSE_SLICES = 18  # with fewer, the mesh is stiffer, to carry their shape across the gaps
 
 # Shares of the masks' edges that the mesh misses.
-_SUSPECT = 0.05  # worth the time that it takes to look for islands
 _POOR = 0.1
 _HOPELESS = 0.5
 
@@ -57,10 +57,11 @@ def fit_frame(masks: np.ndarray, drawn: np.ndarray, grid: RadialGrid, name: str 
     slices = distinct_slices(drawn)
     masks = masks[slices]
     with suppress(NotAVentricle):
-        if (fit := _fit(masks, slices, grid)).missed <= _SUSPECT:
+        if not (fit := _fit(masks, slices, grid)).is_poor:
             return fit
 
-    from cardiac4d.radial.islands import without_islands  # scipy.ndimage is slow to load, and seldom needed
+    # The fit passes over a few islands, and looking for them takes several times as long as it does.
+    from cardiac4d.radial.islands import without_islands
 
     for mask in masks:
         mask[:] = without_islands(mask)
@@ -70,6 +71,15 @@ def fit_frame(masks: np.ndarray, drawn: np.ndarray, grid: RadialGrid, name: str 
         raise Refusal(
             f"The masks of {name} {cause}; draw the left ventricle's wall as a U, the same way up on every slice."
         ) from None
+
+
+def polish(fit: FrameFit, masks: np.ndarray, drawn: np.ndarray, grid: RadialGrid, steps: int) -> FrameFit:
+    """The fit after some steps of the paper's own objective, unless they spoil its wall. This loads torch."""
+    from cardiac4d.radial.ghd.reference import descend
+
+    slices = distinct_slices(drawn)
+    cup = descend(fit.cup, masks[slices], slices, grid, steps)
+    return replace(fit, cup=cup) if is_sound(cup) else fit
 
 
 def to_heart(fits: Sequence[FrameFit], grid: RadialGrid) -> BeatingHeart:
@@ -99,8 +109,9 @@ def fill_angles(masks: np.ndarray, drawn: np.ndarray, grid: RadialGrid, fit: Fra
 def _fit(masks: np.ndarray, slices: np.ndarray, grid: RadialGrid) -> FrameFit:
     edges = find_edges(masks, slices, grid, POINTS)
     pose = find_pose(edges)
+    sparseness = max(_DENSE_SLICES // len(slices), 1)
     for stiffness in _STIFFNESSES:
-        solution = solve(edges, pose, max(grid.pixel_mm), stiffness)
+        solution = solve(edges, pose, max(grid.pixel_mm), stiffness * sparseness)
         if solution.missed > _HOPELESS:
             break
         if is_sound(solution.cup):

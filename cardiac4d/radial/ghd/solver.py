@@ -10,22 +10,23 @@ from cardiac4d.radial.ghd import template
 from cardiac4d.radial.ghd.basis import Basis, eigenbasis
 from cardiac4d.radial.ghd.edges import BASE, ENDO, EPI, Edges
 from cardiac4d.radial.ghd.pose import Pose
-from cardiac4d.radial.ghd.template import AROUND, CAP, INNER, OUTER, RINGS
+from cardiac4d.radial.ghd.template import AROUND, CAP, INNER, OUTER, RINGS, WALL_RINGS
 
-WAVES, PROFILES = 17, 18
+WAVES, PROFILES = 25, 18
 
 # Each round's edge points; its reach, in cavity radii, past which a point has little say; and its stiffness.
-_ROUNDS = ((600, 0.4, 30.0), (800, 0.2, 6.0), (1200, 0.12, 2.0), (4000, 0.08, 1.0))
+_ROUNDS = ((600, 0.4, 20.0), (1200, 0.25, 4.0), (4000, 0.15, 1.0))
 POINTS = _ROUNDS[-1][0]
-_STEPS = 8  # of conjugate gradients, in a round
+_STEPS = 6  # of conjugate gradients, in a round
 
 # Beside an edge term whose weight is 1 at the average vertex.
 _LAPLACIAN = 0.02  # stretching
-_NORMAL = 0.3  # bending, which is the change of the normals from one triangle to the next
-_THICKNESS = 0.01  # one sheet moving without the other
+_NORMAL = 0.05  # bending, which is the change of the normals from one triangle to the next
+_APEX = 0.003  # ripples round the small rings at the apex, where all the slices meet and seldom agree
+_THICKNESS = 0.005  # one sheet moving without the other
 _SLIDING = 0.004  # moving along the surface
-THINNEST = 0.25  # of the typical thickness
-_STRAY = 0.06  # cavity radii from the mesh, past which an edge point counts as missed
+_THINNEST = 0.25  # of the typical thickness
+_STRAY = 0.11  # cavity radii from the mesh, past which an edge point counts as missed
 
 _KINDS = np.full((RINGS, AROUND), EPI)
 _KINDS[INNER], _KINDS[CAP] = ENDO, BASE
@@ -53,7 +54,7 @@ def solve(edges: Edges, pose: Pose, pixel_mm: float, stiffness: float = 1) -> So
             for values in (trust, trust * heights)
         )
         pulls += weights * _sag(cup, normals)
-        _keep_apart(cup, normals, weights, pulls, THINNEST * pose.thickness_mm)
+        _keep_apart(cup, normals, weights, pulls, _THINNEST * pose.thickness_mm)
         pulls += weights * (normals * (cup - pose.cup)).sum(axis=0)
         coefficients = _minimise(basis, coefficients, normals, weights, pulls, firmness * stiffness)
         before, cup = cup, pose.cup + basis.displace(coefficients)
@@ -114,10 +115,19 @@ def _minimise(
 
 @cache
 def _penalty(stiffness: float) -> tuple[np.ndarray, np.ndarray]:
-    """The Laplacian, normal, thickness and sliding terms as (waves, profiles, profiles), and a rough inverse of all."""
+    """All terms but the edges', as (waves, profiles, profiles), and a rough inverse of them with the edges'."""
     basis = eigenbasis(WAVES, PROFILES)
     identity = np.eye(PROFILES, dtype=np.float32)
-    parting = basis.profiles[:, OUTER][:, ::-1] - basis.profiles[:, INNER]
     smoothness = (_LAPLACIAN * basis.eigenvalues + _NORMAL * basis.eigenvalues**2)[..., None] * identity
-    penalty = stiffness * (smoothness + _THICKNESS * parting.transpose(0, 2, 1) @ parting) + _SLIDING * identity
+    parting = basis.profiles[:, OUTER][:, ::-1] - basis.profiles[:, INNER]
+    from_pole = np.minimum(np.arange(WALL_RINGS), np.arange(WALL_RINGS)[::-1]) + 0.5
+    # Even the slowest wave counts as the fourth, or a pointed apex would shrink its first ring to nothing.
+    sharpness = np.square(np.where(basis.orders, basis.orders.clip(4), 0)[:, None] / from_pole)
+    ripples = basis.profiles[:, :WALL_RINGS] * sharpness[..., None].astype(np.float32)
+    shape = smoothness + _THICKNESS * _squares(parting) + _APEX * _squares(ripples)
+    penalty = stiffness * shape + _SLIDING * identity
     return penalty, np.linalg.inv(penalty + identity / 3)
+
+
+def _squares(rows: np.ndarray) -> np.ndarray:
+    return rows.transpose(0, 2, 1) @ rows

@@ -12,7 +12,7 @@ import numpy as np
 AROUND = 48
 _SHEET = 20
 _RIM_ANGLES = np.radians([45, 90, 135])
-_RIM_BULGE = 0.25  # of the thickness: flatter than a round end, since an edge can pull a rim out but not push it in
+_RIM_BULGE = 0.35  # of the thickness: flatter than a round end, since an edge can pull a rim out but not push it in
 _CAP_RADII = np.array([0.88, 0.6, 0.3])
 
 INNER = slice(0, _SHEET)
@@ -103,6 +103,15 @@ def wall_triangles() -> np.ndarray:
 @cache
 def cavity_triangles() -> np.ndarray:
     return np.ascontiguousarray(_closed_tube(_SHEET)[:, ::-1])
+
+
+@cache
+def wall_neighbours() -> np.ndarray:
+    """(2, edges): the two triangles of each of the wall's edges."""
+    starts = wall_triangles()
+    ends = np.roll(starts, 1, axis=1)
+    edges = np.minimum(starts, ends) * starts.size + np.maximum(starts, ends)
+    return np.ascontiguousarray(edges.ravel().argsort().reshape(-1, 2).T // 3)
 
 
 def _closed_tube(rings: int) -> np.ndarray:
