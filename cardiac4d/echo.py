@@ -17,7 +17,7 @@ from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.reconstruct import reconstruct
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.layout import MASKS
-from cardiac4d.results.provenance import Provenance
+from cardiac4d.results.provenance import Provenance, software_versions
 from cardiac4d.results.scene_writer import scene_writer
 from cardiac4d.results.tables import write_truth
 from cardiac4d.results.timings import timed
@@ -61,7 +61,8 @@ def run_echo(
             "inferred_masks": case.drawn.size - drawn,
             "polish_steps": polish_steps or None,
         }
-        provenance = Provenance("Graph-harmonic deformation", "CPU", {}, options)
+        versions = software_versions("scipy", "torch") if polish_steps else software_versions("scipy")
+        provenance = Provenance("Graph-harmonic deformation", "CPU", {}, options, versions)
         all_masks = partial(write_masks, replace(case, masks=masks, drawn=np.ones_like(case.drawn)), folder)
         return write_results(
             folder, case, heart, measurements, provenance, timings_s, scene=scene_process, alongside=[all_masks]

@@ -45,6 +45,11 @@ def test_the_demo_measures_the_phantom_and_shows_the_truth_beside_it(tmp_path, c
     assert ["LV ejection fraction", "%", measured, "60.0"] in csv.reader((out / "truth.csv").read_text().splitlines())
     assert f"LV ejection fraction {measured} 60.0 %" in " ".join(capsys.readouterr().out.split())
 
+    _, *rows = csv.reader((tmp_path / "echo" / "truth.csv").read_text().splitlines())
+    assert len(rows) == 7
+    for _, unit, measured, true in rows:
+        assert float(measured) == pytest.approx(float(true), **({"abs": 1.5} if unit == "%" else {"rel": 0.03}))
+
 
 def test_a_weak_heart_is_found_with_its_phases_and_its_low_ejection_fraction(a_weak_heart, tmp_path):
     sequence, true_lv = a_weak_heart.sequence, a_weak_heart.volumes_ml["lv"]

@@ -11,8 +11,11 @@ _LEAST_PIECE = 0.1  # of the largest piece of its kind; a wall that a shadow bro
 def without_islands(mask: np.ndarray) -> np.ndarray:
     """The (rows, columns) mask with its small pieces and holes given to whatever lies nearest."""
     mask = np.where(_islands(mask > 0, least=0.5), 0, mask).astype(np.uint8)
-    stray = np.any([_islands(mask == value, _LEAST_PIECE) for value in (0, CAVITY, WALL)], axis=0)
-    if not stray.any():
+    cavity = mask == CAVITY
+    body = ndimage.maximum_filter(ndimage.minimum_filter(cavity, 3), 3)
+    fringe = cavity & ~body & ndimage.maximum_filter(mask == 0, 5)  # a soft brush leaves one of its grey round the wall
+    stray = np.any([fringe, *(_islands(part, _LEAST_PIECE) for part in (mask == 0, cavity & ~fringe, mask == WALL))], 0)
+    if stray.all() or not stray.any():
         return mask
     return mask[tuple(ndimage.distance_transform_edt(stray, return_distances=False, return_indices=True))]
 

@@ -8,11 +8,11 @@ from importlib.metadata import version
 from cardiac4d import __version__
 
 
-def _versions() -> dict[str, str]:
+def software_versions(*packages: str) -> dict[str, str]:
     return {
         "cardiac4d": __version__,
         "python": platform.python_version(),
-        **{package: version(package) for package in ("numpy", "torch")},
+        **{package: version(package) for package in ("numpy", *packages)},
     }
 
 
@@ -24,4 +24,4 @@ class Provenance:
     device: str
     weights: dict[str, str]
     options: Mapping[str, object]
-    versions: dict[str, str] = field(default_factory=_versions)
+    versions: dict[str, str] = field(default_factory=lambda: software_versions("torch"))

@@ -14,6 +14,7 @@ from cardiac4d.radial.ghd.edges import BASE, ENDO, EPI, Edges
 
 _LEAST_POINTS = 12
 _LEAST_COVER = 0.5  # outer edge for each unit of inner edge
+_MOST_BEYOND = 0.4  # of the cavity's open edge, in the apex's half
 _THICKNESS_POINTS = 300
 _ROUNDNESS = 1e-3  # how much a round, upright ventricle is preferred where few slices leave it open
 
@@ -44,6 +45,8 @@ def find_pose(edges: Edges) -> Pose:
     centre = endo.mean(axis=1, keepdims=True)
     size = np.median(np.linalg.norm(endo - centre, axis=0))
     origin, axes = _base_plane((base - centre) / size)
+    if np.mean(axes[2] @ (base - centre) > 0) > _MOST_BEYOND:
+        raise NotAVentricle("do not agree on where the base is")
     local = axes @ ((endo - centre) / size - origin)
     inner = np.tensordot(axes.T, _inner_sheet(local), 1) + origin[..., None]
     inner = inner * size + centre[..., None]

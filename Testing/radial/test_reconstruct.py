@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cardiac4d.errors import Refusal
+from cardiac4d.evaluation.echo import score_case
+from cardiac4d.evaluation.metrics import dice
+from cardiac4d.geometry.rasterise import rasterise
+from cardiac4d.io.feecho4d import read_case
+from cardiac4d.phantom.echo import echo_phantom
+from cardiac4d.radial.case import WALL
+from cardiac4d.radial.embedding import images_around
+from cardiac4d.radial.reconstruct import reconstruct
+
+
+@pytest.fixture(scope="module")
+def phantom():
+    return echo_phantom(frames=2, pixels=128)
+
+
+@pytest.fixture(scope="module")
+def a_beat():
+    return echo_phantom(frames=10, pixels=128, voxels=64, seed=3).case()
+
+
+def warnings_of(case):
+    return reconstruct(case, {})[0].warnings
+
+
+def test_a_real_adult_ventricle_is_matched(real_data):
+    score = score_case(read_case(real_data / "radial" / "MITEA005"))
+    assert score["wall_dice"] >= 91
+    assert score["cavity_dice"] >= 96
+    assert score["ef_percent"] == pytest.approx(score["masks_ef_percent"], abs=1.5)
+    assert score["warnings"] == 0
+
+
+def test_four_angles_of_two_frames_give_the_whole_beat(a_beat):
+    score = score_case(a_beat, angles=4, two_frames=True)
+    assert score["wall_dice"] >= 89
+    assert score["volume_rms_percent_of_edv"] <= 3
+    assert score["warnings"] == 0
+
+
+def test_a_lone_slice_drawn_between_ed_and_es_is_kept_and_its_frame_tracked(a_beat):
+    drawn = np.zeros_like(a_beat.drawn)
+    drawn[[a_beat.ed_frame, a_beat.es_frame], ::9] = drawn[7, 4] = True
+    case = replace(a_beat, masks=a_beat.masks * drawn[..., None, None], drawn=drawn)
+    heart, masks = reconstruct(case, {})
+    assert np.array_equal(masks[drawn], a_beat.masks[drawn])
+    assert not case.masks[~drawn].any()
+    assert masks.any(axis=(2, 3)).all()
+    assert heart.warnings == ()
+
+
+def test_slices_that_crowd_on_one_side_are_warned_of(phantom):
+    (warning,) = warnings_of(phantom.case(images=False, slices=[0, 1, 2, 3]))
+    assert "frames 0-1 are over 60 degrees apart" in warning
+
+
+def test_a_poor_fit_is_warned_of_by_frame(phantom):
+    case = phantom.case(images=False)
+    case.masks[1, ::3] = np.roll(case.masks[1, ::3], 7, axis=2)
+    (warning,) = warnings_of(case)
+    assert "of the masks' edges in frame 1;" in warning
+
+
+def test_a_ventricle_cut_off_by_the_picture_is_warned_of(phantom):
+    case = phantom.case(images=False)
+    (warning,) = warnings_of(replace(case, images=case.images[:, :, :93], masks=case.masks[:, :, :93]))
+    assert "reach the picture's border in frames 0-1," in warning
+
+
+def test_frames_drawn_different_ways_up_are_refused(phantom):
+    case = phantom.case(images=False)
+    case.masks[1] = case.masks[1, :, ::-1]
+    with pytest.raises(Refusal, match="points different ways in frames 0 and 1"):
+        reconstruct(case, {})
+
+
+def test_the_scenes_volumes_lie_on_the_meshes():
+    case = echo_phantom(frames=2, pixels=128, tilt_degrees=15, off_centre_mm=1).case(images=False)
+    heart, _ = reconstruct(case, {})
+    volumes = images_around(replace(case, images=case.masks), heart)
+    wall = heart.meshes["myo"]
+    inside = rasterise(wall, volumes.index_to_lps, volumes.voxels.shape[1:])
+    assert dice(inside, volumes.voxels == WALL) > 93
