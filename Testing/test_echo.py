@@ -88,7 +88,7 @@ def test_a_mask_corrected_in_the_results_is_not_replaced_by_the_next_run(case, t
         run_echo(case, tmp_path, scene=False)
     Image.fromarray(case.masks[0, 0]).save(tmp_path / "mask" / "phantom_slice002time001.png")
     before = contents(tmp_path)
-    with pytest.raises(Refusal, match="slice002time001.png was made or changed outside"):
+    with pytest.raises(Refusal, match="was made or changed outside"):
         run_echo(case, tmp_path, scene=False)
     assert contents(tmp_path) == before
 

@@ -43,7 +43,7 @@ def reconstruct(
         with timed(timings_s, "fit"):
             fits[frame] = fit_frame(masks[frame], slices, grid, f"frame {frame}")
 
-    for frame in np.flatnonzero(keys):
+    for frame in np.flatnonzero(keys).tolist():
         fit(frame, case.drawn[frame])
         with timed(timings_s, "interpolate"):
             if not case.drawn[frame].all():
@@ -58,7 +58,7 @@ def reconstruct(
             tracked = track_masks(filled, lambda done, step: progress((keys.mean() + done) / 2, step))
         assert tracked.masks is not None
         masks, warnings = tracked.masks, tracked.warnings
-        for frame in np.flatnonzero(~keys):
+        for frame in np.flatnonzero(~keys).tolist():
             fit(frame, tracked.drawn[frame])
 
     in_order = [fits[frame] for frame in range(case.frames)]
@@ -76,7 +76,7 @@ def reconstruct(
 def _key_frames(case: RadialCase) -> np.ndarray:
     """(frames,): those whose meshes come from their own drawn masks alone."""
     keys = np.array([widest_gap_degrees(drawn) <= _KEY_GAP_DEGREES for drawn in case.drawn])
-    touched = case.drawn.any(axis=1)
+    touched = np.count_nonzero(case.drawn, axis=1) > 0
     named = [frame for frame in (case.ed_frame, case.es_frame) if frame is not None]
     keys[named] = touched[named]
     return keys if keys.sum() >= 2 else touched
