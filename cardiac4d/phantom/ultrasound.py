@@ -18,7 +18,7 @@ _NOISE = 0.03
 
 @dataclass(frozen=True)
 class Beam:
-    """shadows: how many ribs cast one. decorrelation: the share of the tissue's echo power that is new in each frame."""
+    """shadows: how many ribs cast one. decorrelation: the share of the tissue's echo power that each frame renews."""
 
     shadows: int
     decorrelation: float

@@ -83,7 +83,7 @@ def start_at_symmetry(sequence: ImageSequence, grid: RadialGrid) -> RadialGrid:
     coarse = RadialGrid(SLICES, 3 * _SYMMETRY_PIXELS, 3 * _SYMMETRY_PIXELS, (pixel / 3, pixel / 3), grid.to_lps)
     pictures = sample_planes(sequence, coarse, range(0, sequence.frames, -(-sequence.frames // 3)))
     blocks = pictures.mean(0).reshape(SLICES, _SYMMETRY_PIXELS, 3, _SYMMETRY_PIXELS, 3)
-    angle = symmetry_angle(blocks.mean((2, 4)))
+    angle = symmetry_angle(blocks.mean((2, 4)) * blocks.all((2, 4)))
     turn = np.eye(4)
     turn[:2, :2] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
     return replace(grid, to_lps=grid.to_lps @ turn)

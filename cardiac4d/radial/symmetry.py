@@ -10,7 +10,9 @@ def correlation_map(pictures: np.ndarray) -> np.ndarray:
     """
     middle = pictures.shape[2] // 2
     halves = np.concatenate([pictures[:-1, :, middle:], pictures[:-1, :, middle::-1]]).astype(float)
-    halves -= halves.mean(0)  # what is alike at every angle says nothing about a plane
+    scanned = halves > 0
+    # What is alike at every angle says nothing about a plane, and nor does the black beyond the scan.
+    halves = (halves - halves.sum(0) / scanned.sum(0).clip(1)) * scanned
     rows = halves.reshape(len(halves), -1)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9
     return rows @ rows.T

@@ -36,7 +36,19 @@ def trust(stretches: list[Stretch], swelling: np.ndarray) -> float:
     return float(np.interp(drawn @ seen.mean(1) / (drawn @ drawn), (0.1, 0.3), (0, 1)))
 
 
-def through(stretch: Stretch, swelling: np.ndarray, trusted: float) -> tuple[np.ndarray, np.ndarray]:
+def beat(stretches: list[Stretch], swelling: np.ndarray, trusted: float) -> tuple[np.ndarray, np.ndarray]:
+    """Every frame as shares of the drawn ones, (frames, drawn frames), and its other motion, (frames, 3, MODES)."""
+    keys = np.array([stretch.frames[0] for stretch in stretches])
+    frames = sum(len(stretch.frames) - 1 for stretch in stretches)
+    shares, rest = np.zeros((frames, len(keys))), np.zeros((frames, *swelling.shape))
+    for index, stretch in enumerate(stretches):
+        share, rest[stretch.frames] = _through(stretch, swelling, trusted)
+        shares[stretch.frames[:-1], index] += 1 - share[:-1]
+        shares[stretch.frames[:-1], (index + 1) % len(keys)] += share[:-1]
+    return _smooth_cycle(shares, keys).astype(np.float32), _smooth_cycle(rest, keys)
+
+
+def _through(stretch: Stretch, swelling: np.ndarray, trusted: float) -> tuple[np.ndarray, np.ndarray]:
     """How far each frame is from the first mask to the last, (frames,), and its other motion, (frames, 3, MODES).
 
     Both are taken from the images' own account of the two ends. So a border that is drawn off the edge that the
@@ -53,7 +65,7 @@ def through(stretch: Stretch, swelling: np.ndarray, trusted: float) -> tuple[np.
     return share, trusted * (nearness[..., None, None] * rest).sum(0)
 
 
-def smooth_cycle(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def _smooth_cycle(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The nearest smooth Fourier series to (frames, ...) that keeps its values in the frames `keys`."""
     frames = len(values)
     gains = 1 / (1 + (np.arange(frames // 2 + 1) / _HARMONICS) ** 4)

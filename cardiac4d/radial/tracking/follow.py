@@ -1,18 +1,21 @@
 """Following the tissue through the images from a drawn frame, by pairwise and anchored matching (Eq. 2)."""
 
-from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from cardiac4d.radial.tracking.pictures import blurred
+from cardiac4d.radial.tracking.pictures import Pictures, blurred
 from cardiac4d.radial.tracking.splines import MODES, Tissue
 
 # Coarse to fine: the blur in lengths of the ventricle and in radians, and the steps of matching.
-_LEVELS = ((0.04, 0.12, 3), (0.018, 0.06, 5))
-_PAIRWISE = 0.6  # Eq. 2's w, far from the drawn frame
-_STIFFNESS = 0.05  # against motion that the masks do not show
+_LEVELS = ((0.04, 0.12, 3), (0.015, 0.06, 6))
+_PAIRWISE = 0.4  # Eq. 2's w
+_STIFFNESS = 0.18  # against motion that the masks do not show
 _INERTIA = 0.05  # against any change from one frame to the next
 _OUTLIER = 2.0  # in typical differences
+_CLUTTER = 0.2  # the share of the mean picture that is taken out, because what stands still holds the matching back
+_NEIGHBOURS = 50
 
 
 class Follower:
@@ -20,9 +23,34 @@ class Follower:
 
     def __init__(self, images: np.ndarray, tissue: Tissue, length: float) -> None:
         self._tissue, self._slices = tissue, images.shape[1]
-        self._levels = [blurred(images, blur * length, turn * self._slices / np.pi) for blur, turn, _ in _LEVELS]
+        self._weights = np.ones(len(tissue.slices), np.float32)
+        self._levels = []
+        for blur, turn, _ in _LEVELS:
+            values, step = blurred(images, blur * length, turn * self._slices / np.pi)
+            values -= _CLUTTER * values.mean(0)
+            self._levels.append(Pictures(values.reshape(-1, *values.shape[2:]), step))
 
-    def follow(self, frames: Sequence[int], start: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    def heed_what_moves(self, motions: dict[int, np.ndarray], points: np.ndarray) -> None:
+        """Weigh each place by how much better the drawn frames' motions explain its pictures than standing still does.
+
+        That discounts the edges of shadows, and reverberation. points: (points, 3), the tissue's places in space.
+        """
+        moving, still = np.zeros((2, len(points)))
+        for pair in pairwise(motions):
+            # Each of the two frames, where the tissue is in each.
+            (a, a_at_b), (b_at_a, b) = ([self._look(1, frame, motions[at])[0] for at in pair] for frame in pair)
+            moving += (a - b) ** 2
+            still += ((a - b_at_a) ** 2 + (b - a_at_b) ** 2) / 2
+        near = KDTree(points).query(points, min(_NEIGHBOURS, len(points)))[1]
+        weights = (still[near].sum(1) / ((still + moving)[near].sum(1) + 1e-9)).clip(0.1, 0.8) ** 3
+        self._weights = (weights / weights.mean()).astype(np.float32)
+
+    def coherence(self, frames: np.ndarray) -> float:
+        """How alike successive frames are in what changes: about 0 for noise or a still picture, and at most 1."""
+        values = np.array([self._look(0, frame, np.zeros((3, MODES)))[0] for frame in frames])
+        return float(1 - (np.square(np.diff(values, axis=0)).mean() + 1e-6) / (2 * values.var(0, ddof=1).mean() + 1e-6))
+
+    def follow(self, frames: np.ndarray, start: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """(frames, 3, MODES): the coefficients in each of the frames in turn. In the first they are `start`.
 
         expected: a motion that costs nothing, whatever its size. Where a shadow hides the wall, it follows that.
@@ -33,7 +61,9 @@ class Follower:
         for level in range(len(_LEVELS)):
             values, slopes = self._look(level, frames[0], start)
             anchors.append(values)
-            curvature = self._tissue.curvature(slopes) + (_STIFFNESS + _INERTIA) * unexpected
+            curvature = (
+                self._tissue.curvature(slopes * np.sqrt(self._weights)[:, None]) + (_STIFFNESS + _INERTIA) * unexpected
+            )
             inverses.append(np.linalg.inv(curvature + 0.1 * _INERTIA * np.eye(3 * MODES)))
 
         path, before = [start], list(anchors)
@@ -47,7 +77,7 @@ class Follower:
                     differences = values - target
                     differences /= np.hypot(1, differences / (_OUTLIER * np.abs(differences).mean() + 1e-6))
                     strain = unexpected @ (_STIFFNESS * (now - start) + _INERTIA * (now - path[-1])).ravel()
-                    slope = self._tissue.pull(differences[:, None] * slopes).ravel() + strain
+                    slope = self._tissue.pull((self._weights * differences)[:, None] * slopes).ravel() + strain
                     now -= (inverses[level] @ slope).reshape(3, MODES)
             before = [self._look(level, frame, now)[0] for level in range(len(_LEVELS))]
             path.append(now)

@@ -23,8 +23,8 @@ class Pictures:
         return a + x * right + y * down, np.stack([right + y * bend, down], -1) / self._step
 
 
-def blurred(images: np.ndarray, sigma: float, sigma_slices: float) -> Pictures:
-    """(frames, slices, rows, columns) with less speckle, shrunk to suit; a picture's number is frame * slices + slice."""
+def blurred(images: np.ndarray, sigma: float, sigma_slices: float) -> tuple[np.ndarray, float]:
+    """(frames, slices, rows, columns) with less speckle, shrunk to suit, and how many pixels each new one spans."""
     frames, slices, rows, columns = images.shape
     step = max(0.8 * sigma, 1)
     down, across = (_gaussian(np.arange(0, size + step, step), size, sigma) for size in (rows, columns))
@@ -32,7 +32,7 @@ def blurred(images: np.ndarray, sigma: float, sigma_slices: float) -> Pictures:
     values = np.empty((frames, slices, len(down), len(across)), np.float32)
     for value, frame in zip(values, images, strict=True):
         value[:] = np.tensordot(around, down @ (frame.astype(np.float32) @ across.T), 1)
-    return Pictures(values.reshape(-1, *values.shape[2:]), step)
+    return values, step
 
 
 def _gaussian(centres: np.ndarray, size: int, sigma: float) -> np.ndarray:

@@ -1,22 +1,27 @@
 """The whole of tracking: match the drawn frames, follow the images between them, and draw the masks."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
+from scipy.interpolate import make_interp_spline
 
 from cardiac4d.errors import Refusal
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.case import CAVITY, WALL, RadialCase, RadialGrid
-from cardiac4d.radial.tracking.cycle import Stretch, smooth_cycle, through, trust
+from cardiac4d.radial.tracking.cycle import Stretch, beat, trust
 from cardiac4d.radial.tracking.follow import Follower
 from cardiac4d.radial.tracking.keys import KeyMatcher
 from cardiac4d.radial.tracking.outline import INNER, Distances, Outline
-from cardiac4d.radial.tracking.splines import MODES, Splines
+from cardiac4d.radial.tracking.splines import MODES, Splines, Tissue
 
 _MARGIN = 0.22  # of the ventricle's length: the room that it has to move in
 _BAND = 0.06  # of that length: how far beyond the wall the tissue is followed
 _POINTS = 9000
+_SMOOTH_FRAMES = 8  # with so many in a beat, each looks like the one before
+_LEAST_COHERENCE = 0.08
+_PICTURED = 0.8  # the share of its slices that a frame needs, to be followed
 
 
 def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCase:
@@ -33,39 +38,33 @@ def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCas
         return case
     progress(0, "Matching the drawn frames")
     box, grid, length = _box(case, case.masks[keys])
-    drawn, images = case.masks[box], case.images[box]
+    drawn = case.masks[box]
     reference = max(keys, key=lambda key: np.count_nonzero(drawn[key] == CAVITY))
     outline, distances = Outline(drawn[reference]), Distances(drawn[reference])
     band = _band(drawn[reference], length)
     splines = Splines(grid, *band, length)
     corners = splines.at(outline.slices, outline.pixels)
-
     matcher, motions, borders = KeyMatcher(splines, outline, distances), {}, []
-    for key in keys:
+    for key in keys.tolist():
         target = distances if key == reference else Distances(drawn[key])
         motions[key] = np.zeros((3, MODES)) if key == reference else matcher.match(target)
         borders.append(target.snap(outline, corners.moved(motions[key])))
 
-    follower, stretches = Follower(images, splines.at(*band), length), []
-    pictured = images.any((1, 2, 3))
-    for first, last in zip(keys, [*keys[1:], keys[0] + case.frames], strict=True):
+    follower, swelling = Follower(case.images[box], splines.at(*band), length), _swelling(outline, corners)
+    pictured = case.images.any((2, 3)).mean(1) > _PICTURED
+    seen = pictured[keys].all() and pictured.sum() > len(keys)
+    if seen and pictured.sum() >= _SMOOTH_FRAMES:
+        seen = follower.coherence(np.flatnonzero(pictured)) > _LEAST_COHERENCE
+    if len(keys) == 1 and not seen:
+        raise Refusal("Only one frame is drawn, and the images show no beat to follow from it: draw both ED and ES.")
+    follower.heed_what_moves(motions, grid.pixels_to_radial(*band))
+    stretches = []
+    for first, last in pairwise([*keys, keys[0] + case.frames]):
         progress(0.2 + 0.6 * (first - keys[0]) / case.frames, "Tracking")
         frames = np.arange(first, last + 1) % case.frames
-        start, end = motions[frames[0]], motions[frames[-1]]
-        runs = follower.follow(frames, start, end - start), follower.follow(frames[::-1], end, end - start)[::-1]
-        stretches.append(Stretch(frames, np.array(runs)))
-
-    # Moving out from the cavity's middle, in proportion to the distance from it, is growth by that proportion.
-    outward = (outline.pixels - outline.pixels[outline.borders[INNER]].mean(0)) * outline.borders[INNER][:, None]
-    outward *= np.array([1, 0.3], np.float32)
-    swelling = corners.pull(outward) / np.mean(np.square(outward) @ [1, 1 / 0.3])
-    trusted = trust(stretches, swelling) if pictured.any() else 0.0
-    shares, rest = np.zeros((case.frames, len(keys))), np.zeros((case.frames, 3, MODES))
-    for index, stretch in enumerate(stretches):
-        share, rest[stretch.frames] = through(stretch, swelling, trusted)
-        shares[stretch.frames[:-1], index] += 1 - share[:-1]
-        shares[stretch.frames[:-1], (index + 1) % len(keys)] += share[:-1]
-    shares, rest = smooth_cycle(shares, keys).astype(np.float32), smooth_cycle(rest, keys)
+        stretches.append(_stretch(frames, motions, follower, pictured & seen))
+    trusted = trust(stretches, swelling) if seen else 0.0
+    shares, rest = beat(stretches, swelling, trusted)
 
     progress(0.8, "Drawing the tracked masks")
     masks, key_corners = np.zeros(case.masks.shape, np.uint8), np.array(borders)
@@ -74,6 +73,23 @@ def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCas
     masks[case.drawn] = case.masks[case.drawn]
     warnings = (*case.warnings, *_doubts(len(keys), trusted))
     return replace(case, masks=masks, drawn=np.ones_like(case.drawn), warnings=warnings)
+
+
+def _stretch(frames: np.ndarray, motions: dict[int, np.ndarray], follower: Follower, pictured: np.ndarray) -> Stretch:
+    """Follow from each end to the other, stepping over frames that have no pictures."""
+    start, end = motions[frames[0]], motions[frames[-1]]
+    steps = np.union1d(np.flatnonzero(pictured[frames]), [0, len(frames) - 1])
+    forwards = follower.follow(frames[steps], start, end - start)
+    backwards = follower.follow(frames[steps][::-1], end, end - start)[::-1]
+    return Stretch(frames, make_interp_spline(steps, [forwards, backwards], k=1, axis=1)(range(len(frames))))
+
+
+def _swelling(outline: Outline, corners: Tissue) -> np.ndarray:
+    """(3, MODES): the cavity's relative growth for each coefficient. Width counts most, as it does in the volume."""
+    inner = outline.borders[INNER]
+    offsets = (outline.pixels - outline.pixels[inner].mean(0)) * inner[:, None]
+    weighted = offsets * (1, 0.3)
+    return corners.pull(weighted) / (weighted * offsets).sum(1).mean()
 
 
 def _box(case: RadialCase, masks: np.ndarray) -> tuple[tuple[slice, ...], RadialGrid, float]:
@@ -106,5 +122,7 @@ def _doubts(keys: int, trusted: float) -> list[str]:
             "rather than tracked; do not rely on the shape of the volume curve."
         ]
     if keys == 1:
-        return ["Only one frame is drawn, and tracking from it tends to understate the EF: draw both ED and ES."]
+        return [
+            "Only one frame is drawn, and tracking from one can understate the EF by tens of points: draw ED and ES."
+        ]
     return []
