@@ -33,8 +33,8 @@ def test_an_analysis_outlives_its_jobs_folder(an_analysis, a_study, tmp_path):
     assert {"report.html", "scene.mrb"} < {path.name for path in folder.iterdir()}
 
 
-def test_saving_never_replaces_an_earlier_folder(an_analysis, tmp_path):
-    assert [an_analysis.save(tmp_path, "Kept").name for _ in range(2)] == ["Kept", "Kept (2)"]
+def test_saving_makes_a_new_folder_in_the_chosen_one_whatever_the_name(an_analysis, tmp_path):
+    assert [an_analysis.save(tmp_path, "../Zoë: 1").name for _ in range(2)] == [".._Zoë_ 1", ".._Zoë_ 1 (2)"]
 
 
 @pytest.mark.parametrize("path", ["a/p.1", "a/p.1/DICOM", "p.1.nii.gz", "p.1.seq.nrrd"])

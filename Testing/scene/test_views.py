@@ -74,7 +74,8 @@ def test_a_part_that_the_user_deleted_is_not_filled_in_from_another_study(a_scen
 
 
 def test_the_layout_has_the_views_that_a_result_fills(a_scene, a_result):
-    register_layout(a_scene).SetViewArrangement(LAYOUT)
+    register_layout(a_scene)
+    a_scene.GetFirstNodeByClass("vtkMRMLLayoutNode").SetViewArrangement(LAYOUT)
     views = a_scene.GetNumberOfNodesByClass("vtkMRMLAbstractViewNode")
     show_result(a_result)
     assert views == a_scene.GetNumberOfNodesByClass("vtkMRMLAbstractViewNode") == 6

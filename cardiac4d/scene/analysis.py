@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,7 @@ class Analysis:
 
     def save(self, parent: Path, name: str) -> Path:
         """Write the command line's results folder as a new folder in `parent`, so that nothing is replaced."""
+        name = re.sub(r'[<>:"/\\|?*]', "_", name)  # a node's name may hold what no file's can
         names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
         out = next(parent / candidate for candidate in names if not (parent / candidate).exists())
         with results_folder(out) as folder:

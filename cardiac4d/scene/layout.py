@@ -7,7 +7,7 @@ from cardiac4d.scene.views import PLOT_VIEW, SLICE_VIEWS, TABLE_VIEW, THREE_D_VI
 LAYOUT = 4404  # saved scenes hold this number
 
 
-def register_layout(scene: slicer.vtkMRMLScene) -> slicer.vtkMRMLLayoutNode:
+def register_layout(scene: slicer.vtkMRMLScene) -> None:
     """Call this before a scene can be opened: a scene that was saved in the layout does not describe it."""
     slices = [_view("vtkMRMLSliceNode", name, name[0]) for name in SLICE_VIEWS]
     others = [
@@ -15,11 +15,9 @@ def register_layout(scene: slicer.vtkMRMLScene) -> slicer.vtkMRMLLayoutNode:
         _view("vtkMRMLPlotViewNode", PLOT_VIEW, "P"),
         _view("vtkMRMLTableViewNode", TABLE_VIEW, "T"),
     ]
-    layout = scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-    layout.AddLayoutDescription(
-        LAYOUT, _split("vertical", [_split("horizontal", slices), _split("horizontal", others)])
-    )
-    return layout
+    description = _split("vertical", [_split("horizontal", slices), _split("horizontal", others)])
+    if layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):  # there is none without a main window
+        layout.AddLayoutDescription(LAYOUT, description)
 
 
 def _split(direction: str, parts: list[str]) -> str:

@@ -13,8 +13,8 @@ THREE_D_VIEW = "1"
 PLOT_VIEW = "PlotView1"
 TABLE_VIEW = "TableView1"
 
-SLICE_HEIGHT = 1.6  # of the heart's diameter
-CAMERA_DISTANCE = 2.5  # diameters, which fills a square view at the default angle of 30 degrees
+SLICE_SPAN = 1.3  # of the heart's diameter
+CAMERA_DISTANCE = 2.2  # diameters, which nearly fills a square view at the default angle of 30 degrees
 BACKGROUND = (0.07, 0.08, 0.1)
 
 
@@ -91,7 +91,7 @@ def _look_at(result: Result) -> None:
     for name, (x, y, through) in zip(SLICE_VIEWS, planes, strict=True):
         normal = _unit(np.cross(x, y))
         origin = centre + ((through - centre) @ normal) * normal
-        _place_slice(view_node(scene, "vtkMRMLSliceNode", name), normal, x, origin, SLICE_HEIGHT * diameter)
+        _place_slice(view_node(scene, "vtkMRMLSliceNode", name), normal, x, origin, SLICE_SPAN * diameter)
 
     view = view_node(scene, "vtkMRMLViewNode", THREE_D_VIEW)
     view.SetBoxVisible(False)
@@ -108,13 +108,14 @@ def _look_at(result: Result) -> None:
 
 
 def _place_slice(
-    view: slicer.vtkMRMLSliceNode, normal: np.ndarray, right: np.ndarray, origin: np.ndarray, height_mm: float
+    view: slicer.vtkMRMLSliceNode, normal: np.ndarray, right: np.ndarray, origin: np.ndarray, span_mm: float
 ) -> None:
     width, height, _ = view.GetDimensions()
+    pixel_mm = span_mm / min(width, height)
     with slicer.util.NodeModify(view):
         view.SetXYZOrigin(0, 0, 0)
         view.SetSliceToRASByNTP(*normal, *right, *origin, 0)
-        view.SetFieldOfView(height_mm * width / height, height_mm, view.GetFieldOfView()[2])
+        view.SetFieldOfView(pixel_mm * width, pixel_mm * height, view.GetFieldOfView()[2])
 
 
 def _id(node: slicer.vtkMRMLNode | None) -> str | None:
