@@ -1,0 +1,37 @@
+"""Runs the scripts in inside/ within the real application.
+
+SLICER names the application. CARDIAC4D_PYTHON names the worker's interpreter: by default the one that runs pytest,
+and Slicer's own if it is set but empty. CARDIAC4D_MODULES names the module's folder, to test a packaged extension.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+
+
+@pytest.fixture(scope="session")
+def run_in_slicer():
+    application = os.environ.get("SLICER")
+    if not application:
+        pytest.skip("set SLICER to the 3D Slicer application to run the tests inside it")
+
+    def run(script, folder, *, with_module=True):
+        """The script finds its inputs in the folder. Returns what it passed to `driver.report`."""
+        modules = os.environ.get("CARDIAC4D_MODULES", HERE.parents[1] / "TetHeartSlicer")
+        command = [application, "--no-splash", "--testing", "--python-script", HERE / "inside" / script]
+        if with_module:
+            command += ["--additional-module-paths", modules]
+        if sys.platform == "linux" and "DISPLAY" not in os.environ:
+            command = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24", *command]
+        environment = {"CARDIAC4D_PYTHON": sys.executable, **os.environ, "CARDIAC4D_TEST_FOLDER": str(folder)}
+        process = subprocess.run(command, env=environment, cwd=folder, capture_output=True, timeout=1200)
+        assert process.returncode == 0, (process.stdout + process.stderr).decode(errors="replace")
+        return json.loads((folder / "report.json").read_bytes())
+
+    return run

@@ -1,0 +1,78 @@
+"""What the scripts that run inside Slicer share."""
+
+import json
+import logging
+import os
+import time
+from pathlib import Path
+
+import ctk
+import qt
+import slicer
+
+FOLDER = Path(os.environ["CARDIAC4D_TEST_FOLDER"])
+PATIENCE_S = 300
+
+slicer.app.processEvents()
+LOG = slicer.app.errorLogModel()
+ENTRIES_AT_START = LOG.rowCount()
+LEVEL_COLUMN = 2
+SERIOUS = ("Warning", "Error", "Critical", "Fatal")
+
+
+def report(outcome):
+    (FOLDER / "report.json").write_text(json.dumps(outcome))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        slicer.app.processEvents()
+        time.sleep(0.02)
+
+
+def open_module():
+    slicer.util.selectModule("TetHeartSlicer")
+    module = slicer.util.getModuleWidget("TetHeartSlicer")
+    module.interpreterChooser.pathEdit.text = os.environ["CARDIAC4D_PYTHON"]
+    return module
+
+
+def start(module, path=None):
+    if path:
+        module.chooser.pathEdit.text = str(path)
+    assert module.runPanel.runButton.enabled
+    module.runPanel.runButton.click()
+
+
+def finish(module):
+    """Wait for the run, and return its result, at rest, or None."""
+    wait_until(lambda: not module.runPanel.client.busy)
+    result = module.resultPanel.result
+    if result:
+        assert result.browser.GetPlaybackActive()
+        module.resultPanel.edButton.click()
+    return result
+
+
+def problems_logged():
+    """The warnings and errors in Slicer's log since the script began."""
+    canary = "The log is being read"
+    logging.warning(canary)
+    settle()
+    rows = range(ENTRIES_AT_START, LOG.rowCount())
+    problems = [LOG.logEntryDescription(row) for row in rows if LOG.data(LOG.index(row, LEVEL_COLUMN)) in SERIOUS]
+    assert canary in problems
+    return [problem for problem in problems if problem != canary]
+
+
+def settle():
+    for _ in range(5):
+        slicer.app.processEvents()
+
+
+def screenshot(path):
+    settle()
+    slicer.util.forceRenderAllViews()
+    assert qt.QPixmap.fromImage(ctk.ctkWidgetsUtils.grabWidget(slicer.util.mainWindow())).save(str(path))

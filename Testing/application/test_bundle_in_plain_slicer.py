@@ -1,0 +1,20 @@
+import numpy as np
+import pytest
+
+from cardiac4d.function.measure import measure
+from cardiac4d.scene.bundle import write_bundle
+
+
+def test_the_bundle_beats_with_its_curve_and_marker_without_the_extension(run_in_slicer, a_small_phantom, tmp_path):
+    images, heart = a_small_phantom.sequence, a_small_phantom.heart
+    write_bundle(tmp_path / "scene.mrb", images, heart, measure(heart))
+    seen = run_in_slicer("plain_slicer.py", tmp_path, with_module=False)
+    ras = heart.meshes["lv"].points[2] * [-1, -1, 1]
+    assert seen == {
+        "our_code_is_loaded": False,
+        "lines": ["LV", "RV", "Now"],
+        "marker_ms": images.times_ms[2],
+        "lv_bounds": pytest.approx(np.column_stack([ras.min(0), ras.max(0)]).ravel().tolist(), abs=1e-3),
+        "background": "Heart images",
+        "problems": [],
+    }

@@ -1,0 +1,6 @@
+slicerMacroBuildScriptedModule(
+  NAME TetHeartSlicer
+  SCRIPTS TetHeartSlicer.py
+  RESOURCES Resources/Icons/TetHeartSlicer.png
+  WITH_GENERIC_TESTS
+  )

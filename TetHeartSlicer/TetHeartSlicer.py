@@ -1,0 +1,138 @@
+"""The Slicer module: a short-axis cine MRI to a beating heart, its volume curves and its ejection fractions."""
+
+import sys
+from pathlib import Path
+
+import ctk
+import qt
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.parameterNodeWrapper import parameterNodeWrapper
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleWidget,
+)
+from slicer.util import VTKObservationMixin
+
+# The packaged extension has the engine beside this file; a checkout has it one folder up.
+if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from cardiac4d.scene.analysis import Analysis
+from cardiac4d.scene.layout import register_layout
+from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
+from cardiac4d.widgets.result_panel import ResultPanel
+from cardiac4d.widgets.run_panel import RunPanel
+from cardiac4d.widgets.source_chooser import SourceChooser
+from cardiac4d.widgets.worker_client import Job
+
+
+class TetHeartSlicer(ScriptedLoadableModule):
+    def __init__(self, parent: slicer.qSlicerScriptedLoadableModule) -> None:
+        super().__init__(parent)
+        parent.title = _("TetHeart")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
+        parent.dependencies = ["Sequences", "Plots", "Tables"]
+        parent.contributors = [_("The Cardiac4D contributors")]
+        parent.helpText = _(
+            "<p>Turns a short-axis cine MRI into beating meshes of the left ventricle, its wall and the right "
+            "ventricle, with their volume curves and ejection fractions. Choose the study and press Run. Check the "
+            "outlines at end-diastole and end-systole before you use the numbers.</p>"
+            "<p>The images stay on this computer. For research use, not a medical device.</p>"
+        )
+        parent.acknowledgementText = _(
+            "<p>An independent implementation of the method in <i>End-to-End 4D Heart Recovery Across Full-Stack and "
+            "Sparse Cardiac MRI</i> (TetHeart).</p>"
+            "<p>The weights were trained on ACDC (Bernard et al., IEEE TMI 37(11), 2018) and M&amp;Ms (Campello et "
+            "al., IEEE TMI 40(12), 2021), and are for non-commercial use only.</p>"
+        )
+        slicer.app.connect("startupCompleted()", lambda: register_layout(slicer.mrmlScene))
+
+
+@parameterNodeWrapper
+class TetHeartSlicerChoices:
+    path: str = ""
+    sequence: slicer.vtkMRMLSequenceNode
+
+
+class TetHeartSlicerLogic(ScriptedLoadableModuleLogic):
+    def choices(self) -> TetHeartSlicerChoices:
+        return TetHeartSlicerChoices(self.getParameterNode())  # type: ignore[call-arg]
+
+
+class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        VTKObservationMixin.__init__(self)
+        ScriptedLoadableModuleWidget.__init__(self, parent)
+
+    def setup(self) -> None:
+        super().setup()
+        scene = slicer.mrmlScene
+        register_layout(scene)  # a module that is added after start-up has missed that signal
+
+        self.chooser = SourceChooser(_("Cine MRI (*.nii *.nii.gz *.nrrd)"))
+        self.chooser.pathEdit.placeholderText = _("A short-axis cine MRI")
+        self.chooser.pathEdit.toolTip = _("A DICOM folder, an ACDC folder, a 4D NIfTI file or a .seq.nrrd file.")
+        self.chooser.changed.connect(self._updateEnabled)
+        self.chooser.changed.connect(self._storeChoices)
+        self.runPanel = RunPanel()
+        self.runPanel.runButton.clicked.connect(self.run)
+        self.runPanel.busyChanged.connect(self._updateEnabled)
+        self.resultPanel = ResultPanel()
+
+        self.interpreterChooser = InterpreterChooser()
+        advanced = ctk.ctkCollapsibleButton()
+        advanced.text = _("Advanced")
+        advanced.collapsed = True
+        qt.QVBoxLayout(advanced).addWidget(self.interpreterChooser)
+
+        for widget in (self.chooser, self.runPanel, self.resultPanel, advanced):
+            self.layout.addWidget(widget)
+        self.layout.addWidget(qt.QLabel(_("For research use, not a medical device.")))
+        self.layout.addStretch(1)
+
+        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
+        self.addObserver(scene, scene.EndBatchProcessEvent, self._restoreChoices)  # after closing and after opening
+        self._restoreChoices()
+
+    def cleanup(self) -> None:
+        self.removeObservers()
+        self.runPanel.client.close()
+        self.resultPanel.cleanup()
+
+    def run(self) -> None:
+        source = self.chooser.source()
+        if source is None:
+            return
+        # Whatever becomes of this run, the last study's numbers must not stand where this one's are expected.
+        self.resultPanel.showResult(None)
+        self.runPanel.run(
+            Job(
+                "cmr",
+                prepare=lambda folder: {"source": str(source.pathFor(folder))},
+                collect=lambda folder: self.resultPanel.add(source.name, source.description, Analysis.from_job(folder)),
+            )
+        )
+
+    def _updateEnabled(self) -> None:
+        idle = not self.runPanel.client.busy
+        self.chooser.enabled = self.resultPanel.enabled = idle
+        self.runPanel.runButton.enabled = idle and self.chooser.source() is not None
+
+    def _onSceneClosing(self, *event: object) -> None:
+        self.runPanel.cancel()
+
+    # Not `connectGui`: each choice clears the other, and its write-back would undo the one that was just made.
+    def _storeChoices(self) -> None:
+        if not slicer.mrmlScene.IsBatchProcessing():
+            choices = TetHeartSlicerLogic().choices()
+            choices.path, choices.sequence = self.chooser.pathEdit.text, self.chooser.sequenceBox.currentNode()
+
+    def _restoreChoices(self, *event: object) -> None:
+        choices = TetHeartSlicerLogic().choices()
+        path, sequence = choices.path, choices.sequence
+        self.chooser.pathEdit.text = path
+        self.chooser.sequenceBox.setCurrentNode(sequence)
+        self._updateEnabled()

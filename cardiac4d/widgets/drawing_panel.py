@@ -1,0 +1,218 @@
+"""Drawing: the mouse, the keys and the buttons, each handed to the editor."""
+
+from collections.abc import Callable
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cardiac4d.errors import Refusal
+from cardiac4d.radial.annotation.editor import Editor
+from cardiac4d.scene.drawing_display import DrawingDisplay
+from cardiac4d.scene.radial_layouts import DRAWING_LAYOUT, DRAWING_VIEW
+from cardiac4d.scene.timeline import Timeline
+from cardiac4d.widgets.actions import Actions
+from cardiac4d.widgets.drawing_hints import doubt, hint, placeText
+from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
+from cardiac4d.widgets.status_grid import StatusGrid, legend
+from cardiac4d.widgets.view_mouse import Pointer, ViewMouse
+
+_MOST_FPS = 30
+_THICKNESS_STEP_MM = 0.1
+
+
+class DrawingPanel(qt.QWidget):
+    """It has the views, the mouse and the keys from `begin` to `end`, except while it is disabled."""
+
+    changed = qt.Signal()
+
+    editor: Editor
+    display: DrawingDisplay
+
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._mouse: ViewMouse | None = None
+        self._pressed = False
+        self._player = qt.QTimer(self)
+        self._player.timeout.connect(self._playOn)
+        self.keys = Actions(self.perform)
+        self._build()
+        self.hide()
+
+    def begin(self, editor: Editor) -> None:
+        self.editor, case = editor, editor.annotation.case
+        slicer.app.layoutManager().setLayout(DRAWING_LAYOUT)
+        self.display = DrawingDisplay(slicer.mrmlScene, editor)
+        self._player.interval = round(1000 / min(Timeline(max(case.frames, 2), case.times_ms).frames_per_second, _MOST_FPS))
+        handlers = {
+            "LeftButtonPressEvent": self._onPress,
+            "LeftButtonDoubleClickEvent": self._onDoubleClick,
+            "MouseMoveEvent": self._onMove,
+            "LeftButtonReleaseEvent": self._onRelease,
+            "RightButtonPressEvent": self._onRightPress,
+            "MouseWheelForwardEvent": lambda pointer: self._onWheel(1),
+            "MouseWheelBackwardEvent": lambda pointer: self._onWheel(-1),
+        }
+        self._mouse = ViewMouse(DRAWING_VIEW, handlers)
+        self.keys.setEnabled(True)
+        self.show()
+        self.perform(lambda: None)
+
+    def end(self) -> None:
+        if self._mouse:
+            self._mouse.remove()
+            self.editor.release()
+            self.display.remove()
+        self._mouse, self._pressed, self.playButton.checked = None, False, False
+        self._player.stop()
+        self.keys.setEnabled(False)
+        self.hide()
+
+    def perform(self, command: Callable[[], object]) -> None:
+        """Run a command on the editor, and show what has become of it."""
+        refusal = None
+        for step in (command if self.enabled else None, self._refreshViews):
+            try:
+                if step:
+                    step()
+            except (Refusal, OSError) as error:
+                refusal = str(error)
+        self._refreshPanel(refusal)
+        self.changed.emit()
+
+    def _build(self) -> None:
+        self.placeLabel, self.hintLabel, self.doubtLabel = plainLabel(), plainLabel(), plainLabel(WARNING)
+        self.placeLabel.styleSheet = "font-weight: bold"
+        self.hintLabel.alignment = qt.Qt.AlignTop
+        self.hintLabel.minimumHeight = 3 * self.hintLabel.fontMetrics().lineSpacing()  # so that the grid keeps still
+        self.grid = StatusGrid()
+        self.grid.chosen.connect(lambda frame, index: self._edit(lambda editor: editor.go_to((frame, index))))
+
+        self.styleBox = qt.QComboBox()
+        self.styleBox.addItems([_("Mid-wall line"), _("Inner and outer borders")])
+        self.styleBox.focusPolicy = qt.Qt.NoFocus
+        self.styleBox.connect("activated(int)", lambda index: self._edit(lambda editor: editor.set_borders(index == 1)))
+        self.thicknessBox = box = qt.QDoubleSpinBox()
+        box.prefix, box.suffix, box.toolTip = _("Wall "), _(" mm"), _("The wall's thickness.")
+        box.decimals, box.singleStep, box.maximum, box.keyboardTracking = 1, _THICKNESS_STEP_MM, 40, False
+        box.connect("valueChanged(double)", lambda mm: self._edit(lambda editor: editor.set_thickness(mm)))
+        box.connect("editingFinished()", lambda: box.clearFocus())  # or it would keep the arrow keys
+
+        layout = qt.QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setVerticalSpacing(3)
+        for widget in (self.placeLabel, self.hintLabel, self.grid, legend()):
+            layout.addWidget(widget, layout.rowCount(), 0, 1, 3)
+        layout.addWidget(self.styleBox, row := layout.rowCount(), 0, 1, 2)
+        layout.addWidget(self.thicknessBox, row, 2)
+        for index, button in enumerate(self._buttons()):
+            layout.addWidget(button, row + 1 + index // 3, index % 3)
+        layout.addWidget(self.doubtLabel, layout.rowCount(), 0, 1, 3)
+
+    def _buttons(self) -> list[qt.QPushButton]:
+        def edit(command: Callable[[Editor], object]) -> Callable[[], object]:
+            return lambda: (self._stop(), command(self.editor))
+
+        def button(text: str, keys: str, toolTip: str, command: Callable[[Editor], object]) -> qt.QPushButton:
+            return self.keys.button(text, keys, toolTip, edit(command))
+
+        def toggle(text: str, key: str, toolTip: str, checked: bool) -> qt.QPushButton:
+            return self.keys.button(text, key, toolTip, lambda: None, checked=checked)
+
+        self.keys.key("Left", lambda: self.editor.step(slices=-1))
+        self.keys.key("Right", lambda: self.editor.step(slices=1))
+        self.keys.key("Up", edit(lambda editor: editor.step(frames=-1)))
+        self.keys.key("Down", edit(lambda editor: editor.step(frames=1)))
+        self.keys.key("-", edit(lambda editor: editor.set_thickness(editor.thickness_mm - _THICKNESS_STEP_MM)))
+        self.keys.key("+ =", edit(lambda editor: editor.set_thickness(editor.thickness_mm + _THICKNESS_STEP_MM)))
+        self.keys.key("F", lambda: self.display.fit_views())
+        self.playButton = toggle(_("Play"), "Space", _("Play the beat at this angle."), False)
+        self.maskButton = toggle(_("Mask"), "M", _("Show the mask."), True)
+        self.ghostsButton = toggle(_("Ghosts"), "G", _("Show the nearest drawn angles and frames."), True)
+        self.undoButton = button(_("Undo"), "Z Ctrl+Z", _("Take back the last change."), Editor.undo)
+        self.redoButton = button(_("Redo"), "Y Ctrl+Y Ctrl+Shift+Z", _("Make that change again."), Editor.redo)
+        return [
+            button(_("Finish"), "Return Enter", _("End this line, or accept the inferred contour."), Editor.finish),
+            button(_("Next angle"), "N", _("Finish, and go to the angle that adds most."), Editor.go_to_widest_gap),
+            button(_("Delete"), "Del Backspace", _("Delete this contour."), Editor.delete_contour),
+            button(_("Mark ED"), "D", _("This frame is end-diastole."), lambda editor: editor.mark(end_systole=False)),
+            button(_("Mark ES"), "S", _("This frame is end-systole."), lambda editor: editor.mark(end_systole=True)),
+            self.playButton,
+            button(_("Copy angle"), "C", _("From the nearest drawn angle."), lambda e: e.copy(across_frames=False)),
+            self.undoButton,
+            self.maskButton,
+            button(_("Copy frame"), "V", _("From the nearest drawn frame."), lambda e: e.copy(across_frames=True)),
+            self.redoButton,
+            self.ghostsButton,
+        ]
+
+    def _edit(self, command: Callable[[Editor], object]) -> None:
+        self._stop()
+        self.perform(lambda: command(self.editor))
+
+    def _stop(self) -> None:
+        self.playButton.checked = False
+
+    def _playOn(self) -> None:
+        self.perform(lambda: self.editor.step(frames=1))
+
+    def _refreshViews(self) -> None:
+        playing = self.playButton.checked = self.playButton.checked and self.enabled
+        if playing != self._player.active:
+            (self._player.start if playing else self._player.stop)()
+        self.display.shows_mask, self.display.shows_ghosts = self.maskButton.checked, self.ghostsButton.checked
+        self.display.refresh(playing=playing)
+
+    def _refreshPanel(self, refusal: str | None) -> None:
+        editor, annotation = self.editor, self.editor.annotation
+        setMessage(self.placeLabel, placeText(editor))
+        setMessage(self.hintLabel, _("Space stops.") if self.playButton.checked else hint(editor))
+        setMessage(self.doubtLabel, refusal or doubt(editor))
+        labels = {frame: text for frame, text in zip(annotation.phases, (_("ED"), _("ES")), strict=True) if frame is not None}
+        self.grid.showState(editor.inference.statuses(), editor.place, labels)
+        self.undoButton.enabled, self.redoButton.enabled = annotation.can_undo, annotation.can_redo
+        self.styleBox.currentIndex, self.thicknessBox.enabled = int(editor.borders), not editor.borders
+        self.thicknessBox.blockSignals(True)
+        self.thicknessBox.value = editor.thickness_mm
+        self.thicknessBox.blockSignals(False)
+
+    def _onPress(self, pointer: Pointer) -> bool:
+        if self.playButton.checked:  # the click was aimed at a frame that has gone
+            self._edit(lambda editor: None)
+        elif self.enabled:
+            self._pressed = True
+            try:
+                self.editor.press(self.display.on_slice(pointer.ras), pointer.reach_mm)
+            except Refusal as refusal:
+                self._pressed = False
+                setMessage(self.doubtLabel, str(refusal))
+            self.display.refresh_contour()
+        return True
+
+    def _onMove(self, pointer: Pointer) -> bool:
+        if self._pressed:
+            self.editor.drag(self.display.on_slice(pointer.ras), pointer.reach_mm)
+            self.display.refresh_contour()
+        return self._pressed
+
+    def _onRelease(self, pointer: Pointer) -> bool:
+        used, self._pressed = self._pressed, False
+        if used:
+            self._edit(Editor.release)
+        return used
+
+    def _onDoubleClick(self, pointer: Pointer) -> bool:
+        if self.editor.is_drawing:
+            self._edit(Editor.finish)
+        return True
+
+    def _onRightPress(self, pointer: Pointer) -> bool:
+        """Anywhere but on a point, Slicer zooms."""
+        point, sketch = self.display.on_slice(pointer.ras), self.editor.sketch
+        if handle := sketch and sketch.handle_near(point, pointer.reach_mm):
+            self._edit(lambda editor: editor.delete_point(handle))
+        return bool(handle)
+
+    def _onWheel(self, slices: int) -> bool:
+        self.perform(lambda: self.editor.step(slices=slices))
+        return True

@@ -1,0 +1,203 @@
+"""The result on show: which study it is, its warnings, playback, and its report and files."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from vtkmodules.util.misc import calldata_type
+from vtkmodules.vtkCommonCore import VTK_OBJECT, vtkObject
+
+from cardiac4d.errors import Refusal
+from cardiac4d.results.layout import REPORT
+from cardiac4d.scene.analysis import Analysis
+from cardiac4d.scene.layout import LAYOUT
+from cardiac4d.scene.result import Result, add_result, results_in
+from cardiac4d.scene.views import hide_results, show_result, shown_result
+from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
+from cardiac4d.widgets.worker_client import temporaryFolder
+
+
+class ResultPanel(qt.QWidget):
+    """One result is on show at a time, or none. The others stay in the scene and in the list."""
+
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.result: Result | None = None
+        self._analyses: dict[Result, Analysis] = {}  # of this sitting only: a saved scene does not hold the files
+        self._reportFolders: dict[Result, Path] = {}
+        self._build()
+        scene = slicer.mrmlScene
+        self._observers = [
+            scene.AddObserver(scene.EndImportEvent, self._followScene),
+            scene.AddObserver(scene.NodeRemovedEvent, self._onNodeRemoved),
+        ]
+        self._followScene()
+
+    def add(self, name: str, source: str, analysis: Analysis) -> None:
+        with slicer.util.RenderBlocker():
+            images, heart, measurements = analysis.images, analysis.heart, analysis.measurements
+            result = add_result(
+                slicer.mrmlScene, name, images, heart, measurements, source=source, device=analysis.device
+            )
+            self._analyses[result] = analysis
+            self.showResult(result)
+        result.browser.SetPlaybackActive(True)
+
+    def showResult(self, result: Result | None) -> None:
+        """None puts every result away."""
+        if result:
+            slicer.app.layoutManager().setLayout(LAYOUT)
+            # A warning widens the column, which would push a centred heading, the study's name, out of sight.
+            slicer.app.layoutManager().tableWidget(0).tableView().horizontalHeader().defaultAlignment = qt.Qt.AlignLeft
+            show_result(result)
+            slicer.modules.sequences.setToolBarActiveBrowserNode(result.browser)
+        else:
+            hide_results(slicer.mrmlScene)
+        self._describe(result)
+
+    def saveResults(self, parent: Path) -> None:
+        if self.result is None:
+            return
+        name = _("{study} results").format(study=self.result.name)
+        try:
+            with slicer.util.WaitCursor():
+                folder = self._analyses[self.result].save(parent, name)
+        except (Refusal, OSError) as error:
+            message = _("The results were not saved ({cause}); choose a folder that you may write to, with free space.")
+            setMessage(self.filesLabel, message.format(cause=error))
+        else:
+            setMessage(self.filesLabel, _("Saved in {folder}").format(folder=folder))
+
+    def removeResult(self) -> None:
+        if result := self.result:
+            self.showResult(None)  # a plot view goes on drawing a chart that is removed while it is on show
+            result.remove()
+
+    def cleanup(self) -> None:
+        for observer in self._observers:
+            slicer.mrmlScene.RemoveObserver(observer)
+        for result in [*self._analyses]:
+            self._forget(result)
+
+    def _build(self) -> None:
+        self.resultBox = qt.QComboBox()
+        self.resultBox.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+        self.resultBox.connect("activated(int)", self._onChosen)
+        self.removeButton = _button(_("Remove"), _("Remove this result from the scene."), self._remove)
+        self.sourceLabel, self.deviceLabel, self.filesLabel = plainLabel(), plainLabel(), plainLabel()
+        self.warningsLabel = plainLabel(WARNING)
+
+        self.playWidget = slicer.qMRMLSequenceBrowserPlayWidget()
+        self.playWidget.RecordingControlsVisible = False
+        self.seekWidget = slicer.qMRMLSequenceBrowserSeekWidget()
+        self.edButton = _button(_("End-diastole"), _("Stop at the frame where EDV is measured."), self._goToEd)
+        self.esButton = _button(_("End-systole"), _("Stop at the frame where ESV is measured."), self._goToEs)
+        self.reportButton = _button(_("Open report"), _("Open the report in the web browser."), self._openReport)
+        self.saveButton = _button(
+            _("Save results..."), _("Keep the measurements, meshes, labels, report and scene."), self._askWhereToSave
+        )
+
+        self.details = qt.QWidget()
+        details = qt.QVBoxLayout(self.details)
+        details.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.warningsLabel, self.sourceLabel, self.deviceLabel, self.playWidget, self.seekWidget):
+            details.addWidget(widget)
+        details.addLayout(_row(self.edButton, self.esButton))
+        details.addLayout(_row(self.reportButton, self.saveButton))
+        details.addWidget(self.filesLabel)
+
+        choice = _row(qt.QLabel(_("Result:")), self.resultBox, self.removeButton)
+        choice.setStretch(1, 1)
+        layout = qt.QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(choice)
+        layout.addWidget(self.details)
+
+    def _describe(self, result: Result | None) -> None:
+        self.result = result
+        results = results_in(slicer.mrmlScene)
+        self.visible = bool(results)
+        self.resultBox.clear()
+        self.resultBox.addItem(_("None shown"), "")
+        for other in results:
+            self.resultBox.addItem(other.name, other.browser.GetID())
+        self.resultBox.currentIndex = results.index(result) + 1 if result else 0
+
+        self.details.visible = self.removeButton.enabled = result is not None
+        for widget in (self.playWidget, self.seekWidget):
+            widget.setMRMLSequenceBrowserNode(result and result.browser)
+        if result is None:
+            return
+        summary = result.summary
+        setMessage(self.warningsLabel, "\n\n".join(summary.warnings))
+        setMessage(self.sourceLabel, summary.source and _("From {source}").format(source=summary.source))
+        setMessage(self.deviceLabel, summary.device and _("Device: {device}").format(device=summary.device))
+        hasFiles = result in self._analyses
+        self.reportButton.enabled = self.saveButton.enabled = hasFiles
+        noFiles = _("A scene does not hold the report and the results folder; run the study again to make them.")
+        setMessage(self.filesLabel, None if hasFiles else noFiles)
+
+    def _followScene(self, *event: object) -> None:
+        """An opened scene brings its own views, and its heart must not beat among those of earlier studies."""
+        result = shown_result(slicer.mrmlScene)
+        if result:
+            hide_results(slicer.mrmlScene, but=result)
+        self._describe(result)
+
+    @calldata_type(VTK_OBJECT)
+    def _onNodeRemoved(self, scene: slicer.vtkMRMLScene, event: str, node: vtkObject) -> None:
+        if node.IsA("vtkMRMLSequenceBrowserNode"):
+            self._forget(Result(node))
+            self._describe(None if self.result == Result(node) else self.result)
+
+    def _forget(self, result: Result) -> None:
+        self._analyses.pop(result, None)
+        if folder := self._reportFolders.pop(result, None):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _onChosen(self, index: int) -> None:
+        browser = slicer.mrmlScene.GetNodeByID(self.resultBox.itemData(index))
+        self.showResult(Result(browser) if browser else None)
+
+    def _remove(self) -> None:
+        if slicer.util.confirmOkCancelDisplay(_("Remove this result? What is not saved is lost.")):
+            self.removeResult()
+
+    def _goToEd(self) -> None:
+        if self.result:
+            self.result.stop_at(self.result.summary.ed_frame)
+
+    def _goToEs(self) -> None:
+        if self.result:
+            self.result.stop_at(self.result.summary.es_frame)
+
+    def _openReport(self) -> None:
+        if self.result is None:
+            return
+        if self.result not in self._reportFolders:
+            self._reportFolders[self.result] = temporaryFolder()
+        path = self._reportFolders[self.result] / REPORT
+        path.write_bytes(self._analyses[self.result].files[REPORT])
+        if not qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path))):
+            setMessage(self.filesLabel, _("No web browser opened; save the results, and open the report from there."))
+
+    def _askWhereToSave(self) -> None:
+        if parent := qt.QFileDialog.getExistingDirectory(self, _("Choose where to make the results folder")):
+            self.saveResults(Path(parent))
+
+
+def _button(text: str, toolTip: str, action: Callable[[], None]) -> qt.QPushButton:
+    button = qt.QPushButton(text)
+    button.toolTip = toolTip
+    button.clicked.connect(lambda: action())
+    return button
+
+
+def _row(*widgets: qt.QWidget) -> qt.QHBoxLayout:
+    row = qt.QHBoxLayout()
+    for widget in widgets:
+        row.addWidget(widget)
+    return row

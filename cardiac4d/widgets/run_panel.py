@@ -1,0 +1,57 @@
+"""Run and Cancel, with the job's progress and the reason if it fails."""
+
+import qt
+from slicer.i18n import tr as _
+
+from cardiac4d.widgets.labels import ERROR, plainLabel, setMessage
+from cardiac4d.widgets.worker_client import Job, WorkerClient
+
+
+class RunPanel(qt.QWidget):
+    """The owner connects `runButton` to whatever makes a job and calls `run` with it."""
+
+    busyChanged = qt.Signal()
+
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.client = WorkerClient(self._onProgress, self._onEnded)
+
+        self.runButton = qt.QPushButton(_("Run"))
+        self.runButton.minimumHeight = round(1.5 * self.runButton.sizeHint.height())
+        self.progressBar = qt.QProgressBar()
+        self.cancelButton = qt.QPushButton(_("Cancel"))
+        self.cancelButton.clicked.connect(self.cancel)
+        self.errorLabel = plainLabel(ERROR)
+
+        layout = qt.QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.runButton, 0, 0, 1, 2)
+        layout.addWidget(self.progressBar, 1, 0)
+        layout.addWidget(self.cancelButton, 1, 1)
+        layout.addWidget(self.errorLabel, 2, 0, 1, 2)
+        self._showState(busy=False)
+
+    def run(self, job: Job) -> None:
+        self.progressBar.value = 0
+        self._onProgress(0, _("Starting"))
+        self._showState(busy=True)
+        self.client.run(job)
+        self.busyChanged.emit()
+
+    def cancel(self) -> None:
+        """Also clears the last job's error."""
+        self.client.cancel()
+        self._onEnded(None)
+
+    def _onProgress(self, fraction: float, step: str) -> None:
+        if (percent := round(100 * fraction)) >= self.progressBar.value:
+            self.progressBar.value = percent
+            self.progressBar.format = step
+
+    def _onEnded(self, error: str | None) -> None:
+        self._showState(busy=False, error=error)
+        self.busyChanged.emit()
+
+    def _showState(self, *, busy: bool, error: str | None = None) -> None:
+        self.progressBar.visible = self.cancelButton.visible = busy
+        setMessage(self.errorLabel, error)

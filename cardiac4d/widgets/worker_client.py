@@ -1,0 +1,149 @@
+"""Running jobs in the worker, one at a time, without blocking the window."""
+
+import logging
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cardiac4d.errors import Refusal
+from cardiac4d.progress import Progress
+from cardiac4d.widgets.worker_process import WorkerProcess
+from cardiac4d.worker import Message
+
+# A setting of the application and not of the scene: opening someone's scene must not choose what program runs.
+INTERPRETER_SETTING = "Cardiac4D/Interpreter"
+
+
+@dataclass(frozen=True)
+class Job:
+    """name: its key in `cardiac4d.jobs.JOBS`.
+
+    prepare: given the job's empty folder, writes any input there and returns the arguments.
+    collect: given the folder once the job is done, takes what it needs; the folder is then deleted.
+    Either may raise a `Refusal`.
+    """
+
+    name: str
+    prepare: Callable[[Path], Message]
+    collect: Callable[[Path], None]
+
+
+class WorkerClient:
+    """`onEnded` is called once for each job that is not cancelled: with None, or with a message on what went wrong."""
+
+    def __init__(self, onProgress: Progress, onEnded: Callable[[str | None], None]) -> None:
+        self._onProgress, self._onEnded = onProgress, onEnded
+        self._worker: WorkerProcess | None = None
+        self._stopped: list[WorkerProcess] = []
+        self._job: Job | None = None
+        self._folder: Path | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    def run(self, job: Job) -> None:
+        self.cancel()
+        self._stopped = [worker for worker in self._stopped if not worker.ended]
+        self._job, self._folder = job, None
+        self._attempt(lambda: self._start(job))
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job = None
+            self._stopWorker()
+
+    def close(self) -> None:
+        """End the worker and wait for it, so that no process or file outlives the application."""
+        self._job = None
+        self._stopWorker()
+        for worker in self._stopped:
+            worker.wait()
+
+    def _start(self, job: Job) -> None:
+        self._folder = temporaryFolder()
+        arguments = job.prepare(self._folder)
+        interpreter = qt.QSettings().value(INTERPRETER_SETTING, "")
+        if self._worker and self._worker.interpreter != interpreter:
+            self._stopWorker()
+        self._worker = self._worker or WorkerProcess(interpreter, self._onReply, self._onLost)
+        self._worker.send(job.name, self._folder, arguments)
+
+    def _collect(self, job: Job, folder: Path) -> None:
+        job.collect(folder)
+        self._end(None)
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Refusal as refusal:
+            self._end(str(refusal))
+        except Exception as error:
+            self._end(_failure(f"{type(error).__name__}: {error}"))
+            raise
+
+    def _onReply(self, reply: Message) -> None:
+        job, folder, worker = self._job, self._folder, self._worker
+        if not (job and folder and worker):
+            return
+        match reply["event"]:
+            case "progress":
+                self._onProgress(reply["fraction"], reply["step"])
+            case "done":
+                self._attempt(lambda: self._collect(job, folder))
+            case "refused":
+                self._end(reply["message"])
+            case "missing":
+                self._end(_howToInstall(reply["packages"], worker.interpreter))
+            case "failed":
+                logging.error("The Cardiac4D worker failed:\n%s", reply["trace"])
+                self._stopWorker()  # it may hold a half-imported package, or a GPU in a bad state
+                self._end(_failure(reply["message"]))
+
+    def _onLost(self, message: str) -> None:
+        self._stopWorker()
+        self._end(message)
+
+    def _stopWorker(self) -> None:
+        if self._worker:
+            self._worker.stop()
+            self._stopped.append(self._worker)
+            self._worker = None
+
+    def _end(self, message: str | None) -> None:
+        if self._job:
+            self._job = None
+            if self._folder:
+                shutil.rmtree(self._folder, ignore_errors=True)
+            self._onEnded(message)
+
+
+def temporaryFolder() -> Path:
+    """A new folder that only this user can read."""
+    return Path(tempfile.mkdtemp(prefix="Cardiac4D-", dir=slicer.app.temporaryPath))
+
+
+def _failure(cause: str) -> str:
+    message = _("The analysis failed ({cause}); check the free disk space and memory, or report this with the log.")
+    return message.format(cause=cause)
+
+
+def _howToInstall(packages: list[str], interpreter: str) -> str:
+    names = ", ".join(packages)
+    if interpreter:
+        command = f'"{interpreter}" -m pip install {" ".join(packages)}'
+        message = _("The Python chosen under Advanced lacks {names}. In a terminal, run: {command}")
+        return message.format(names=names, command=command)
+    sentences = [_("Slicer's Python lacks {names}.").format(names=names)]
+    if "torch" in packages:
+        sentences.append(_("For torch, add the PyTorch extension, and install it from the PyTorch Utils module."))
+    if others := " ".join(package for package in packages if package != "torch"):
+        command = f'slicer.util.pip_install("{others}")'
+        sentences.append(_("In the Python console, run: {command}").format(command=command))
+    return "\n".join([*sentences, _("Or choose, under Advanced, a Python that has them.")])
