@@ -7,8 +7,9 @@ set(CARDIAC4D_REPOSITORY "https://example.org/SlicerCardiac4D" CACHE STRING "Add
 
 set(EXTENSION_HOMEPAGE "${CARDIAC4D_REPOSITORY}")
 set(EXTENSION_CONTRIBUTORS "The Cardiac4D contributors")
-set(EXTENSION_DESCRIPTION "Turns a short-axis cine MRI into a beating 3D heart, its volume curves and its ejection \
-fractions. For research use, not a medical device. The trained weights are for non-commercial use only.")
+set(EXTENSION_DESCRIPTION "Turns a short-axis cine MRI or a 4D fetal echo into a beating 3D heart, its volume curves \
+and its ejection fractions. For research use, not a medical device. \
+The trained weights are for non-commercial use only.")
 set(EXTENSION_ICONURL "${CARDIAC4D_REPOSITORY}/raw/main/Resources/Icons/Cardiac4D.png")
 set(EXTENSION_SCREENSHOTURLS "${CARDIAC4D_REPOSITORY}/raw/main/docs/images/tetheart.png")
 set(EXTENSION_DEPENDS "NA")
@@ -37,6 +38,7 @@ add_custom_target(Cardiac4DWeights ALL
   VERBATIM
   )
 
+add_subdirectory(FetalRadial)
 add_subdirectory(TetHeartSlicer)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})

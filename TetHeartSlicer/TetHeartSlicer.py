@@ -97,6 +97,9 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.addObserver(scene, scene.EndBatchProcessEvent, self._restoreChoices)  # after closing and after opening
         self._restoreChoices()
 
+    def enter(self) -> None:
+        self.resultPanel.followScene()  # another module may have put a different result on show
+
     def cleanup(self) -> None:
         self.removeObservers()
         self.runPanel.client.close()

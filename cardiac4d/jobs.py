@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 RESULTS = "results"  # a results folder, without its scene
 IMAGES = "images.npz"  # the input as it was read, so that the application need not read it again
+CASE = "case"  # a radial case that has just been cut
 
 # The name on PyPI of each module that the jobs import.
 PACKAGES = {
@@ -30,6 +31,12 @@ PACKAGES = {
     "torch": "torch",
     "vtkmodules": "vtk",
 }
+_NETWORK_MODULES = ("safetensors", "torch")
+
+
+def packages_for(job: str) -> dict[str, str]:
+    """An annotator need not install torch."""
+    return {module: name for module, name in PACKAGES.items() if job == "cmr" or module not in _NETWORK_MODULES}
 
 
 def cmr(folder: Path, progress: Progress, *, source: str) -> None:
@@ -44,6 +51,37 @@ def cmr(folder: Path, progress: Progress, *, source: str) -> None:
     run_cmr(sequence, folder / RESULTS, tracker=_tracker(), scene=False, progress=progress)
 
 
+def read_echo(folder: Path, progress: Progress, *, source: str) -> None:
+    from cardiac4d.handover import save_images
+    from cardiac4d.io import echo
+
+    progress(0, "Reading the images")
+    save_images(echo.read_echo(Path(source), progress), folder / IMAGES)
+
+
+def cut(folder: Path, progress: Progress, *, apex: list[float], base: list[float], name: str, old: str | None) -> None:
+    """The application has put the volume in the folder. old: the case whose contours move to the new slices."""
+    from cardiac4d.handover import load_images
+    from cardiac4d.radial.annotation.annotation import Annotation
+    from cardiac4d.radial.annotation.cutting import cut_case
+
+    contours = Annotation(Path(old)) if old else None
+    cut_case(load_images(folder / IMAGES), apex, base, folder / CASE, name, contours, progress)
+
+
+def echo(folder: Path, progress: Progress, *, source: str) -> None:
+    from cardiac4d.echo import run_echo
+    from cardiac4d.handover import save_images
+    from cardiac4d.io.feecho4d import read_case
+    from cardiac4d.radial.embedding import images_around
+    from cardiac4d.results.read import read_results
+
+    progress(0, "Reading the images")
+    case = read_case(Path(source))
+    run_echo(case, folder / RESULTS, scene=False, progress=progress)
+    save_images(images_around(case, read_results(folder / RESULTS)[0]), folder / IMAGES)
+
+
 @cache
 def _tracker() -> "Tracker":
     from cardiac4d.tetheart.tracker import Tracker
@@ -52,4 +90,4 @@ def _tracker() -> "Tracker":
 
 
 # Each takes its own empty folder, a progress callback, and the request's arguments by name.
-JOBS: dict[str, Callable[..., None]] = {"cmr": cmr}
+JOBS: dict[str, Callable[..., None]] = {"cmr": cmr, "read_echo": read_echo, "cut": cut, "echo": echo}

@@ -26,7 +26,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from cardiac4d.errors import Refusal
-from cardiac4d.jobs import JOBS, PACKAGES
+from cardiac4d.jobs import JOBS, packages_for
 
 MARKER = b"cardiac4d-worker-1:"
 
@@ -86,7 +86,7 @@ def _run(request: Message, send: Callable[[Message], None]) -> Message:
         send({"event": "progress", "fraction": float(fraction), "step": step})
 
     invalidate_caches()  # the user may have installed a package since the last job
-    if missing := [package for module, package in PACKAGES.items() if find_spec(module) is None]:
+    if missing := [package for module, package in packages_for(request["job"]).items() if find_spec(module) is None]:
         return {"event": "missing", "packages": missing}
     try:
         JOBS[request["job"]](Path(request["folder"]), progress, **request["arguments"])

@@ -1,7 +1,7 @@
 """Runs the scripts in inside/ within the real application.
 
 SLICER names the application. CARDIAC4D_PYTHON names the worker's interpreter: by default the one that runs pytest,
-and Slicer's own if it is set but empty. CARDIAC4D_MODULES names the module's folder, to test a packaged extension.
+and Slicer's own if it is set but empty. CARDIAC4D_MODULES names the modules' folder, to test a packaged extension.
 """
 
 import json
@@ -23,10 +23,11 @@ def run_in_slicer():
 
     def run(script, folder, *, with_module=True):
         """The script finds its inputs in the folder. Returns what it passed to `driver.report`."""
-        modules = os.environ.get("CARDIAC4D_MODULES", HERE.parents[1] / "TetHeartSlicer")
+        packaged = os.environ.get("CARDIAC4D_MODULES")
+        modules = [packaged] if packaged else [HERE.parents[1] / name for name in ("TetHeartSlicer", "FetalRadial")]
         command = [application, "--no-splash", "--testing", "--python-script", HERE / "inside" / script]
         if with_module:
-            command += ["--additional-module-paths", modules]
+            command += ["--additional-module-paths", *modules]
         if sys.platform == "linux" and "DISPLAY" not in os.environ:
             command = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24", *command]
         environment = {"CARDIAC4D_PYTHON": sys.executable, **os.environ, "CARDIAC4D_TEST_FOLDER": str(folder)}

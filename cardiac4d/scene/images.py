@@ -25,11 +25,28 @@ def add_images(
 
 
 def style_images(volume: slicer.vtkMRMLScalarVolumeNode, images: ImageSequence) -> None:
-    """One grey scale for the whole beat: an automatic one would flicker from frame to frame."""
-    low, high = np.percentile(images.voxels[0, :, ::2, ::2], [1, 99.7])
     display = volume.GetDisplayNode()
     display.AutoWindowLevelOff()
-    display.SetWindowLevelMinMax(float(low), float(high))
+    display.SetWindowLevelMinMax(*grey_range(images))
+
+
+def grey_range(images: ImageSequence) -> tuple[float, float]:
+    """One grey scale for the whole beat: an automatic one would flicker from frame to frame."""
+    low, high = np.percentile(images.voxels[0, :, ::2, ::2], [1, 99.7])
+    return float(low), float(high)
+
+
+def images_from_node(node: slicer.vtkMRMLNode) -> ImageSequence:
+    """node: a sequence or a volume. A volume that shows one frame of a sequence stands for all of them."""
+    if node.IsA("vtkMRMLSequenceNode"):
+        return images_from_sequence(node)
+    for browser in nodes_of(node.GetScene(), "vtkMRMLSequenceBrowserNode"):
+        if sequence := browser.GetSequenceNode(node):
+            return images_from_sequence(sequence)
+    if not _is_grey_image(node):
+        raise Refusal("This is not a grey-scale volume; choose the echo itself.")
+    index_to_lps = LPS_TO_RAS @ _world_matrix(node.GetParentTransformNode()) @ index_to_ras(node)
+    return ImageSequence(slicer.util.arrayFromVolume(node)[None].copy(), index_to_lps, kind="volume")
 
 
 def images_from_sequence(sequence: slicer.vtkMRMLSequenceNode) -> ImageSequence:
@@ -72,13 +89,18 @@ def index_to_ras(volume: slicer.vtkMRMLVolumeNode) -> np.ndarray:
     return np.reshape(matrix.GetData(), (4, 4)) @ array_to_index
 
 
-def _volume(voxels: np.ndarray, grid: vtkMatrix4x4) -> slicer.vtkMRMLScalarVolumeNode:
+def image_data(voxels: np.ndarray) -> vtkImageData:
+    """A copy of (slices, rows, columns)."""
     image = vtkImageData()
     image.SetDimensions(voxels.shape[::-1])
     image.GetPointData().SetScalars(numpy_to_vtk(voxels.ravel(), deep=True))
+    return image
+
+
+def _volume(voxels: np.ndarray, grid: vtkMatrix4x4) -> slicer.vtkMRMLScalarVolumeNode:
     volume = slicer.vtkMRMLScalarVolumeNode()
     volume.SetIJKToRASMatrix(grid)
-    volume.SetAndObserveImageData(image)
+    volume.SetAndObserveImageData(image_data(voxels))
     return volume
 
 
@@ -91,7 +113,10 @@ def _to_world(sequence: slicer.vtkMRMLSequenceNode) -> np.ndarray:
     proxies = (
         browser.GetProxyNode(sequence) for browser in nodes_of(sequence.GetScene(), "vtkMRMLSequenceBrowserNode")
     )
-    transform = next((proxy.GetParentTransformNode() for proxy in proxies if proxy), None)
+    return _world_matrix(next((proxy.GetParentTransformNode() for proxy in proxies if proxy), None))
+
+
+def _world_matrix(transform: slicer.vtkMRMLTransformNode | None) -> np.ndarray:
     if transform is None:
         return np.eye(4)
     if not transform.IsTransformToWorldLinear():

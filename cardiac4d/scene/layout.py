@@ -9,23 +9,23 @@ LAYOUT = 4404  # saved scenes hold this number
 
 def register_layout(scene: slicer.vtkMRMLScene) -> None:
     """Call this before a scene can be opened: a scene that was saved in the layout does not describe it."""
-    slices = [_view("vtkMRMLSliceNode", name, name[0]) for name in SLICE_VIEWS]
+    slices = [view("vtkMRMLSliceNode", name, name[0]) for name in SLICE_VIEWS]
     others = [
-        _view("vtkMRMLViewNode", THREE_D_VIEW, "1"),
-        _view("vtkMRMLPlotViewNode", PLOT_VIEW, "P"),
-        _view("vtkMRMLTableViewNode", TABLE_VIEW, "T"),
+        view("vtkMRMLViewNode", THREE_D_VIEW, "1"),
+        view("vtkMRMLPlotViewNode", PLOT_VIEW, "P"),
+        view("vtkMRMLTableViewNode", TABLE_VIEW, "T"),
     ]
-    description = _split("vertical", [_split("horizontal", slices), _split("horizontal", others)])
+    description = split("vertical", [split("horizontal", slices), split("horizontal", others)])
     if layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):  # there is none without a main window
         layout.AddLayoutDescription(LAYOUT, description)
 
 
-def _split(direction: str, parts: list[str]) -> str:
+def split(direction: str, parts: list[str]) -> str:
     items = "".join(f'<item splitSize="500">{part}</item>' for part in parts)
     return f'<layout type="{direction}" split="true">{items}</layout>'
 
 
-def _view(class_name: str, name: str, label: str) -> str:
+def view(class_name: str, name: str, label: str) -> str:
     return (
         f'<view class="{class_name}" singletontag="{name}">'
         f'<property name="viewlabel" action="default">{label}</property></view>'

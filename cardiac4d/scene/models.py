@@ -46,7 +46,8 @@ def model_points(model: slicer.vtkMRMLModelNode) -> np.ndarray:
     return vtk_to_numpy(model.GetPolyData().GetPoints().GetData()).astype(float)
 
 
-def _models(mesh: BeatingMesh) -> Iterator[slicer.vtkMRMLModelNode]:
+def surfaces(mesh: BeatingMesh) -> Iterator[vtkPolyData]:
+    """One a frame, in RAS."""
     triangles = vtkCellArray()
     triangles.SetData(3, numpy_to_vtk(mesh.triangles.astype(np.int32).ravel(), deep=True))
     for frame_points in mesh.points:
@@ -58,6 +59,11 @@ def _models(mesh: BeatingMesh) -> Iterator[slicer.vtkMRMLModelNode]:
         normals = vtkTriangleMeshPointNormals()
         normals.SetInputData(surface)
         normals.Update()
+        yield normals.GetOutput()
+
+
+def _models(mesh: BeatingMesh) -> Iterator[slicer.vtkMRMLModelNode]:
+    for surface in surfaces(mesh):
         model = slicer.vtkMRMLModelNode()
-        model.SetAndObservePolyData(normals.GetOutput())
+        model.SetAndObservePolyData(surface)
         yield model

@@ -91,8 +91,14 @@ def _look_at(result: Result) -> None:
     for name, (x, y, through) in zip(SLICE_VIEWS, planes, strict=True):
         normal = _unit(np.cross(x, y))
         origin = centre + ((through - centre) @ normal) * normal
-        _place_slice(view_node(scene, "vtkMRMLSliceNode", name), normal, x, origin, SLICE_SPAN * diameter)
+        place_slice(view_node(scene, "vtkMRMLSliceNode", name), normal, x, origin, SLICE_SPAN * diameter)
 
+    aim_camera(scene, centre, front - 0.3 * apex, -apex, CAMERA_DISTANCE * diameter)
+
+
+def aim_camera(
+    scene: slicer.vtkMRMLScene, centre: np.ndarray, towards_eye: np.ndarray, up: np.ndarray, distance_mm: float
+) -> None:
     view = view_node(scene, "vtkMRMLViewNode", THREE_D_VIEW)
     view.SetBoxVisible(False)
     view.SetAxisLabelsVisible(False)
@@ -101,13 +107,13 @@ def _look_at(result: Result) -> None:
     camera = view_node(scene, "vtkMRMLCameraNode", THREE_D_VIEW)
     with slicer.util.NodeModify(camera):
         camera.SetFocalPoint(centre)
-        camera.SetPosition(centre + CAMERA_DISTANCE * diameter * _unit(front - 0.3 * apex))
-        camera.SetViewUp(-apex)
+        camera.SetPosition(centre + distance_mm * _unit(towards_eye))
+        camera.SetViewUp(up)
         camera.SetViewAngle(30)
         camera.ResetClippingRange()
 
 
-def _place_slice(
+def place_slice(
     view: slicer.vtkMRMLSliceNode, normal: np.ndarray, right: np.ndarray, origin: np.ndarray, span_mm: float
 ) -> None:
     width, height, _ = view.GetDimensions()

@@ -40,7 +40,9 @@ class AxisPanel(qt.QWidget):
         keys.key("Down", lambda: self._stepFrame(1))
         keys.key("Return Enter", lambda: self.accepted.emit())
         self.swapButton = keys.button(_("Swap the ends"), "X", _("Swap apex and base."), lambda: self.picker.swap())
-        clearButton = keys.button(_("Start again"), "Del Backspace", _("Remove both ends."), lambda: self.picker.clear())
+        clearButton = keys.button(
+            _("Start again"), "Del Backspace", _("Remove both ends."), lambda: self.picker.clear()
+        )
 
         layout = qt.QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

@@ -43,7 +43,9 @@ class DrawingPanel(qt.QWidget):
         self.editor, case = editor, editor.annotation.case
         slicer.app.layoutManager().setLayout(DRAWING_LAYOUT)
         self.display = DrawingDisplay(slicer.mrmlScene, editor)
-        self._player.interval = round(1000 / min(Timeline(max(case.frames, 2), case.times_ms).frames_per_second, _MOST_FPS))
+        self._player.interval = round(
+            1000 / min(Timeline(max(case.frames, 2), case.times_ms).frames_per_second, _MOST_FPS)
+        )
         handlers = {
             "LeftButtonPressEvent": self._onPress,
             "LeftButtonDoubleClickEvent": self._onDoubleClick,
@@ -168,7 +170,9 @@ class DrawingPanel(qt.QWidget):
         setMessage(self.placeLabel, placeText(editor))
         setMessage(self.hintLabel, _("Space stops.") if self.playButton.checked else hint(editor))
         setMessage(self.doubtLabel, refusal or doubt(editor))
-        labels = {frame: text for frame, text in zip(annotation.phases, (_("ED"), _("ES")), strict=True) if frame is not None}
+        labels = {
+            frame: text for frame, text in zip(annotation.phases, (_("ED"), _("ES")), strict=True) if frame is not None
+        }
         self.grid.showState(editor.inference.statuses(), editor.place, labels)
         self.undoButton.enabled, self.redoButton.enabled = annotation.can_undo, annotation.can_redo
         self.styleBox.currentIndex, self.thicknessBox.enabled = int(editor.borders), not editor.borders

@@ -31,10 +31,10 @@ class ResultPanel(qt.QWidget):
         self._build()
         scene = slicer.mrmlScene
         self._observers = [
-            scene.AddObserver(scene.EndImportEvent, self._followScene),
+            scene.AddObserver(scene.EndImportEvent, self.followScene),
             scene.AddObserver(scene.NodeRemovedEvent, self._onNodeRemoved),
         ]
-        self._followScene()
+        self.followScene()
 
     def add(self, name: str, source: str, analysis: Analysis) -> None:
         with slicer.util.RenderBlocker():
@@ -140,7 +140,7 @@ class ResultPanel(qt.QWidget):
         noFiles = _("A scene does not hold the report and the results folder; run the study again to make them.")
         setMessage(self.filesLabel, None if hasFiles else noFiles)
 
-    def _followScene(self, *event: object) -> None:
+    def followScene(self, *event: object) -> None:
         """An opened scene brings its own views, and its heart must not beat among those of earlier studies."""
         result = shown_result(slicer.mrmlScene)
         if result:

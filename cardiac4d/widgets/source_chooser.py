@@ -8,14 +8,15 @@ import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.scene.analysis import study_name
-from cardiac4d.scene.images import images_from_sequence, write_images
+from cardiac4d.scene.images import images_from_node, write_images
 
 
 class Source:
     """The choice at one moment, so that a job is not misnamed by what is chosen while it runs."""
 
-    def __init__(self, choice: Path | slicer.vtkMRMLSequenceNode) -> None:
+    def __init__(self, choice: Path | slicer.vtkMRMLNode) -> None:
         self._choice = choice
+        self.path = choice if isinstance(choice, Path) else None
         if isinstance(choice, Path):
             self.name, self.description = study_name(choice), str(choice)
         else:
@@ -27,16 +28,19 @@ class Source:
         if isinstance(self._choice, Path):
             return self._choice
         path = jobFolder / "input.seq.nrrd"
-        write_images(images_from_sequence(self._choice), path)
+        write_images(images_from_node(self._choice), path)
         return path
 
 
 class SourceChooser(qt.QWidget):
-    """Choosing a path clears the sequence and the other way round, so it is always plain which one will run."""
+    """Choosing a path clears the sequence and the other way round, so it is always plain which one will run.
+
+    volumes: also offer single volumes.
+    """
 
     changed = qt.Signal()
 
-    def __init__(self, fileFilter: str, parent: qt.QWidget | None = None) -> None:
+    def __init__(self, fileFilter: str, parent: qt.QWidget | None = None, *, volumes: bool = False) -> None:
         super().__init__(parent)
         self._fileFilter = fileFilter
 
@@ -48,7 +52,8 @@ class SourceChooser(qt.QWidget):
         self.fileButton.clicked.connect(self._browseForFile)
 
         self.sequenceBox = slicer.qMRMLNodeComboBox()
-        self.sequenceBox.nodeTypes = ["vtkMRMLSequenceNode"]
+        self.sequenceBox.nodeTypes = ["vtkMRMLSequenceNode", *["vtkMRMLScalarVolumeNode"] * volumes]
+        self.sequenceBox.showChildNodeTypes = False
         self.sequenceBox.addAttribute("vtkMRMLSequenceNode", "DataNodeClassName", "vtkMRMLScalarVolumeNode")
         self.sequenceBox.noneEnabled = True
         self.sequenceBox.addEnabled = self.sequenceBox.removeEnabled = False

@@ -1,5 +1,7 @@
 """Angles across and frames down: what is drawn, inferred or missing. A click goes there."""
 
+from itertools import pairwise
+
 import numpy as np
 import qt
 from slicer.i18n import tr as _
@@ -28,7 +30,7 @@ class StatusGrid(qt.QWidget):
     def showState(self, statuses: np.ndarray, place: tuple[int, int], labels: dict[int, str]) -> None:
         """labels: of frames."""
         self.statuses, self._place, self._labels = statuses, place, labels
-        left, top = self._margins()
+        top = self._margins()[1]
         self.setFixedHeight(top + len(statuses) * int(np.clip(_HEIGHT // len(statuses), *_ROW_RANGE)) + top // 3)
         self.update()
 
@@ -55,7 +57,7 @@ class StatusGrid(qt.QWidget):
         (columns, rows), (left, top) = self._edges(), self._margins()
         for frame, row in enumerate(self.statuses):  # in runs, which are far fewer than cells
             starts = np.flatnonzero(np.diff(row, prepend=-1, append=-1)).tolist()
-            for start, stop in zip(starts, starts[1:], strict=False):
+            for start, stop in pairwise(starts):
                 painter.fillRect(self.cell(frame, start, stop - start), qt.QColor(*COLOURS[row[start]]))
         painter.setPen(qt.QColor(0, 0, 0, 70))
         for x in columns:

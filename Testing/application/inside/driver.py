@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import time
+import traceback
 from pathlib import Path
 
 import ctk
@@ -32,9 +33,22 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def open_module():
-    slicer.util.selectModule("TetHeartSlicer")
-    module = slicer.util.getModuleWidget("TetHeartSlicer")
+def run_steps(names):
+    """Report the failure, or None, of each function whose name begins with step_."""
+    failures = {}
+    for name, step in [*names.items()]:
+        if name.startswith("step_"):
+            try:
+                step()
+                failures[name] = None
+            except Exception:
+                failures[name] = traceback.format_exc()
+    report(failures)
+
+
+def open_module(name="TetHeartSlicer"):
+    slicer.util.selectModule(name)
+    module = slicer.util.getModuleWidget(name)
     module.interpreterChooser.pathEdit.text = os.environ["CARDIAC4D_PYTHON"]
     return module
 

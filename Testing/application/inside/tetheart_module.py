@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import sys
-import traceback
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import qt
 import slicer
 
 sys.path.insert(0, str(Path(__file__).parent))
-from driver import FOLDER, finish, open_module, problems_logged, report, screenshot, start, wait_until
+from driver import FOLDER, finish, open_module, problems_logged, run_steps, screenshot, start, wait_until
 
 from cardiac4d.jobs import PACKAGES
 
@@ -268,12 +267,4 @@ def step_the_log_has_no_errors():
     assert not problems, problems
 
 
-failures = {}
-for name, step in [*globals().items()]:
-    if name.startswith("step_"):
-        try:
-            step()
-            failures[name] = None
-        except Exception:
-            failures[name] = traceback.format_exc()
-report(failures)
+run_steps(globals())

@@ -1,0 +1,146 @@
+"""The Slicer module: a 4D echo, cut radially and drawn on, to a beating left ventricle and its measurements."""
+
+import sys
+from pathlib import Path
+
+import ctk
+import qt
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.parameterNodeWrapper import parameterNodeWrapper
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleWidget,
+)
+from slicer.util import VTKObservationMixin
+
+# The packaged extension has the engine beside this file; a checkout has it one folder up.
+if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from cardiac4d.scene.layout import register_layout
+from cardiac4d.scene.radial_layouts import register_radial_layouts
+from cardiac4d.scene.views import shown_result
+from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
+from cardiac4d.widgets.source_chooser import SourceChooser
+
+
+class FetalRadial(ScriptedLoadableModule):
+    def __init__(self, parent: slicer.qSlicerScriptedLoadableModule) -> None:
+        super().__init__(parent)
+        parent.title = _("FetalRadial")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
+        parent.dependencies = ["Sequences", "Plots", "Tables"]
+        parent.contributors = [_("The Cardiac4D contributors")]
+        parent.helpText = _(
+            "<p>Turns a 4D fetal echo into a beating left ventricle, with its volume curve, ejection fraction and "
+            "strain. Open the study, click the ventricle's apex and base, draw its wall on four radial slices at "
+            "end-diastole and at end-systole, and press Reconstruct. Every click is saved at once.</p>"
+            "<p>The images stay on this computer. For research use, not a medical device.</p>"
+        )
+        parent.acknowledgementText = _(
+            "<p>An independent implementation of the method in <i>4-D Reconstruction of Fetal Left Ventricle From "
+            "Echocardiography via 2.5-D Radial Segmentation and Graph-Fourier Reconstruction</i> (FeEcho4D), whose "
+            "case format it reads and writes.</p>"
+        )
+        slicer.app.connect("startupCompleted()", _registerLayouts)
+
+
+def _registerLayouts() -> None:
+    register_layout(slicer.mrmlScene)
+    register_radial_layouts(slicer.mrmlScene)
+
+
+@parameterNodeWrapper
+class FetalRadialChoices:
+    caseFolder: str = ""
+
+
+class FetalRadialLogic(ScriptedLoadableModuleLogic):
+    def choices(self) -> FetalRadialChoices:
+        return FetalRadialChoices(self.getParameterNode())  # type: ignore[call-arg]
+
+
+class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        VTKObservationMixin.__init__(self)
+        ScriptedLoadableModuleWidget.__init__(self, parent)
+
+    def setup(self) -> None:
+        # Here, so that scipy does not slow the start of a Slicer in which this module is never opened.
+        from cardiac4d.widgets.annotation_flow import AnnotationFlow
+
+        super().setup()
+        _registerLayouts()  # a module that is added after start-up has missed that signal
+
+        self.chooser = SourceChooser(_("Echo or radial case (*.nii *.nii.gz *.nrrd *_info.cfg)"), volumes=True)
+        self.chooser.pathEdit.placeholderText = _("A 3D or 4D echo, or a radial case")
+        self.chooser.pathEdit.toolTip = _("A NIfTI or NRRD file, or the folder of a 4DView export or a FeEcho4D case.")
+        self.chooser.pathEdit.returnPressed.connect(self.open)
+        self.chooser.changed.connect(self._update)
+        self.openButton = qt.QPushButton(_("Open"))
+        self.openButton.clicked.connect(lambda: self.open())
+        self.studySection = _section(_("Study"), self.chooser, self.openButton)
+        self.flow = AnnotationFlow()
+        self.flow.changed.connect(self._update)
+        self._study: object = None
+
+        self.interpreterChooser = InterpreterChooser()
+        advanced = _section(_("Advanced"), self.interpreterChooser)
+        advanced.collapsed = True
+        for widget in (self.studySection, self.flow, advanced):
+            self.layout.addWidget(widget)
+        self.layout.addWidget(qt.QLabel(_("For research use, not a medical device.")))
+        self.layout.addStretch(1)
+
+        scene = slicer.mrmlScene
+        self.addObserver(scene, scene.StartCloseEvent, lambda *event: self.flow.forget())
+        self.addObserver(scene, scene.EndCloseEvent, lambda *event: qt.QTimer.singleShot(0, self.flow.resume))
+        self.addObserver(scene, scene.EndImportEvent, lambda *event: qt.QTimer.singleShot(0, self._followScene))
+        self._update()
+
+    def enter(self) -> None:
+        self.flow.enter()
+        self._followScene()
+
+    def exit(self) -> None:
+        self.flow.exit()
+
+    def cleanup(self) -> None:
+        self.removeObservers()
+        self.flow.cleanup()
+
+    def open(self) -> None:
+        if self.openButton.enabled and (source := self.chooser.source()):
+            self.chooser.pathEdit.clearFocus()  # or it would keep the keys
+            self.flow.open(source)
+
+    def _update(self) -> None:
+        study = self.flow.study
+        self.chooser.enabled = not self.flow.runPanel.client.busy
+        self.openButton.enabled = self.chooser.enabled and self.chooser.source() is not None
+        if study is not self._study:
+            self._study, self.studySection.collapsed = study, study is not None
+            title = _("Study: {name}").format(name=study.name.replace("&", "&&")) if study else _("Study")
+            self.studySection.text = title
+        if study and study.editor and not slicer.mrmlScene.IsBatchProcessing():
+            FetalRadialLogic().choices().caseFolder = str(study.folder)
+
+    def _followScene(self) -> None:
+        """A scene remembers its case. One that was saved with a result on show opens with that."""
+        folder = FetalRadialLogic().choices().caseFolder
+        if folder and self.flow.isEntered and self.flow.study is None and not self.flow.runPanel.client.busy:
+            self.chooser.pathEdit.text = folder
+            if not shown_result(slicer.mrmlScene):
+                self.open()
+
+
+def _section(title: str, *widgets: qt.QWidget) -> ctk.ctkCollapsibleButton:
+    section = ctk.ctkCollapsibleButton()
+    section.text, section.focusPolicy = title, qt.Qt.NoFocus
+    layout = qt.QVBoxLayout(section)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return section

@@ -1,0 +1,88 @@
+"""The study that is open: its volume, its case, or both."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cardiac4d.errors import Refusal
+from cardiac4d.handover import save_images
+from cardiac4d.io.feecho4d import is_case
+from cardiac4d.io.feecho4d.cfg import SUFFIX
+from cardiac4d.jobs import CASE, IMAGES
+from cardiac4d.radial.annotation.annotation import Annotation
+from cardiac4d.radial.annotation.axis_picker import AxisPicker
+from cardiac4d.radial.annotation.editor import Editor
+from cardiac4d.radial.annotation.workplace import case_name, find_work, install, is_cut_from, new_folder
+from cardiac4d.sequence import ImageSequence
+
+
+def case_at(path: Path) -> Path | None:
+    """The case whose folder or cfg this is."""
+    folder = path.parent if path.name.endswith(SUFFIX) else path
+    return folder if is_case(folder) else None
+
+
+@dataclass
+class Study:
+    """folder: where the case is, or will be. volume: None for a case that was opened alone. editor: None until cut."""
+
+    name: str
+    folder: Path
+    volume: ImageSequence | None
+    editor: Editor | None
+
+    @classmethod
+    def of_case(cls, folder: Path) -> "Study":
+        annotation = Annotation(folder)
+        return cls(annotation.case.name, folder, None, Editor(annotation))
+
+    @classmethod
+    def of_volume(
+        cls, name: str, volume: ImageSequence, home: Path, elsewhere: list[Path], before: "Study | None" = None
+    ) -> "Study":
+        """Go on with this volume's case, if it is the one that was open before, or is in one of these folders."""
+        if before and before.editor and is_cut_from(before.editor.annotation, volume):
+            return cls(name, before.folder, volume, before.editor)
+        for parent in (*elsewhere, home):
+            if annotation := find_work(parent, name, volume):
+                return cls(name, annotation.folder, volume, Editor(annotation))
+        return cls(name, new_folder(home, name), volume, None)
+
+    @property
+    def save_error(self) -> OSError | None:
+        return self.editor.annotation.save_error if self.editor else None
+
+    def picker(self) -> AxisPicker:
+        if self.volume is None:
+            raise Refusal("A case has only its slices; to correct the axis, open the volume that it was cut from now.")
+        return AxisPicker(self.volume, self.editor.annotation.grid if self.editor else None)
+
+    def prepare_cut(self, picker: AxisPicker, job_folder: Path) -> dict:
+        """The arguments of the `cut` job."""
+        picker.grid()
+        if self.editor:
+            self.editor.require_saved()
+        save_images(picker.volume, job_folder / IMAGES)
+        apex, base = (end.tolist() for end in picker.ends)
+        return {"apex": apex, "base": base, "name": case_name(self.name), "old": self.editor and str(self.folder)}
+
+    def take_cut(self, job_folder: Path) -> Path | None:
+        """Returns where the case about the old axis now is, if there was one."""
+        before = self.editor
+        if before is None:
+            self.folder = new_folder(self.folder.parent, self.name)
+        aside = install(job_folder / CASE, self.folder)
+        self.editor = Editor(Annotation(self.folder))
+        if before:
+            self.editor.go_to(before.place)
+        return aside
+
+    def save_in(self, parent: Path) -> None:
+        folder = new_folder(parent, self.name)
+        try:
+            if self.editor:
+                self.editor.annotation.move_to(folder)
+        except OSError as error:
+            raise Refusal(
+                f"The case cannot be copied to {parent} ({error.strerror}); choose another folder."
+            ) from error
+        self.folder = folder

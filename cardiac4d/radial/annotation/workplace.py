@@ -1,0 +1,72 @@
+"""Where a volume's annotation is kept, and finding it again."""
+
+import itertools
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.feecho4d import is_case
+from cardiac4d.radial.annotation.annotation import Annotation
+from cardiac4d.radial.annotation.store import copy_files
+from cardiac4d.radial.slicing import sample_planes
+from cardiac4d.sequence import ImageSequence
+
+
+def case_name(study: str) -> str:
+    """Fit for a file name, and for a line of the cfg."""
+    return re.sub(r"[^\w-]+", "_", study).strip("_") or "case"
+
+
+def new_folder(parent: Path, study: str) -> Path:
+    return _vacant(parent / f"{case_name(study)}_radial")
+
+
+def find_work(parent: Path, study: str, volume: ImageSequence) -> Annotation | None:
+    """The latest case in `parent` that was cut from this very volume. Sharing its name is not enough."""
+    pattern = re.compile(rf"{re.escape(case_name(study))}_radial(_\d+)?")
+    folders = [path for path in parent.glob("*_radial*") if pattern.fullmatch(path.name) and is_case(path)]
+    for folder in sorted(folders, key=lambda path: (len(path.name), path.name), reverse=True):
+        if is_cut_from(annotation := Annotation(folder), volume):
+            return annotation
+    return None
+
+
+def is_cut_from(annotation: Annotation, volume: ImageSequence) -> bool:
+    if annotation.case.frames != volume.frames:
+        return False
+    frames, slices = [0, volume.frames // 2], [0, annotation.grid.slices // 2]
+    stored = np.array([[annotation.picture((frame, index)) for index in slices] for frame in frames], int)
+    return bool(stored.any() and np.abs(sample_planes(volume, annotation.grid, frames, slices) - stored).mean() < 0.1)
+
+
+def install(case: Path, folder: Path) -> Path | None:
+    """Copy a new case to its folder. One that is there is set aside, never deleted: returns where."""
+    ready = folder.with_name(f".{folder.name}.new")
+    aside = _vacant(folder.with_name(f"{folder.name}_old_axis")) if folder.exists() else None
+    try:
+        shutil.rmtree(ready, ignore_errors=True)
+        copy_files([path for path in case.rglob("*") if path.is_file()], case, ready)
+        if aside:
+            folder.rename(aside)
+        try:
+            ready.rename(folder)
+        except OSError:
+            if aside:
+                aside.rename(folder)
+            raise
+    except OSError as error:
+        shutil.rmtree(ready, ignore_errors=True)
+        raise Refusal(
+            f"The slices cannot be saved in {folder.parent} ({error.strerror}); make room there, or save in another "
+            "folder."
+        ) from error
+    return aside
+
+
+def _vacant(folder: Path) -> Path:
+    numbered: Iterator[Path] = (folder.with_name(f"{folder.name}_{number}") for number in itertools.count(2))
+    return next(path for path in itertools.chain([folder], numbered) if not path.exists())

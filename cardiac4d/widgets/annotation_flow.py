@@ -1,0 +1,220 @@
+"""An echo's way through the module: open it, set its axis, draw, reconstruct, and back again."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cardiac4d.errors import Refusal
+from cardiac4d.handover import load_images
+from cardiac4d.jobs import IMAGES
+from cardiac4d.radial.annotation.study import Study, case_at
+from cardiac4d.scene.analysis import Analysis
+from cardiac4d.scene.result import Result
+from cardiac4d.widgets.axis_panel import AxisPanel
+from cardiac4d.widgets.drawing_panel import DrawingPanel
+from cardiac4d.widgets.folder_panel import FolderPanel, workFolders
+from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
+from cardiac4d.widgets.result_panel import ResultPanel
+from cardiac4d.widgets.run_panel import RunPanel
+from cardiac4d.widgets.source_chooser import Source
+from cardiac4d.widgets.worker_client import Job
+
+AXIS, DRAW, RESULT = "axis", "draw", "result"
+
+
+class AnnotationFlow(qt.QWidget):
+    """One stage at a time has the views, the mouse and the keys, and only from `enter` to `exit`."""
+
+    changed = qt.Signal()
+
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.study: Study | None = None
+        self.stage: str | None = None
+        self.isEntered = False
+        self._result: Result | None = None
+        self._resultOf: object = None  # the state of the annotation that gave it
+        self._build()
+        self._update()
+
+    def open(self, source: Source) -> None:
+        before = self.study
+        if before and before.save_error:
+            self._say(_("Save the open study's changes before you open another."))
+            return
+        self.forget()
+        if folder := source.path and case_at(source.path):
+            self._attempt(lambda: self._take(Study.of_case(folder)))
+            return
+
+        def collect(job: Path) -> None:
+            self._take(Study.of_volume(source.name, load_images(job / IMAGES), *workFolders(source.path), before))
+
+        self.runPanel.run(Job("read_echo", lambda job: {"source": str(source.pathFor(job))}, collect))
+
+    def forget(self) -> None:
+        """Close the study, unless it has changes that exist nowhere else."""
+        self.runPanel.cancel()
+        self._suspend()
+        self._result = self._resultOf = None
+        if not (self.study and self.study.save_error):
+            self.study = None
+        self.stage = self.study and DRAW
+        self.resultPanel.showResult(None)
+        setMessage(self.noteLabel, None)
+        self._update()
+
+    def goTo(self, stage: str | None) -> None:
+        self._say(None)
+        if stage == AXIS and self.study and not self._attempt(self._newPicker):
+            return
+        self.stage = stage
+        self.resume()
+
+    def enter(self) -> None:
+        self.isEntered = True
+        self.resultPanel.followScene()
+        self.resume()
+
+    def exit(self) -> None:
+        self.isEntered = False
+        self._suspend()
+
+    def resume(self) -> None:
+        self._suspend()
+        if self.study and self.isEntered:
+            with slicer.util.RenderBlocker():
+                self.resultPanel.showResult(self._result if self.stage == RESULT else None)
+                if self.stage == AXIS:
+                    self.axisPanel.begin(self._picker)
+                elif self.stage == DRAW and self.study.editor:
+                    self.drawingPanel.begin(self.study.editor)
+        self._update()
+
+    def cleanup(self) -> None:
+        self._suspend()
+        self.axisPanel.keys.cleanup()
+        self.drawingPanel.keys.cleanup()
+        self.folderPanel.showStudy(None)
+        self.runPanel.client.close()
+        self.resultPanel.cleanup()
+
+    def _build(self) -> None:
+        stages = qt.QHBoxLayout()
+        self.stageButtons = {}
+        for stage, text in ((AXIS, _("1. Axis")), (DRAW, _("2. Draw")), (RESULT, _("3. Result"))):
+            button = self.stageButtons[stage] = qt.QPushButton(text)
+            button.checkable, button.focusPolicy = True, qt.Qt.NoFocus
+            button.clicked.connect(lambda checked=False, stage=stage: self.goTo(stage))
+            stages.addWidget(button)
+        self.axisPanel, self.drawingPanel, self.resultPanel = AxisPanel(), DrawingPanel(), ResultPanel()
+        self.runPanel, self.folderPanel, self.noteLabel = RunPanel(), FolderPanel(), plainLabel(WARNING)
+        self._resultFrame = qt.QWidget()  # the result panel shows itself whenever the scene has a result
+        qt.QVBoxLayout(self._resultFrame).addWidget(self.resultPanel)
+        self._resultFrame.layout().setContentsMargins(0, 0, 0, 0)
+        self.runPanel.runButton.focusPolicy = qt.Qt.NoFocus
+        self.runPanel.runButton.clicked.connect(lambda: self._goOn())
+        self.axisPanel.accepted.connect(self._goOn)
+        self.drawingPanel.keys.key("R", lambda: qt.QTimer.singleShot(0, self._goOn))
+        for signal in (self.runPanel.busyChanged, self.axisPanel.changed, self.drawingPanel.changed):
+            signal.connect(self._update)
+
+        layout = qt.QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(stages)
+        for widget in (self.axisPanel, self.drawingPanel, self._resultFrame, self.runPanel):
+            layout.addWidget(widget)
+        layout.addWidget(self.noteLabel)
+        layout.addWidget(self.folderPanel)
+
+    def _suspend(self) -> None:
+        self.axisPanel.end()
+        self.drawingPanel.end()
+
+    def _take(self, study: Study) -> None:
+        self.study = study
+        self.goTo(DRAW if study.editor else AXIS)
+        doubts = study.editor.annotation.case.warnings if study.editor else study.volume and study.volume.warnings
+        setMessage(self.noteLabel, "\n\n".join(doubts or ()))
+
+    def _newPicker(self) -> None:
+        assert self.study
+        self._picker = self.study.picker()
+
+    def _goOn(self) -> None:
+        study = self.study
+        if study is None or not self.runPanel.runButton.enabled:
+            return
+        if self.stage == DRAW:
+            self.runPanel.run(Job("echo", self._prepareReconstruction, self._collectReconstruction))
+            self.drawingPanel.perform(lambda: None)  # which shows any unfinished contour that stood in the way
+        elif self.stage == AXIS and self._picker.moved:
+            self.runPanel.run(Job("cut", lambda job: study.prepare_cut(self._picker, job), self._collectCut))
+        else:
+            self.goTo(DRAW)
+
+    def _collectCut(self, job: Path) -> None:
+        assert self.study
+        aside = self.study.take_cut(job)
+        self.goTo(DRAW)
+        note = _("The contours were moved onto the new slices: check them. The case as it was is kept in {folder}")
+        setMessage(self.noteLabel, note.format(folder=aside) if aside else None)
+
+    def _prepareReconstruction(self, job: Path) -> dict:
+        assert self.study and self.study.editor
+        self.study.editor.settle()
+        return {"source": str(self.study.folder)}
+
+    def _collectReconstruction(self, job: Path) -> None:
+        assert self.study and self.study.editor
+        analysis = Analysis.from_job(job)
+        self.study.editor.inference.use_tracked(analysis.heart)
+        self._suspend()
+        if self._result and self._result.browser.GetScene():  # its numbers are of contours that have changed
+            self._result.remove()
+        self.resultPanel.add(self.study.name, str(self.study.folder), analysis)
+        self._result, self._resultOf, self.stage = self.resultPanel.result, self.study.editor.annotation.state, RESULT
+        setMessage(self.noteLabel, None)
+
+    def _attempt(self, step: Callable[[], None]) -> bool:
+        try:
+            with slicer.util.WaitCursor():
+                step()
+        except (Refusal, OSError) as error:
+            self._say(str(error))
+            return False
+        return True
+
+    def _say(self, error: str | None) -> None:
+        setMessage(self.runPanel.errorLabel, error)
+        self._update()
+
+    def _update(self) -> None:
+        study, idle = self.study, not self.runPanel.client.busy
+        editor = study.editor if study else None
+        in_scene = self._result and self._result.browser.GetScene()
+        possible = {
+            AXIS: study,
+            DRAW: editor,
+            RESULT: in_scene and editor and editor.annotation.state == self._resultOf,
+        }
+        for stage, button in self.stageButtons.items():
+            button.visible, button.checked = study is not None, stage == self.stage
+            button.enabled = idle and bool(possible[stage])
+        for panel in (self.axisPanel, self.drawingPanel, self.resultPanel, self.folderPanel):
+            panel.enabled = idle
+        self._resultFrame.visible = self.stage in (RESULT, None)
+        self.folderPanel.showStudy(study)
+
+        button = self.runPanel.runButton
+        button.visible, button.enabled = study is not None and idle, idle
+        if self.stage == AXIS:
+            button.text, button.enabled = _("Use this axis  (Enter)"), idle and len(self._picker.ends) == 2
+        elif self.stage == DRAW and editor:
+            button.text, button.enabled = _("Reconstruct  (R)"), idle and editor.annotation.case.frames > 1
+        else:
+            button.text = _("Edit the contours")
+        self.changed.emit()

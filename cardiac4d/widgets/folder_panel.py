@@ -1,0 +1,86 @@
+"""Where the annotation is saved, and the alarm when it is not."""
+
+import os
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cardiac4d.errors import Refusal
+from cardiac4d.radial.annotation.study import Study
+from cardiac4d.widgets.labels import ERROR, plainLabel, setMessage
+
+FOLDER_SETTING = "Cardiac4D/AnnotationFolder"
+
+
+def workFolders(source: Path | None) -> tuple[Path, list[Path]]:
+    """Where a new case goes, which is beside its volume if it can, and where else an earlier one may be."""
+    chosen = Path(qt.QSettings().value(FOLDER_SETTING, "") or slicer.app.defaultScenePath)
+    beside = [source.parent] if source else []
+    return beside[0] if beside and os.access(beside[0], os.W_OK) else chosen, [chosen, *beside]
+
+
+class FolderPanel(qt.QWidget):
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._study: Study | None = None
+        self._guarding = False
+        self.folderLabel, self.errorLabel = plainLabel(), plainLabel(ERROR)
+        self.retryButton = qt.QPushButton(_("Try again"))
+        self.retryButton.clicked.connect(lambda: self._retry())
+        elsewhereButton = qt.QPushButton(_("Save in..."))
+        elsewhereButton.toolTip = _("Go on with a copy in another folder.")
+        elsewhereButton.clicked.connect(lambda: self._askWhere())
+
+        layout = qt.QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.errorLabel, 0, 0, 1, 3)
+        for column, widget in enumerate((self.folderLabel, self.retryButton, elsewhereButton)):
+            layout.addWidget(widget, 1, column)
+        layout.setColumnStretch(0, 1)
+        self.showStudy(None)
+
+    def showStudy(self, study: Study | None) -> None:
+        self._study, self.visible = study, study is not None
+        error = study.save_error if study else None
+        if bool(error) != self._guarding:
+            window, self._guarding = slicer.util.mainWindow(), bool(error)
+            (window.installEventFilter if error else window.removeEventFilter)(self)
+        alarm = _(
+            "Your latest changes are not saved ({cause}). They are safe while Slicer stays open: make room on the "
+            "disk and try again, or save in another folder."
+        )
+        setMessage(self.errorLabel, alarm.format(cause=error.strerror) if error else None)
+        self.retryButton.visible = bool(error)
+        if study:
+            text = _("Saved as you draw, in {folder}") if study.editor and not error else _("To be saved in {folder}")
+            setMessage(self.folderLabel, text.format(folder=study.folder))
+
+    def saveIn(self, parent: Path) -> None:
+        assert self._study
+        try:
+            with slicer.util.WaitCursor():
+                self._study.save_in(parent)
+        except Refusal as refusal:
+            setMessage(self.errorLabel, str(refusal))
+        else:
+            qt.QSettings().setValue(FOLDER_SETTING, str(parent))
+            self.showStudy(self._study)
+
+    def eventFilter(self, window: qt.QObject, event: qt.QEvent) -> bool:
+        """Of the main window, only while there are changes that closing it would lose."""
+        question = _("FetalRadial has changes that could not be saved. Close Slicer and lose them?")
+        if event.type() == qt.QEvent.Close and not slicer.util.confirmOkCancelDisplay(question):
+            event.ignore()
+            return True
+        return False
+
+    def _retry(self) -> None:
+        if self._study and self._study.editor:
+            self._study.editor.annotation.save()
+        self.showStudy(self._study)
+
+    def _askWhere(self) -> None:
+        if parent := qt.QFileDialog.getExistingDirectory(self, _("Choose where to make the case's folder")):
+            self.saveIn(Path(parent))
