@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from cardiac4d.phantom.cmr import cmr_phantom
+from cardiac4d.phantom.echo import echo_phantom
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +20,9 @@ def real_data():
 def a_small_phantom():
     """Quick to make and to write, but too coarse for the network. All tests share it, so none may change it."""
     return cmr_phantom(frames=6, size=(56, 64), pixel_mm=3.0)
+
+
+@pytest.fixture(scope="session")
+def a_small_echo():
+    """ED and ES of a fetal ventricle, in 48 voxels and 13 slices of 63 pixels. None of the tests may change it."""
+    return echo_phantom(frames=2, voxels=48, pixels=63, slices=13, shadows=0)

@@ -51,10 +51,9 @@ class EchoPhantom:
         """Radial slices with true masks on the given frames and slices, by default all. Without images it is quick."""
         heart, grid = self.heart, self.grid
         masks = mesh_masks(heart, grid)
-        drawn = np.zeros(masks.shape[:2], bool)
-        drawn[
-            np.ix_(*(range(n) if some is None else some for some, n in zip((frames, slices), drawn.shape, strict=True)))
-        ] = True
+        on_frames, on_slices = np.indices(masks.shape[:2])
+        drawn = np.isin(on_frames, on_frames if frames is None else frames)
+        drawn &= np.isin(on_slices, on_slices if slices is None else slices)
         masks[~drawn] = 0
         pictures = sample_planes(self.sequence, grid) if images else np.zeros(masks.shape, np.uint8)
         return RadialCase(

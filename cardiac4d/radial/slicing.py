@@ -42,7 +42,8 @@ def slice_echo(
             "through the left ventricle, with the apex at the top."
         )
         sequence = replace(sequence, warnings=(*sequence.warnings, doubt))
-    return slice_volume(sequence, start_at_symmetry(sequence, grid_about(sequence, *axis, slices)), name, progress)
+    grid = start_at_symmetry(sequence, grid_about(sequence, axis[0], axis[1], slices))
+    return slice_volume(sequence, grid, name, progress)
 
 
 def slice_volume(

@@ -69,7 +69,7 @@ def read_cfg(path: Path) -> CaseInfo:
 
 def cfg_text(case: RadialCase) -> str:
     x_mm, y_mm = map(float, case.pixel_mm)
-    sections = {
+    sections: dict[str, dict] = {
         "spacing": {"x_mm": x_mm, "y_mm": y_mm, "z_mm": x_mm},
         "temporal": {
             "num_frames": case.frames,

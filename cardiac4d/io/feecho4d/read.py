@@ -10,6 +10,7 @@ from cardiac4d.io.feecho4d.cfg import SUFFIX, CaseInfo, read_cfg
 from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, Place, find_pictures, in_threads, read_image, read_mask
 from cardiac4d.radial.case import SLICES, RadialCase
 
+_MIRRORED = 0.15  # of a picture's variance: how far its mirror image may differ
 _MOST_FRAMES = 999  # the file names have three digits
 
 
@@ -39,6 +40,8 @@ def read_case(folder: Path, *, images: bool = True, masks: bool = True) -> Radia
         for place in mask_paths:
             drawn[place] = labels[place].any()
     warnings = info.warnings
+    if not info.slices and counts[1] != SLICES:
+        warnings += (f"The case was read as {counts[1]} slices over half a turn, where {SLICES} are usual.",)
     if not image_paths:
         warnings += ("The case has masks but no images.",)
     elif missing := [place for place in np.ndindex(counts) if place not in image_paths]:
@@ -63,11 +66,10 @@ def _cfgs(folder: Path) -> list[Path]:
 
 
 def _counts(info: CaseInfo, images: dict[Place, Path], masks: dict[Place, Path], cfg: str) -> tuple[int, int]:
-    """(frames, slices). The number of slices sets every angle, so it is never taken from a few drawn masks."""
+    """(frames, slices)."""
     last_frame, last_slice = np.max([*images, *masks], axis=0).tolist()
     frames = info.frames or last_frame + 1
-    complete = len({index for _, index in images or masks}) == last_slice + 1
-    slices = info.slices or (last_slice + 1 if complete and (images or last_slice >= SLICES) else SLICES)
+    slices = info.slices or _slices(images or masks, read_image if images else read_mask)
     if not last_frame < frames <= _MOST_FRAMES or (info.times_ms is not None and len(info.times_ms) != frames):
         raise Refusal(f"{cfg} gives {frames} frames, which its times or the pictures contradict: correct num_frames.")
     if not last_slice < slices <= _MOST_FRAMES or slices < 3:
@@ -76,6 +78,18 @@ def _counts(info: CaseInfo, images: dict[Place, Path], masks: dict[Place, Path],
         if frame is not None and not 0 <= frame < frames:
             raise Refusal(f"{key} in {cfg} is {frame + 1}: give a frame from 1 to {frames}.")
     return frames, slices
+
+
+def _slices(paths: dict[Place, Path], read: Callable[[Path], np.ndarray]) -> int:
+    """Their number sets every angle. It is FeEcho4D's unless the pictures end sooner or later, mirroring the first."""
+    frame, last = max(paths, key=lambda place: place[1])
+    if last + 1 == SLICES or any((frame, index) not in paths for index in range(last)) or last < 2:
+        return SLICES
+    first, mirrored = read(paths[frame, 0]).astype(float), read(paths[frame, last])[:, ::-1]
+    if first.shape != mirrored.shape:
+        return SLICES
+    difference = min(np.square(first - np.roll(mirrored, shift, 1)).mean() for shift in (0, 1))  # for either middle
+    return last + 1 if difference <= _MIRRORED * first.var() else SLICES
 
 
 def _read_stack(paths: dict[Place, Path], shape: tuple[int, ...], read: Callable[[Path], np.ndarray]) -> np.ndarray:

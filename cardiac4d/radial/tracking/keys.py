@@ -29,8 +29,7 @@ class KeyMatcher:
         """(3, MODES): the coefficients that move the reference's borders onto these."""
         tissue, coefficients = self._tissue, np.zeros((3, MODES))
         for step in range(2 * _STEPS):
-            gaps, outward = distances.at(self._regions, tissue.slices, tissue.moved(coefficients))
-            gaps -= self._here
+            gaps = distances.at(self._regions, tissue.slices, tissue.moved(coefficients))[0] - self._here
             if step < _STEPS:
                 gaps[self._regions == MUSCLE] = 0
             else:  # an island, or a stretch that only one of the two has, must not drag the rest

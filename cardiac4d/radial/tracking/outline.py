@@ -29,8 +29,8 @@ class Outline:
         for region in padded.reshape(len(padded), -1):
             across, down = region[1:] - region[:-1], region[width:] - region[:-width]
             left, right, top, bottom = map(np.flatnonzero, (across > 0, across < 0, down > 0, down < 0))
-            ends = (left, left - width), (right - width, right), (top - 1, top), (bottom, bottom - 1)
-            sides.append(np.concatenate(ends, axis=1).T)
+            pairs = (left, left - width), (right - width, right), (top - 1, top), (bottom, bottom - 1)
+            sides.append(np.concatenate(pairs, axis=1).T)
         corners = np.unique(np.concatenate(sides))
         self._sides = [np.searchsorted(corners, ends) for ends in sides]
         self.slices, rows, columns = np.unravel_index(corners, padded.shape[1:])

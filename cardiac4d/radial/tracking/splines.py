@@ -4,8 +4,6 @@ The field is a cubic B-spline in the radial frame, so it ties the slices togethe
 Its coefficients, (3, MODES), weigh the spline's smoothest modes, scaled so that their squares sum to its roughness.
 """
 
-from functools import reduce
-
 import numpy as np
 from scipy import linalg
 from scipy.interpolate import BSpline
@@ -32,8 +30,8 @@ class Splines:
         sizes = [len(knots) - 4 for knots in self._knots]
         roughness = _STILLNESS * np.eye(weights.shape[1])
         for axis in range(3):
-            factors = [np.diff(np.eye(size), n=int(each == axis), axis=0) for each, size in enumerate(sizes)]
-            roughness += reduce(np.kron, [factor.T @ factor for factor in factors])
+            x, y, z = (np.diff(np.eye(size), n=int(each == axis), axis=0) for each, size in enumerate(sizes))
+            roughness += np.kron(np.kron(x.T @ x, y.T @ y), z.T @ z)
         self._modes = linalg.eigh(weights.T @ weights, roughness)[1][:, -MODES:].astype(np.float32)
 
     def at(self, slices: np.ndarray, pixels: np.ndarray) -> "Tissue":

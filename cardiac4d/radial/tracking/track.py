@@ -94,7 +94,7 @@ def _swelling(outline: Outline, corners: Tissue) -> np.ndarray:
 
 def _box(case: RadialCase, masks: np.ndarray) -> tuple[tuple[slice, ...], RadialGrid, float]:
     """The part of the pictures round the masks, a grid for it, and the ventricle's length in pixels."""
-    used = masks.any((0, 1))
+    used = masks.max((0, 1))
     rows, columns = np.flatnonzero(used.any(1)), np.flatnonzero(used.any(0))
     length = float(max(np.ptp(rows), np.ptp(columns)))
     if length < 12 or not all((masks == value).any((1, 2, 3)).all() for value in (CAVITY, WALL)):
@@ -102,7 +102,8 @@ def _box(case: RadialCase, masks: np.ndarray) -> tuple[tuple[slice, ...], Radial
     margin, middle = round(_MARGIN * length), int(case.grid.centre[0])
     reach = min(np.abs(columns - middle).max() + margin, middle)  # alike on both sides, to keep the axis in the middle
     box = np.s_[:, :, max(rows[0] - margin, 0) : rows[-1] + margin + 1, middle - reach : middle + reach + 1]
-    return box, RadialGrid(*masks[box].shape[1:], case.pixel_mm), length
+    _, slices, height, width = masks[box].shape
+    return box, RadialGrid(slices, height, width, case.pixel_mm), length
 
 
 def _band(masks: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray]:
