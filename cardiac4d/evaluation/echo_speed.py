@@ -14,6 +14,7 @@ from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
 
 from cardiac4d.errors import Refusal
+from cardiac4d.evaluation.slicing_speed import benchmark_slicing
 from cardiac4d.io.feecho4d import read_case, write_case
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.progress import Progress, no_progress
@@ -61,6 +62,7 @@ def benchmark_echo(folder: Path, runs: int, progress: Progress = no_progress) ->
         "fit_times_faster_than_vtk": vtk_s / fit_s,
         "fit_times_faster_than_paper": paper_s * case.frames / fit_s,
         "echo_over_vtk": echo_s / vtk_s,
+        "slicing": benchmark_slicing(progress=progress),
     }
 
 
