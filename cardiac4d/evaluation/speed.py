@@ -59,7 +59,7 @@ def demons(fixed: sitk.Image, moving: sitk.Image) -> sitk.Image:
         small_fixed, small_moving = (sitk.BinShrink(image, (shrink, shrink, 1)) for image in (fixed, moving))
         registration = sitk.DiffeomorphicDemonsRegistrationFilter()
         registration.SetNumberOfIterations(steps)
-        start = [] if field is None else [sitk.Resample(field, small_fixed)]
+        start: list = [] if field is None else [sitk.Resample(field, small_fixed)]
         field = registration.Execute(small_fixed, small_moving, *start)
     return field
 

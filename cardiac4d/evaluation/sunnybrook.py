@@ -34,7 +34,7 @@ def score_cine(folder: Path, reconstruct: Callable[[ImageSequence], BeatingHeart
         pixels = pydicom.dcmread(folder / "dicom" / f"{int(path.name.split('-')[2])}.dcm").pixel_array
         drawn[(sequence.voxels == pixels).all((2, 3))] = _fill(np.loadtxt(path), pixels.shape)
     contoured = drawn.any((2, 3))
-    areas = drawn.sum((1, 2, 3))[contoured.any(1)]
+    areas = drawn.sum((1, 2, 3))[drawn.any((1, 2, 3))]
     volumes = enclosed_volume(mesh.points, mesh.triangles)
     neighbours = (np.roll(volumes, 1) + np.roll(volumes, -1)) / 2
     return {

@@ -6,41 +6,49 @@ from torch.nn import functional
 
 from cardiac4d.errors import Refusal
 from cardiac4d.tetheart.networks.encoder import CLASSES, LV, MYO, RV, SliceEncoder
+from cardiac4d.tetheart.networks.model import TetHeart
+from cardiac4d.tetheart.slices import LEAST_SLICES, Slab
 from cardiac4d.tetheart.view import coarsen, level_planes, plane_points, sample_stack, transform, view_around
 
 OVERVIEW_PIXEL_MM = 4.0
 _SIZE_MULTIPLE = 16
-_LEAST_SLICES = 3
 _LEAST_PIXELS = 4
 # How far from the LV's centre, in radii of its widest slice, its own slices and the RV may lie.
 _LV_RANGE, _RV_RANGE = 1.7, 3.2
 
 
-def fullest_frame(locator: SliceEncoder, voxels: Tensor, index_to_lps: Tensor) -> int:
-    """The frame of (frames, slices, rows, columns) voxels in which the LV cavity is largest."""
-    probabilities, _, _ = _survey(locator, voxels, index_to_lps)
+def fullest_frame(model: TetHeart, slab: Slab) -> int:
+    """The frame in which the LV cavity is largest."""
+    probabilities, _, _ = _survey(model.locator, slab)
     return int(probabilities[:, :, LV].sum((1, 2, 3)).argmax())
 
 
-def find_view(locator: SliceEncoder, stack: Tensor, index_to_lps: Tensor) -> Tensor:
-    """The (4, 4) matrix from view space to LPS, for a (slices, rows, columns) stack."""
-    probabilities, heights, overview_to_lps = _survey(locator, stack[None], index_to_lps)
-    left, right = _without_strays(probabilities[0, :, MYO] + probabilities[0, :, LV], probabilities[0, :, RV])
+def find_view(model: TetHeart, stack: Slab) -> Tensor:
+    """The (4, 4) matrix from view space to LPS, for one frame's whole stack."""
+    probabilities, heights, overview_to_lps = _survey(model.locator, stack)
+    left, right = _ventricles(probabilities[0])
     areas = left.sum((1, 2))
-    if (areas >= _LEAST_PIXELS).sum() < _LEAST_SLICES or right.sum() < _LEAST_PIXELS:
-        raise Refusal("No heart was found in short axis on these slices: give a short-axis cine of both ventricles.")
     slice_heights = (heights[0] * left).sum((1, 2)) / areas.clamp(min=1e-6)
     order = torch.arange(len(areas)).to(areas)
     rising = torch.cov(torch.stack([order, slice_heights]), aweights=areas.sqrt())[0, 1] > 0
-    return view_around(left, right, overview_to_lps, base_first=bool(rising))
+    rough_view = view_around(left, right, overview_to_lps, base_first=bool(rising))
+
+    # In coarse pixels the stomach or an atrium can pass for a ventricle, so the encoder takes a closer look.
+    size = model.config.picture_size
+    pictures, planes = stack.pictures(rough_view, size)
+    left, right = _ventricles(model.encode(pictures, planes).scores[0].softmax(1))
+    pictures_to_view = torch.diag(planes.new_tensor([2 / size, 2 / size, planes[1, 0, 2] - planes[0, 0, 2], 1]))
+    pictures_to_view[:3, 3] = plane_points(planes[:1], size)[0, 0, 0]
+    return view_around(left, right, rough_view @ pictures_to_view, base_first=True)
 
 
-def _survey(locator: SliceEncoder, voxels: Tensor, index_to_lps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _survey(locator: SliceEncoder, slab: Slab) -> tuple[Tensor, Tensor, Tensor]:
     """(frames, slices, CLASSES, size, size) probabilities, (frames, slices, size, size) heights, and their matrix.
 
     The grid follows the patient's axes, so that how the file turns or flips its pixels makes no difference.
     """
-    coarse, coarse_to_lps = coarsen(voxels, index_to_lps, OVERVIEW_PIXEL_MM)
+    index_to_lps = slab.index_to_lps
+    coarse, coarse_to_lps = coarsen(slab.voxels, index_to_lps, OVERVIEW_PIXEL_MM)
     slices, rows, columns = coarse.shape[1:]
     normal = functional.normalize(torch.linalg.cross(index_to_lps[:3, 0], index_to_lps[:3, 1]), dim=0)
     steepest = int(normal.abs().argmax())
@@ -58,11 +66,18 @@ def _survey(locator: SliceEncoder, voxels: Tensor, index_to_lps: Tensor) -> tupl
     return maps[:, :, :CLASSES].softmax(2), maps[:, :, CLASSES], overview_to_lps
 
 
-def _without_strays(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
-    """Keep what is confident in (slices, size, size) probabilities and near where most slices agree the LV is."""
-    left, right = (((part - 0.3) / 0.4).clamp(0, 1) for part in (left, right))
-    agreement = functional.avg_pool2d(left.sum(0, keepdim=True), 9, stride=1, padding=4)[0]
+def _ventricles(probabilities: Tensor) -> tuple[Tensor, Tensor]:
+    """The LV with its wall, and the RV, as (slices, size, size), from (slices, CLASSES, size, size) probabilities.
+
+    They keep what is confident, and near where most slices agree that the LV is.
+    """
+    parts = probabilities[:, MYO] + probabilities[:, LV], probabilities[:, RV]
+    left, right = (((part - 0.3) / 0.4).clamp(0, 1) for part in parts)
+    radius = (left.sum((1, 2)).max() / torch.pi).sqrt()
+    agreement = functional.avg_pool2d(left.sum(0, keepdim=True), 2 * int(radius / 2) + 1, 1, int(radius / 2))[0]
     pixels = torch.stack(torch.meshgrid(*[torch.arange(len(agreement)).to(left)] * 2, indexing="ij"), -1)
     distance = (pixels - pixels.flatten(0, 1)[agreement.argmax()]).norm(dim=-1)
-    radius = (left.sum((1, 2)).max() / torch.pi).sqrt()
-    return left * (distance < _LV_RANGE * radius), right * (distance < _RV_RANGE * radius)
+    left, right = left * (distance < _LV_RANGE * radius), right * (distance < _RV_RANGE * radius)
+    if (left.sum((1, 2)) >= _LEAST_PIXELS).sum() < LEAST_SLICES or right.sum() < _LEAST_PIXELS:
+        raise Refusal("No heart was found in short axis on these slices: give a short-axis cine of both ventricles.")
+    return left, right

@@ -10,13 +10,13 @@ from cardiac4d.errors import Refusal
 from cardiac4d.sequence import ImageSequence
 from cardiac4d.tetheart.view import coarsen, level_planes, plane_points, sample_stack, slice_heights, transform
 
-_LEAST_SLICES = 3
+LEAST_SLICES = 3
 _HEIGHT_LIMIT = 1.25  # view units: slices beyond this cannot hold the ventricles
 
 
 def middle_slices(sequence: ImageSequence, count: int | None) -> range:
     """The slices that are seen in every frame: the middle `count`, or all."""
-    if sequence.slices < _LEAST_SLICES:
+    if sequence.slices < LEAST_SLICES:
         raise Refusal(f"The cine has only {sequence.slices} slices: give a stack that covers the ventricles.")
     if count is None:
         return range(sequence.slices)

@@ -17,16 +17,18 @@ _LEAST_PIXELS = 4
 
 @dataclass(frozen=True)
 class Solids:
-    """Each border is a tube through its contours, cut off half a slice beyond the first and the last.
+    """Each border is a tube through its contours, cut off about half a slice beyond the first and the last.
 
     distances: (BORDERS, slices, size, size), in view units. Slices without a contour hold that of a neighbour.
     heights: (slices,), rising evenly. ends: (BORDERS, 2), the heights of each tube's base and apex.
+    overhangs: (BORDERS,), how far each apex lies beyond the last contour; the tube narrows over that stretch.
     volumes: (BORDERS,), the contours' areas summed over the slices, as the clinic measures them.
     """
 
     distances: Tensor
     heights: Tensor
     ends: Tensor
+    overhangs: Tensor
     volumes: Tensor
 
     @classmethod
@@ -38,22 +40,24 @@ class Solids:
         nearest = gaps.argmin(2)  # (BORDERS, slices): the nearest slice that has a contour
         filled = distances[torch.arange(len(distances), device=heights.device)[:, None], nearest] * REACH
         step = heights[1] - heights[0]
-        ends = heights[nearest[:, [0, -1]]] + step * heights.new_tensor([-0.5, 0.5])
+        ends = heights[nearest[:, [0, -1]]] + step * heights.new_tensor([-0.5, 0.6])  # 0.6 makes up for the narrowing
         if ends[ENDOCARDIUM, 1] >= ends[EPICARDIUM, 1]:  # the last slice holds the wall over the apex too
-            ends[ENDOCARDIUM, 1] -= 0.15 * step
+            ends[ENDOCARDIUM, 1] -= 0.25 * step
         ends[EPICARDIUM, 1] = ends[EPICARDIUM, 1].maximum(ends[ENDOCARDIUM, 1] + _APEX_WALL)
         cavity = filled[ENDOCARDIUM].masked_fill(~present[ENDOCARDIUM, :, None, None], 1)
         filled[EPICARDIUM] = filled[EPICARDIUM].minimum(cavity - _THINNEST_WALL)
         pixel = 2 / distances.shape[-1]
         areas = (0.5 - filled / pixel).clamp_(0, 1).sum((2, 3)) * pixel**2
         spanned = (slices >= nearest[:, :1]) & (slices <= nearest[:, -1:]) & present.any(1, keepdim=True)
-        return cls(filled, heights, ends, (areas * spanned).sum(1) * step)
+        return cls(filled, heights, ends, ends[:, 1] - heights[nearest[:, -1]], (areas * spanned).sum(1) * step)
 
     def border_at(self, border: int, points: Tensor, open_base: bool = False) -> Tensor:
         """(...): the signed distance from (..., 3) points to one border's tube, negative inside."""
         tube = sample_level_stack(self.distances[border, None], self.heights, points, "border")[0]
         base, apex = self.ends[border]
-        distance = tube.maximum(points[..., 2] - apex)
+        overhang, past_apex = self.overhangs[border], points[..., 2] - apex
+        along = (1 + past_apex / overhang).clamp(0, 1)
+        distance = (tube + overhang * along * (0.3 + 0.5 * along)).maximum(past_apex)
         return distance if open_base else distance.maximum(base - points[..., 2])
 
     def distances_at(self, points: Tensor) -> Tensor:

@@ -66,7 +66,7 @@ class Tracker:
         progress(0, "Finding the heart")
         ed_frame = 0 if sequence.keyframes_only else self._fullest_frame(sequence, seen)
         stack = Slab.of(sequence, [ed_frame], range(sequence.slices), self.device)
-        view_to_lps = find_view(model.locator, stack.voxels[0], stack.index_to_lps)
+        view_to_lps = find_view(model, stack)
 
         progress(0.1, "Building the heart")
         encoded = model.encode(*stack.pictures(view_to_lps, model.config.picture_size))
@@ -105,7 +105,7 @@ class Tracker:
     def _fullest_frame(self, sequence: ImageSequence, seen: range) -> int:
         spare = max(len(seen) - 3, 0) // 2  # the middle three or four slices tell, whichever way they run
         slab = Slab.of(sequence, list(range(sequence.frames)), seen[spare : len(seen) - spare], self.device)
-        return fullest_frame(self.model.locator, slab.voxels, slab.index_to_lps)
+        return fullest_frame(self.model, slab)
 
     def _sights(
         self, sequence: ImageSequence, frames: list[int], seen: range, view_to_lps: Tensor, queries: Tensor

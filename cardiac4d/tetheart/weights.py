@@ -32,7 +32,7 @@ def load_weights(path: Path) -> TetHeart:
         raise Refusal(f"{path} is not a readable safetensors file: give one that `cardiac4d train` wrote.") from error
     if header.get("format") != _FORMAT:
         raise Refusal(f"{path} does not hold TetHeart weights of this version: give some that `cardiac4d train` wrote.")
-    sizes = {
+    sizes: dict = {
         name: tuple(size) if isinstance(size, list) else size for name, size in json.loads(header["config"]).items()
     }
     with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone

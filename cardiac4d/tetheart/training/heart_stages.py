@@ -15,6 +15,7 @@ from cardiac4d.tetheart.training.losses import segmentation_loss, surface_distan
 from cardiac4d.tetheart.training.precision import mixed_precision
 
 # Distances are in view units, of about 75 mm.
+_DEEPEST_BREATH = 0.14
 _WEIGHTS = {"chamfer": 20, "normal": 20, "volume": 1.5, "sdf": 5, "segmentation": 3, "smooth": 150, "distillation": 0.3}
 
 
@@ -37,7 +38,7 @@ def motion_losses(model: TetHeart, studies: list[CachedStudy], cines: list[Cache
     assembled, scores, sight = _see(model, queries, both)
     still, moving = (Sight(sight.volumes[[n]], sight.distances[[n]], sight.planes) for n in (0, 1))
 
-    losses = {}
+    losses: dict[str, Tensor] = {}
     with torch.set_grad_enabled(source < 2 and augment.chance(0.3)):
         grid = model.shape(still.volumes, still.solids(0))
         surfaces = grid.surfaces()
@@ -48,16 +49,21 @@ def motion_losses(model: TetHeart, studies: list[CachedStudy], cines: list[Cache
     )
     truth = example.truth(target, grid.grid)
 
-    def motion_terms(seen: Sight) -> dict[str, Tensor]:
-        displacement = model.motion(cage, still, seen)
+    def motion_terms(seen: Sight, breath: Tensor | float = 0) -> dict[str, Tensor]:
+        displacement = model.motion(cage, still, seen) - breath
         moved = [Surface(points[0], s.triangles) for points, s in zip(cage.carry(displacement), surfaces, strict=True)]
         roughness = (displacement - cage.graph.mean(displacement)).square().sum(-1).mean()
         return _surface_terms(moved, truth) | {"smooth": roughness}
 
-    few_assembled, _, few_sight = _see(model, queries, _few_slices(model, example, target, observed))
-    distillation = functional.mse_loss(few_assembled, assembled[1:].detach()) / assembled.detach().var()
+    few, breath = _few_slices(model, example, target, observed)
+    few_assembled, _, few_sight = _see(model, queries, few)
+    few_terms = motion_terms(few_sight, breath)
+    if not breath.any():
+        few_terms["distillation"] = (
+            functional.mse_loss(few_assembled, assembled[1:].detach()) / assembled.detach().var()
+        )
     losses |= _weighted("full", motion_terms(moving) | {"segmentation": segmentation_loss(scores[1], truth.shares)})
-    return losses | _weighted("few", motion_terms(few_sight) | {"distillation": distillation}, share=0.6)
+    return losses | _weighted("few", few_terms, share=0.6)
 
 
 def _draw_pair(studies: list[CachedStudy], cines: list[CachedStudy]) -> tuple[CachedStudy, int, int]:
@@ -69,8 +75,11 @@ def _draw_pair(studies: list[CachedStudy], cines: list[CachedStudy]) -> tuple[Ca
     return augment.pick(studies), source, target
 
 
-def _few_slices(model: TetHeart, example: Example, frame: int, whole: Encoded) -> Encoded:
-    """A random subset of the slices, most often a small one near the middle, and at times tilted and restyled."""
+def _few_slices(model: TetHeart, example: Example, frame: int, whole: Encoded) -> tuple[Encoded, Tensor]:
+    """A random subset of the slices, most often a small one near the middle, and how far a breath moved the heart.
+
+    At times they are as a live scan gives them: tilted, of another look, and of a heart that has shifted.
+    """
     slices = len(example.planes)
     count = min(augment.pick([1, 1, 1, 2, 3, 5, augment.pick(range(1, slices + 1))]), slices)
     if augment.chance(0.65):
@@ -78,9 +87,16 @@ def _few_slices(model: TetHeart, example: Example, frame: int, whole: Encoded) -
         chosen = torch.arange(first, first + count)
     else:
         chosen = torch.randperm(slices)[:count]
-    if count <= 3 and augment.chance(0.3):
-        return _encode(model, example, [frame], augment.tilt(example.planes[chosen], degrees=30))
-    return Encoded(whole.scores[:, chosen], whole.features[:, chosen], whole.planes[chosen])
+    if count > 3 or augment.chance(0.65):
+        return Encoded(
+            whole.scores[:, chosen], whole.features[:, chosen], whole.planes[chosen]
+        ), whole.planes.new_zeros(3)
+    planes = augment.tilt(example.planes[chosen], degrees=augment.pick([0, 30, 30]))
+    breath = functional.normalize(torch.randn(3), dim=0) * augment.pick([0, augment.uniform(0, _DEEPEST_BREATH)])
+    through_the_heart = planes - functional.pad(breath[None], (0, 0, 0, 2))
+    encoded = _encode(model, example, [frame], through_the_heart)._replace(planes=planes.to(example.device))
+    # A slice cannot tell how far the heart has moved across it, so that part is not asked for.
+    return encoded, (breath * torch.tensor([1, 1, 0])).to(example.device)
 
 
 def _example(model: TetHeart, study: CachedStudy) -> Example:

@@ -84,7 +84,7 @@ def _read_mnms2(folder: Path) -> LabelledStudy:
     labels = np.stack([_read(folder / f"{stem}_gt.nii.gz")[0] for stem in stems]).astype(np.uint8)
     frames, spacings = zip(*(_read(folder / f"{stem}.nii.gz") for stem in stems), strict=True)
     cine = folder / f"{folder.name}_SA_CINE.nii.gz"
-    unlabelled = _read(cine)[0] if cine.exists() else []
+    unlabelled = list(_read(cine)[0]) if cine.exists() else []
     return LabelledStudy(np.stack([*frames, *unlabelled]), _FROM_MNMS_LABELS[labels], spacings[0])
 
 
