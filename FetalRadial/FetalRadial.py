@@ -1,5 +1,6 @@
 """The Slicer module: a 4D echo, cut radially and drawn on, to a beating left ventricle and its measurements."""
 
+import logging
 import sys
 from pathlib import Path
 
@@ -73,6 +74,7 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         from cardiac4d.widgets.annotation_flow import AnnotationFlow
 
         super().setup()
+        logging.getLogger("PIL").setLevel(logging.INFO)  # or it would log every chunk of every picture
         _registerLayouts()  # a module that is added after start-up has missed that signal
 
         self.chooser = SourceChooser(_("Echo or radial case (*.nii *.nii.gz *.nrrd *_info.cfg)"), volumes=True)

@@ -21,6 +21,7 @@ ANGLE_GHOST_RGB, FRAME_GHOST_RGB = (150, 235, 170), (225, 150, 255)
 _WHITE = (255, 255, 255)
 _MASK_OPACITY = 0.25
 _SPAN = 0.8  # of the picture's side
+_CAMERA_DISTANCE = 2.3  # picture sides, at which the ventricle fits across the narrow 3D view
 _DASH = 4  # samples of a curve
 
 
@@ -57,7 +58,7 @@ class DrawingDisplay:
         side = self._grid.rows * self._grid.pixel_mm[1]
         place_slice(self._view, *self._plane(), _SPAN * side)
         x, y, down, centre = in_ras(self._grid.to_lps[:3].T)
-        aim_camera(self._scene, centre, y + 0.45 * x - 0.25 * down, -down, 1.25 * side)
+        aim_camera(self._scene, centre, y + 0.45 * x - 0.25 * down, -down, _CAMERA_DISTANCE * side)
 
     def on_slice(self, ras: np.ndarray) -> np.ndarray:
         """A point of the view as (u, v)."""
@@ -100,7 +101,7 @@ class DrawingDisplay:
 
     def _show_picture(self) -> None:
         place, grid = self._editor.place, self._grid
-        corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) * (0.25, 0.32)
+        corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) * (0.22, 0.3)
         self._draw(self.plane, [corners * (grid.columns, grid.rows) * grid.pixel_mm])
         picture = np.zeros((grid.rows, grid.columns), np.uint8)
         try:
@@ -133,5 +134,6 @@ class DrawingDisplay:
         for value, key in ((CAVITY, "lv"), (WALL, "myo")):
             colours.SetColor(value, key, *colour(key), 1)
         mask = self._overlays.shown("vtkMRMLLabelMapVolumeNode")
+        mask.SetName("Mask")
         mask.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())
         return mask

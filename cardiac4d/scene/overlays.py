@@ -36,6 +36,7 @@ class Overlays:
 
     def picture(self, low: float, high: float) -> slicer.vtkMRMLScalarVolumeNode:
         volume = self.shown("vtkMRMLScalarVolumeNode")
+        volume.SetName("Echo")
         display = volume.GetDisplayNode()
         display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeGrey")
         display.AutoWindowLevelOff()

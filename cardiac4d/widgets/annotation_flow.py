@@ -119,8 +119,9 @@ class AnnotationFlow(qt.QWidget):
         self.runPanel.runButton.clicked.connect(lambda: self._goOn())
         self.axisPanel.accepted.connect(self._goOn)
         self.drawingPanel.keys.key("R", lambda: qt.QTimer.singleShot(0, self._goOn))
-        for signal in (self.runPanel.busyChanged, self.axisPanel.changed, self.drawingPanel.changed):
-            signal.connect(self._update)
+        self.runPanel.busyChanged.connect(self._update)
+        for panel in (self.axisPanel, self.drawingPanel):
+            panel.changed.connect(lambda: self._say(None))
 
         layout = qt.QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -149,8 +150,8 @@ class AnnotationFlow(qt.QWidget):
         if study is None or not self.runPanel.runButton.enabled:
             return
         if self.stage == DRAW:
-            self.runPanel.run(Job("echo", self._prepareReconstruction, self._collectReconstruction))
-            self.drawingPanel.perform(lambda: None)  # which shows any unfinished contour that stood in the way
+            if study.editor and self.drawingPanel.perform(study.editor.settle):
+                self.runPanel.run(Job("echo", lambda job: {"source": str(study.folder)}, self._collectReconstruction))
         elif self.stage == AXIS and self._picker.moved:
             self.runPanel.run(Job("cut", lambda job: study.prepare_cut(self._picker, job), self._collectCut))
         else:
@@ -162,11 +163,6 @@ class AnnotationFlow(qt.QWidget):
         self.goTo(DRAW)
         note = _("The contours were moved onto the new slices: check them. The case as it was is kept in {folder}")
         setMessage(self.noteLabel, note.format(folder=aside) if aside else None)
-
-    def _prepareReconstruction(self, job: Path) -> dict:
-        assert self.study and self.study.editor
-        self.study.editor.settle()
-        return {"source": str(self.study.folder)}
 
     def _collectReconstruction(self, job: Path) -> None:
         assert self.study and self.study.editor

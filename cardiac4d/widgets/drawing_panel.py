@@ -32,7 +32,7 @@ class DrawingPanel(qt.QWidget):
     def __init__(self, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
         self._mouse: ViewMouse | None = None
-        self._pressed = False
+        self._pressed = self._deletedPoint = False
         self._player = qt.QTimer(self)
         self._player.timeout.connect(self._playOn)
         self.keys = Actions(self.perform)
@@ -52,6 +52,7 @@ class DrawingPanel(qt.QWidget):
             "MouseMoveEvent": self._onMove,
             "LeftButtonReleaseEvent": self._onRelease,
             "RightButtonPressEvent": self._onRightPress,
+            "RightButtonReleaseEvent": lambda pointer: self._deletedPoint,  # or Slicer would open its menu
             "MouseWheelForwardEvent": lambda pointer: self._onWheel(1),
             "MouseWheelBackwardEvent": lambda pointer: self._onWheel(-1),
         }
@@ -70,8 +71,8 @@ class DrawingPanel(qt.QWidget):
         self.keys.setEnabled(False)
         self.hide()
 
-    def perform(self, command: Callable[[], object]) -> None:
-        """Run a command on the editor, and show what has become of it."""
+    def perform(self, command: Callable[[], object]) -> bool:
+        """Run a command on the editor, show what has become of it, and return whether it went well."""
         refusal = None
         for step in (command if self.enabled else None, self._refreshViews):
             try:
@@ -81,6 +82,7 @@ class DrawingPanel(qt.QWidget):
                 refusal = str(error)
         self._refreshPanel(refusal)
         self.changed.emit()
+        return refusal is None
 
     def _build(self) -> None:
         self.placeLabel, self.hintLabel, self.doubtLabel = plainLabel(), plainLabel(), plainLabel(WARNING)
@@ -109,6 +111,9 @@ class DrawingPanel(qt.QWidget):
         layout.addWidget(self.thicknessBox, row, 2)
         for index, button in enumerate(self._buttons()):
             layout.addWidget(button, row + 1 + index // 3, index % 3)
+        otherKeys = plainLabel()
+        setMessage(otherKeys, _("Left, Right, wheel: angle.  Up, Down: frame.  +, -: wall.  F: fit the views."))
+        layout.addWidget(otherKeys, layout.rowCount(), 0, 1, 3)
         layout.addWidget(self.doubtLabel, layout.rowCount(), 0, 1, 3)
 
     def _buttons(self) -> list[qt.QPushButton]:
@@ -134,7 +139,7 @@ class DrawingPanel(qt.QWidget):
         self.undoButton = button(_("Undo"), "Z Ctrl+Z", _("Take back the last change."), Editor.undo)
         self.redoButton = button(_("Redo"), "Y Ctrl+Y Ctrl+Shift+Z", _("Make that change again."), Editor.redo)
         return [
-            button(_("Finish"), "Return Enter", _("End this line, or accept the inferred contour."), Editor.finish),
+            button(_("Finish"), "Enter Return", _("End this line, or accept the inferred contour."), Editor.finish),
             button(_("Next angle"), "N", _("Finish, and go to the angle that adds most."), Editor.go_to_widest_gap),
             button(_("Delete"), "Del Backspace", _("Delete this contour."), Editor.delete_contour),
             button(_("Mark ED"), "D", _("This frame is end-diastole."), lambda editor: editor.mark(end_systole=False)),
@@ -215,7 +220,8 @@ class DrawingPanel(qt.QWidget):
         point, sketch = self.display.on_slice(pointer.ras), self.editor.sketch
         if handle := sketch and sketch.handle_near(point, pointer.reach_mm):
             self._edit(lambda editor: editor.delete_point(handle))
-        return bool(handle)
+        self._deletedPoint = bool(handle)
+        return self._deletedPoint
 
     def _onWheel(self, slices: int) -> bool:
         self.perform(lambda: self.editor.step(slices=slices))

@@ -38,6 +38,7 @@ def run_steps(names):
     failures = {}
     for name, step in [*names.items()]:
         if name.startswith("step_"):
+            (FOLDER / "step.txt").write_text(name)  # for when a dialog stops the run
             try:
                 step()
                 failures[name] = None

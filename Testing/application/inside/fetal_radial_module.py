@@ -1,0 +1,377 @@
+"""An annotator's whole job, with the mouse and the keys. The steps run in order, and build on each other."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import qt
+import slicer
+
+sys.path.insert(0, str(Path(__file__).parent))
+import hands
+from driver import FOLDER, open_module, problems_logged, run_steps, screenshot, settle, wait_until
+
+from cardiac4d.heart import BeatingHeart, BeatingMesh
+from cardiac4d.radial.annotation.annotation import Annotation
+from cardiac4d.radial.annotation.inference import Status, section
+from cardiac4d.radial.annotation.sketch import Sketch
+from cardiac4d.radial.contours.masks import to_pixels
+from cardiac4d.scene.radial_layouts import DRAWING_VIEW
+
+TRUTH = np.load(FOLDER / "truth.npz")
+ED, ES = TRUTH["phases"].tolist()
+VOLUME, CASE, FOREIGN = FOLDER / "Zoë 21w.nii.gz", FOLDER / "Zoë_21w_radial", FOLDER / "foreign"
+
+hands.take_the_window()
+module = open_module("FetalRadial")
+scene, views, flow = slicer.mrmlScene, slicer.app.layoutManager(), module.flow
+panel, error = flow.drawingPanel, flow.runPanel.errorLabel
+
+
+def editor():
+    return flow.study.editor
+
+
+def wait():
+    settle()
+    wait_until(lambda: not flow.runPanel.client.busy)
+    settle()
+
+
+def open_study(path):
+    module.chooser.pathEdit.text = str(path)
+    module.openButton.click()
+    wait()
+
+
+def in_lps(point):
+    grid = editor().annotation.grid
+    return grid.pixels_to_lps(editor().place[1], to_pixels(np.array(point), grid))
+
+
+def true_wall(borders=False):
+    (frame, index), grid = editor().place, editor().annotation.grid
+    meshes = {key: BeatingMesh(TRUTH[key][frame : frame + 1], TRUTH[f"{key}_triangles"]) for key in ("lv", "myo")}
+    return Sketch.traced(section(BeatingHeart(meshes, np.zeros(3)), grid, index), grid, borders=borders)
+
+
+def click_along(line):
+    for point in line:
+        hands.click(DRAWING_VIEW, in_lps(point))
+
+
+def draw_the_wall():
+    wall = true_wall()
+    click_along(wall.lines[0])
+    panel.thicknessBox.value = wall.thickness_mm
+
+
+def click_cell(frame, index):
+    hands.click_widget(panel.grid, panel.grid.cell(frame, index).center())
+    assert editor().place == (frame, index)
+
+
+def points():
+    return np.concatenate(editor().sketch.lines)
+
+
+def preview_points():
+    return slicer.util.arrayFromModelPoints(panel.display.meshes["myo"]).copy()
+
+
+def in_the_table(label):
+    table = views.tableWidget(0).tableView().model()
+    labels = [table.headerData(row, qt.Qt.Vertical) for row in range(table.rowCount())]
+    return float(table.data(table.index(labels.index(label), 0)))
+
+
+def reconstruct_and_compare():
+    hands.key("R")
+    wait()
+    assert flow.resultPanel.result, error.text
+    flow.resultPanel.edButton.click()
+    edv, esv = TRUTH["lv_ml"][[ED, ES]]
+    assert abs(in_the_table("LV ejection fraction (%)") - 100 * (1 - esv / edv)) < 2.5
+    assert abs(in_the_table("LV end-diastolic volume (ml)") / edv - 1) < 0.06
+
+
+def files_of(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def stored_points(folder=CASE):
+    annotation = Annotation(folder)
+    places = [*map(tuple, np.argwhere(annotation.case.drawn).tolist()), *annotation.unfinished]
+    return {place: np.concatenate(annotation.sketch(place).lines).tolist() for place in places}
+
+
+def step_what_is_no_echo_is_named():
+    screenshot(FOLDER / "0-start.png")
+    open_study(FOLDER / "truth.npz")
+    assert "not a 3D or 4D echo" in error.text
+    assert flow.study is None
+
+
+def step_the_planes_follow_the_pointer_between_the_two_clicks():
+    open_study(VOLUME)
+    assert flow.stage == "axis", error.text
+    assert not flow.runPanel.runButton.enabled
+    hands.scroll_to("Red", TRUTH["apex"])
+    hands.click("Red", TRUTH["apex"])
+    hands.scroll_to("Red", TRUTH["base"])
+    preview = views.sliceWidget("RadialA").mrmlSliceNode()
+    for base in (TRUTH["base"] + (4, 2, 0), TRUTH["base"]):
+        hands.hover("Red", base)
+        up = slicer.util.arrayFromVTKMatrix(preview.GetSliceToRAS())[:3, 1] * (-1, -1, 1)
+        assert up @ (TRUTH["apex"] - base) / np.linalg.norm(TRUTH["apex"] - base) > 0.999
+    hands.click("Red", TRUTH["base"])
+    assert np.abs(np.array(flow.axisPanel.picker.ends) - [TRUTH["apex"], TRUTH["base"]]).max() < 0.2
+    screenshot(FOLDER / "1-axis.png")
+
+
+def step_enter_cuts_the_slices_into_a_case_beside_the_volume():
+    hands.key("Return")
+    wait()
+    assert flow.stage == "draw", error.text
+    assert len([*(CASE / "image").iterdir()]) == 37 * len(TRUTH["lv_ml"])
+    assert (panel.grid.statuses == Status.MISSING).all()
+    assert str(CASE) in flow.folderPanel.folderLabel.text
+
+
+def step_keys_and_the_wheel_step_through_angles_and_frames():
+    for name, place in (("Right", (0, 1)), ("Down", (1, 1)), ("Left", (1, 0)), ("Up", (0, 0))):
+        hands.key(name)
+        assert editor().place == place
+        assert (slicer.util.arrayFromVolume(panel.display.picture)[0] == editor().annotation.picture(place)).all()
+    hands.scroll(DRAWING_VIEW)
+    assert editor().place == (0, 1)
+    hands.key("Space")
+    wait_until(lambda: editor().place[0] >= 2)
+    hands.key("Space")
+    assert not panel._player.active
+
+
+def step_half_a_stroke_is_on_the_disk_and_waits_to_be_finished():
+    click_cell(ED, 0)
+    hands.key("D")
+    wall = true_wall()
+    click_along(wall.lines[0][:3])
+    hands.key("Right")
+    assert panel.grid.statuses[ED, 0] == Status.UNFINISHED
+    assert np.abs(stored_points()[ED, 0] - wall.lines[0][:3]).max() < 0.1
+    hands.key("R")
+    wait()
+    assert "unfinished" in panel.doubtLabel.text
+    assert editor().place == (ED, 0)
+    screenshot(FOLDER / "2-unfinished.png")
+    click_along(wall.lines[0][3:-1])
+    hands.double_click(DRAWING_VIEW, in_lps(wall.lines[0][-1]))
+    panel.thicknessBox.value = wall.thickness_mm
+    assert np.abs(points() - wall.lines[0]).max() < 0.1
+    assert panel.grid.statuses[ED].tolist() == [Status.DRAWN] + [Status.INFERRED] * 36
+    assert not panel.doubtLabel.visible
+
+
+def step_points_are_dragged_inserted_and_deleted_with_the_preview_following():
+    before, mesh = points(), preview_points()
+    hands.drag(DRAWING_VIEW, in_lps(before[1]), in_lps(before[1] * (1.2, 1)))
+    assert np.abs(points()[1] - before[1] * (1.2, 1)).max() < 0.1
+    assert np.abs(preview_points() - mesh).max() > 0.3
+    between = editor().sketch.curves()[0][10]
+    hands.click(DRAWING_VIEW, in_lps(between))
+    assert np.abs(points()[1] - between).max() < 0.1
+    assert len(points()) == len(before) + 1
+    hands.click(DRAWING_VIEW, in_lps(points()[3]), hands.RIGHT)
+    assert len(points()) == len(before)
+    edited = points()
+    hands.key("Delete")
+    assert editor().sketch is None
+    hands.key("Z", qt.Qt.ControlModifier)
+    hands.key("Z")
+    hands.key("Y")
+    assert stored_points()[ED, 0] == edited.tolist()
+    for _ in range(3):
+        hands.key("Z")
+    assert (points() == before).all()
+    assert (preview_points() == mesh).all()
+
+
+def step_four_angles_fill_end_diastole():
+    for index in (18, 9):
+        hands.key("N")
+        assert editor().place == (ED, index)
+        assert panel.display.suggestion.GetPolyData().GetNumberOfLines()
+        screenshot(FOLDER / "3-inferred.png")
+        draw_the_wall()
+    hands.key("N")
+    hands.key("Return")
+    assert np.flatnonzero(panel.grid.statuses[ED] == Status.DRAWN).tolist() == [0, 9, 18, 27]
+    assert abs(editor().inference.preview(ED).cavity_ml / TRUTH["lv_ml"][ED] - 1) < 0.06
+
+
+def step_a_neighbour_is_copied_and_shows_as_a_ghost():
+    copied = points()
+    for move, copy, ghosts in (("Right", "C", panel.display.angle_ghosts), ("Down", "V", panel.display.frame_ghosts)):
+        hands.key(move)
+        assert ghosts.GetPolyData().GetNumberOfLines()
+        hands.key(copy)
+        assert (points() == copied).all()
+        hands.key("Z")
+        click_cell(ED, 27)
+    layers = views.sliceWidget(DRAWING_VIEW).mrmlSliceCompositeNode()
+    for shown in (False, True):
+        hands.key("M")
+        hands.key("G")
+        assert bool(layers.GetLabelVolumeID()) == shown
+        assert bool(panel.display.angle_ghosts.GetPolyData().GetNumberOfLines()) == shown
+
+
+def step_end_systole_is_drawn_as_two_borders():
+    click_cell(ES, 0)
+    hands.key("S")
+    panel.styleBox.activated(1)
+    for _ in range(4):
+        inner, outer = true_wall(borders=True).lines
+        click_along(inner)
+        hands.key("Return")
+        click_along(outer)
+        hands.key("N")
+    assert np.flatnonzero(panel.grid.statuses[ES] == Status.DRAWN).tolist() == [0, 9, 18, 27]
+    assert Annotation(CASE).phases == (ED, ES)
+    click_cell(ES, 9)
+    screenshot(FOLDER / "4-borders.png")
+    click_cell(ED, 9)
+    screenshot(FOLDER / "5-drawing.png")
+
+
+def step_the_keys_belong_to_this_module_alone():
+    slicer.util.selectModule("Data")
+    hands.key("Delete")
+    hands.key("Right")
+    open_module("FetalRadial")
+    assert editor().place == (ED, 9)
+    assert editor().sketch
+
+
+def step_cancel_goes_back_to_drawing():
+    hands.key("R")
+    settle()
+    assert flow.runPanel.progressBar.visible
+    hands.key("Delete")
+    flow.runPanel.cancelButton.click()
+    assert editor().sketch
+    assert panel.enabled
+
+
+def step_reconstruct_gives_the_phantoms_numbers_and_leaves_the_contours_alone():
+    before = files_of(CASE)
+    reconstruct_and_compare()
+    assert files_of(CASE) == before
+    assert views.plotWidget(0).plotView().chart().GetNumberOfPlots() == 2
+    assert "torch" not in sys.modules
+    screenshot(FOLDER / "6-result.png")
+
+
+def step_the_annotator_goes_back_and_an_edit_puts_the_result_out_of_reach():
+    flow.runPanel.runButton.click()
+    assert flow.stage == "draw"
+    assert flow.stageButtons["result"].enabled
+    assert not (panel.grid.statuses == Status.MISSING).any()
+    click_cell(ES + 2, 4)
+    screenshot(FOLDER / "7-tracked.png")
+    inferred = editor().suggestion.lines[0][2]
+    hands.drag(DRAWING_VIEW, in_lps(inferred), in_lps(inferred + (0.5, 0)))
+    assert panel.grid.statuses[ES + 2, 4] == Status.DRAWN
+    assert not flow.stageButtons["result"].enabled
+    hands.key("Z")
+
+
+def step_the_axis_is_corrected_and_the_contours_follow():
+    before, old_axis = stored_points(), editor().annotation.grid.long_axis
+    flow.stageButtons["axis"].click()
+    settle()
+    apex = flow.axisPanel.picker.ends[0]
+    hands.drag("RadialA", apex, apex + 2.5 * editor().annotation.grid.to_lps[:3, 0])
+    hands.key("Return")
+    wait()
+    assert flow.stage == "draw", error.text
+    assert 5 < np.degrees(np.arccos(editor().annotation.grid.long_axis @ old_axis)) < 9
+    assert stored_points().keys() == before.keys()
+    assert stored_points(FOLDER / "Zoë_21w_radial_old_axis") == before
+    click_cell(ED, 0)
+    screenshot(FOLDER / "8-new-axis.png")
+    reconstruct_and_compare()
+    assert flow.resultPanel.resultBox.count == 2
+    flow.resultPanel.saveResults(FOLDER / "kept")
+    flow.stageButtons["draw"].click()
+
+
+def step_a_saved_scene_and_the_volume_both_reopen_the_work():
+    before = stored_points()
+    assert slicer.util.saveScene(str(FOLDER / "saved.mrb"))
+    scene.Clear()
+    settle()
+    assert flow.study is None
+    for reopen in (lambda: slicer.util.loadScene(str(FOLDER / "saved.mrb")), lambda: open_study(VOLUME)):
+        reopen()
+        wait()
+        assert flow.stage == "draw", error.text
+        assert editor().place == (ED, 0)
+        assert points().tolist() == before[ED, 0]
+        assert (panel.grid.statuses == Status.DRAWN).sum() == 8
+        screenshot(FOLDER / "9-reopened.png")
+        scene.Clear()
+
+
+def step_another_programs_masks_are_editable_and_untouched_until_edited():
+    before = files_of(FOREIGN)
+    open_study(FOREIGN)
+    for name in ("Right", "Down", "Return", "Up"):
+        hands.key(name)
+    hands.click(DRAWING_VIEW, in_lps(points()[1]))
+    assert files_of(FOREIGN) == before
+    flow.stageButtons["axis"].click()
+    assert "open the volume" in error.text
+    assert flow.stage == "draw"
+    hands.drag(DRAWING_VIEW, in_lps(points()[1]), in_lps(points()[1] + (0.6, 0)))
+    after = files_of(FOREIGN)
+    (changed,) = (path for path in before if after[path] != before[path])
+    assert after["mask-original" / Path(changed.name)] == before[changed]
+
+
+def step_a_disk_that_takes_nothing_is_announced_and_loses_nothing():
+    blocked = FOREIGN / "mask" / ".phantom_slice002time001.png.unfinished"
+    blocked.mkdir()
+    hands.drag(DRAWING_VIEW, in_lps(points()[2]), in_lps(points()[2] + (0.6, 0)))
+    edited = points().tolist()
+    assert "not saved" in flow.folderPanel.errorLabel.text
+    screenshot(FOLDER / "10-unsaved.png")
+    scene.Clear()
+    open_study(VOLUME)
+    assert not slicer.util.mainWindow().close()
+    assert panel.visible
+    assert points().tolist() == edited
+    flow.folderPanel.saveIn(FOLDER / "kept")
+    assert not flow.folderPanel.errorLabel.visible
+    assert stored_points(FOLDER / "kept" / "phantom_radial")[0, 1] == edited
+
+
+def step_a_loaded_volume_opens_where_the_views_show_it():
+    volume = slicer.util.loadVolume(str(FOLDER / "one frame.nii.gz"))
+    module.chooser.sequenceBox.setCurrentNode(volume)
+    module.openButton.click()
+    wait()
+    assert flow.stage == "axis", error.text
+    assert flow.study.volume.frames == 1
+    assert np.allclose(flow.study.volume.index_to_lps, TRUTH["index_to_lps"], atol=1e-3)
+    assert flow.study.folder.parent == FOLDER / "kept"
+
+
+def step_the_log_has_no_errors():
+    # Slicer logs this one for any oblique view in a scene that it has saved itself.
+    problems = [text for text in problems_logged() if "preset name: Reformat" not in text]
+    assert not problems, json.dumps(problems, indent=1)
+
+
+run_steps(globals())

@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+
+from cardiac4d.errors import Refusal
+from cardiac4d.radial.annotation.annotation import Annotation
+from cardiac4d.radial.annotation.editor import Editor
+from cardiac4d.radial.annotation.inference import Status
+from cardiac4d.radial.case import CAVITY
+
+U = np.array([(-6, 9), (-6.5, 1), (-4, -6), (0, -9), (4, -6), (6.5, 1), (5.5, 9)], float)
+
+
+def drag(editor, start, end):
+    editor.press(np.array(start), 0.4)
+    editor.drag(np.array(end), 0.4)
+    editor.release()
+
+
+def test_leaving_a_whole_u_finishes_it(an_editor, click):
+    click(*U)
+    assert not an_editor.annotation.case.drawn.any()
+    an_editor.step(slices=1)
+    assert np.argwhere(an_editor.annotation.case.drawn).tolist() == [[0, 0]]
+
+
+@pytest.mark.parametrize("clicks", range(1, len(U)))
+def test_part_of_a_u_is_kept_but_never_measured(an_editor, click, clicks):
+    click(*U[:clicks])
+    an_editor.step(frames=1)
+    reopened = Editor(Annotation(an_editor.annotation.folder))
+    assert (reopened.sketch.lines[0] == U[:clicks]).all()
+    assert reopened.inference.statuses()[0, 0] == Status.UNFINISHED
+    assert not reopened.annotation.case.drawn.any()
+    with pytest.raises(Refusal, match="unfinished"):
+        an_editor.settle()
+    assert an_editor.place == (0, 0)
+
+
+def test_a_change_of_slice_in_mid_drag_leaves_the_point_on_its_own_slice(an_editor, click):
+    click(*U)
+    an_editor.finish()
+    an_editor.press(U[1], 0.4)
+    an_editor.drag(np.array([-8, 1]), 0.4)
+    an_editor.step(slices=1)
+    an_editor.drag(np.array([0, 0]), 0.4)
+    an_editor.release()
+    assert an_editor.sketch is None
+    assert an_editor.annotation.sketch((0, 0)).lines[0][1].tolist() == [-8, 1]
+
+
+def test_a_point_is_inserted_between_its_neighbours_and_a_stray_click_does_nothing(an_editor, click):
+    click(*U)
+    an_editor.finish()
+    on_the_line = an_editor.sketch.curves()[0][145]
+    click((0, 0), on_the_line)
+    assert (an_editor.sketch.lines[0] == np.insert(U, 6, on_the_line, axis=0)).all()
+
+
+def test_a_finished_line_keeps_three_points(an_editor, click):
+    click(*U[::2])
+    an_editor.finish()
+    an_editor.delete_point((0, 1))
+    with pytest.raises(Refusal, match="at least 3"):
+        an_editor.delete_point((0, 1))
+
+
+def test_the_borders_may_be_drawn_in_either_order(an_editor, click):
+    an_editor.set_borders(True)
+    masks = []
+    for lines in ((U, U * 1.25), (U[::-1] * 1.25, U)):
+        for line in lines:
+            click(*line)
+            an_editor.finish()
+        masks.append(an_editor.mask().copy())
+        an_editor.delete_contour()
+    assert (masks[0] == CAVITY).any()
+    assert (masks[0] == masks[1]).all()
+
+
+def test_undo_goes_back_to_where_the_change_was_and_a_new_change_ends_redo(an_editor, click):
+    click(*U)
+    an_editor.finish()
+    drag(an_editor, U[0], (-7, 10))
+    an_editor.go_to((1, 5))
+    an_editor.undo()
+    assert an_editor.place == (0, 0)
+    assert (an_editor.sketch.lines[0] == U).all()
+    an_editor.redo()
+    assert an_editor.sketch.lines[0][0].tolist() == [-7, 10]
+    an_editor.undo()
+    an_editor.set_thickness(3)
+    assert not an_editor.annotation.can_redo
+
+
+def test_a_copy_past_half_a_turn_is_mirrored(an_editor, click):
+    click(*U)
+    for place, across_frames, sign in (((0, 11), False, -1), ((0, 1), False, 1), ((1, 0), True, 1)):
+        an_editor.go_to(place)
+        an_editor.copy(across_frames=across_frames)
+        assert (an_editor.sketch.lines[0] == U * (sign, 1)).all()
+    an_editor.go_to((1, 5))
+    with pytest.raises(Refusal, match="nothing to copy"):
+        an_editor.copy(across_frames=True)
+
+
+def test_four_suggested_angles_give_the_true_volume(an_editor, true_wall, a_fetus):
+    visited = []
+    while an_editor.wants_more_angles(0):
+        an_editor.go_to_widest_gap()
+        visited.append(an_editor.place[1])
+        an_editor.annotation.put(an_editor.place, true_wall(an_editor.place))
+    assert visited == [0, 6, 3, 9]
+    assert an_editor.inference.preview(0).cavity_ml == pytest.approx(a_fetus.volumes_ml["lv"][0], rel=0.04)
+
+
+def test_an_inferred_contour_is_saved_only_once_it_is_taken_over(an_editor, click, a_fetus, files_of):
+    click(*U)
+    an_editor.step(slices=1)
+    before = files_of(an_editor.annotation.folder)
+    an_editor.inference.use_tracked(a_fetus.heart)
+    an_editor.go_to((1, 0))
+    inferred = an_editor.suggestion.lines[0]
+    assert (an_editor.inference.statuses() == Status.INFERRED).sum() == 25
+    assert files_of(an_editor.annotation.folder) == before
+
+    click(inferred[0])
+    assert len(an_editor.sketch.lines[0]) == 1
+    an_editor.undo()
+    drag(an_editor, inferred[0], inferred[0] + 1)
+    assert an_editor.sketch.finished
+    assert (an_editor.sketch.lines[0][1:] == inferred[1:]).all()
+    an_editor.go_to((0, 0))
+    assert an_editor.suggestion is None
+    assert (an_editor.sketch.lines[0] == U).all()
+
+
+def test_contours_that_make_no_ventricle_say_so_and_infer_nothing(an_editor, click):
+    click((-5, 0), (0, 0), (5, 0))
+    an_editor.finish()
+    assert "draw the left ventricle's wall as a U" in an_editor.inference.preview(0).problem
+    assert Status.INFERRED not in an_editor.inference.statuses()
+
+
+def test_a_frame_is_never_both_ed_and_es(an_editor):
+    for end_systole, phases in ((False, (0, None)), (True, (None, 0)), (True, (None, None))):
+        an_editor.mark(end_systole=end_systole)
+        assert Annotation(an_editor.annotation.folder).phases == phases
