@@ -14,9 +14,9 @@ from cardiac4d.tetheart.config import STEPS
 from cardiac4d.tetheart.training.cache import load_cache
 from cardiac4d.tetheart.training.heart_stages import motion_losses
 from cardiac4d.tetheart.training.layouts import find_studies, read_study
-from cardiac4d.tetheart.training.loop import Stage, run_stage
 from cardiac4d.tetheart.training.prepare import prepare_cache
 from cardiac4d.tetheart.weights import load_weights
+from cardiac4d.training.loop import Stage, run_stage
 
 ED, ES = 0, 2
 

@@ -32,8 +32,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     from cardiac4d.device import choose_device
     from cardiac4d.tetheart.networks.model import TetHeart
-    from cardiac4d.tetheart.training.processes import is_leader, process_group, wait_for_all
     from cardiac4d.tetheart.training.train import train
+    from cardiac4d.training.processes import is_leader, process_group, wait_for_all
 
     cache = arguments.cache or arguments.out / "cache"
     with process_group(choose_device(arguments.device)[0]) as device, terminal_progress() as progress:

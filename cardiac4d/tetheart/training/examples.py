@@ -9,10 +9,10 @@ from cardiac4d.geometry.surface import Surface
 from cardiac4d.geometry.tet_grid import TetGrid
 from cardiac4d.tetheart.networks.encoder import REACH
 from cardiac4d.tetheart.solid import Solids
-from cardiac4d.tetheart.training import augment
 from cardiac4d.tetheart.training.cache import CachedStudy
 from cardiac4d.tetheart.training.losses import class_shares
 from cardiac4d.tetheart.view import level_planes, plane_points, sample_stack, slice_heights, transform
+from cardiac4d.training import augment
 
 
 @dataclass(frozen=True)

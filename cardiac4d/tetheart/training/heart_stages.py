@@ -8,11 +8,11 @@ from cardiac4d.geometry.surface import Surface
 from cardiac4d.tetheart.networks.model import Encoded, TetHeart
 from cardiac4d.tetheart.networks.motion import Cage, Sight
 from cardiac4d.tetheart.networks.shape import DeformedGrid
-from cardiac4d.tetheart.training import augment
 from cardiac4d.tetheart.training.cache import CachedStudy
 from cardiac4d.tetheart.training.examples import Example, Truth
 from cardiac4d.tetheart.training.losses import segmentation_loss, surface_distances
-from cardiac4d.tetheart.training.precision import mixed_precision
+from cardiac4d.training import augment
+from cardiac4d.training.precision import mixed_precision
 
 # Distances are in view units, of about 75 mm.
 _DEEPEST_BREATH = 0.14

@@ -11,8 +11,8 @@ from cardiac4d.tetheart.config import STEPS
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.training.cache import fullest_of_each_patient, load_cache
 from cardiac4d.tetheart.training.heart_stages import motion_losses, shape_losses
-from cardiac4d.tetheart.training.loop import Stage, run_stage
 from cardiac4d.tetheart.training.slice_stages import encoder_losses, locator_losses
+from cardiac4d.training.loop import Stage, run_stage
 
 
 def train(

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from cardiac4d.progress import Progress, no_progress
-from cardiac4d.tetheart.training.muon import Muon
-from cardiac4d.tetheart.training.processes import average_gradients, is_leader, rank, share_statistics
+from cardiac4d.training.muon import Muon
+from cardiac4d.training.processes import average_gradients, is_leader, rank, share_statistics
 
 _CHECKPOINT_STEPS = 100
 _WARM_UP_STEPS = 60

@@ -1,0 +1,1 @@
+"""What training either method needs: the loop, its optimiser, and random draws."""
