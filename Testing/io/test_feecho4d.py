@@ -9,6 +9,7 @@ from PIL import Image
 from cardiac4d.errors import Refusal
 from cardiac4d.io.feecho4d import read_case, write_case, write_masks
 from cardiac4d.phantom.echo import echo_phantom
+from cardiac4d.radial.case import RadialCase
 
 PLAIN_CFG = "patient = 5%\n\n[spacing]\nx_mm = 0,55\ny_mm = 0.5\nz_mm = 1\n\n[temporal]\nnum_frames = 2\nED_time = 1\n"
 A_MASK = "mask/phantom_slice003time002.png"
@@ -74,6 +75,27 @@ def test_a_few_masks_with_no_images_keep_their_angles(tmp_path, slices):
     case = read_case(tmp_path)
     assert case.slices == 37 and np.flatnonzero(case.drawn[1]).tolist() == list(slices)
     assert not case.images.any() and case.warnings == ("The case has masks but no images.",)
+
+
+def an_off_centre_ball(folder, slices, centre, noise):
+    """As a plain FeEcho4D case of 64 x 64 pixels, with its origin at this column and row."""
+    v, u = np.indices((64, 64)) - centre
+    angles = np.linspace(0, np.pi, slices)[:, None, None]
+    masks = np.uint8(255) * (np.hypot(np.hypot(u * np.cos(angles) - 9, u * np.sin(angles)), v) < 15)[None]
+    images = np.random.default_rng(0).integers(256, size=masks.shape, dtype=np.uint8) if noise else masks
+    write_case(RadialCase("ball", images, masks, np.ones((1, slices), bool), (1, 1)), folder)
+    (folder / "ball_info.cfg").write_text(PLAIN_CFG)
+    return read_case(folder)
+
+
+@pytest.mark.parametrize("noise", [False, True])
+@pytest.mark.parametrize("centre", [31.5, 32])
+def test_the_axis_is_where_the_last_slice_mirrors_the_first(tmp_path, centre, noise):
+    assert an_off_centre_ball(tmp_path, 37, centre, noise).grid.centre.tolist() == [centre, centre]
+
+
+def test_masks_tell_the_number_of_slices_where_images_are_too_noisy(tmp_path):
+    assert an_off_centre_ball(tmp_path, 19, 32, noise=True).slices == 19
 
 
 def test_a_missing_image_is_named(folder):

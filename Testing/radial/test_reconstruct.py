@@ -54,6 +54,21 @@ def test_a_lone_slice_drawn_between_ed_and_es_is_kept_and_its_frame_tracked(a_be
     assert heart.warnings == ()
 
 
+def test_one_drawn_frame_is_refused(a_beat):
+    drawn = np.zeros_like(a_beat.drawn)
+    drawn[a_beat.ed_frame] = True
+    with pytest.raises(Refusal, match=r"Only one frame is drawn.*both end-diastole and end-systole"):
+        reconstruct(replace(a_beat, drawn=drawn), {})
+
+
+def test_a_frame_drawn_before_end_systole_is_not_taken_for_it(a_beat):
+    drawn = np.zeros_like(a_beat.drawn)
+    drawn[[a_beat.ed_frame, a_beat.es_frame - 2]] = True
+    heart, _ = reconstruct(replace(a_beat, drawn=drawn, ed_frame=None, es_frame=None), {})
+    (warning,) = heart.warnings
+    assert f"End-systole (frame {a_beat.es_frame}) is tracked" in warning
+
+
 def test_slices_that_crowd_on_one_side_are_warned_of(phantom):
     (warning,) = warnings_of(phantom.case(images=False, slices=[0, 1, 2, 3]))
     assert "frames 0-1 are over 60 degrees apart" in warning

@@ -80,6 +80,12 @@ def test_the_benchmark_s_baseline_makes_the_same_slice(a_small_echo):
     assert (figures["volume"]["shape"][:2], figures["sequence"]["shape"][:2]) == ((1, 37), (3, 37))
 
 
+def test_a_real_fetus_starts_near_its_four_chamber_view(real_data):
+    pytest.importorskip("av")
+    case = slice_echo(read_echo(real_data / "4dview" / "fetus"))
+    assert abs(case.to_lps[2, 1]) > np.cos(np.radians(30))  # the export's own slices are four-chamber views
+
+
 def test_a_real_export_gives_the_authors_own_slices(real_data):
     pytest.importorskip("av")
     to_lps = np.eye(4)  # found by registration; their axis is at pixel (206, 275)

@@ -50,9 +50,10 @@ def test_drawn_masks_stay_even_in_a_frame_that_has_few(truth):
     assert wall_dice(tracked, truth) > 93
 
 
-def test_one_frame_is_enough_but_is_warned_of(truth):
-    tracked = track_masks(only(truth, [truth.ed_frame]))
-    assert wall_dice(tracked, truth) > 87 and "Only one frame" in tracked.warnings[0]
+def test_clutter_as_bright_as_the_wall_does_not_hold_the_beat_back(truth):
+    clutter = np.kron(np.random.default_rng(0).uniform(0, 190, (19, 32, 32)), np.ones((4, 4)))
+    tracked = track_masks(only(truth, images=(0.25 * truth.images + clutter).astype(np.uint8)))
+    assert wall_dice(tracked, truth) > 89 and curve_error(tracked, truth) < 3
 
 
 def test_frames_without_pictures_are_stepped_over(truth):
@@ -84,13 +85,11 @@ def test_images_that_say_nothing_give_a_smooth_beat_and_a_warning(truth, spoil):
     curve, es = np.roll(volumes(tracked), -truth.ed_frame), (truth.es_frame - truth.ed_frame) % truth.frames
     assert (np.diff(curve[: es + 1]) < 0).all() and (np.diff(curve[es:]) > 0).all()
     assert "interpolated rather than tracked" in tracked.warnings[0]
-    with pytest.raises(Refusal, match="show no beat"):
-        track_masks(only(truth, [0], images=images))
 
 
-def test_nothing_to_start_from_is_refused(truth):
-    with pytest.raises(Refusal, match="nothing to track"):
-        track_masks(replace(truth, drawn=np.zeros_like(truth.drawn)))
+def test_too_little_to_start_from_is_refused(truth):
+    with pytest.raises(Refusal, match="needs two frames"):
+        track_masks(only(truth, [truth.ed_frame]))
     with pytest.raises(Refusal, match="no wall round a cavity"):
         track_masks(only(replace(truth, masks=truth.masks * (truth.masks == WALL))))
 

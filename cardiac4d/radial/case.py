@@ -15,18 +15,23 @@ SLICES = 37
 
 @dataclass(frozen=True)
 class RadialGrid:
-    """pixel_mm: (x, y). to_lps: (4, 4), rigid, from the radial frame to LPS millimetres."""
+    """pixel_mm: (x, y). to_lps: (4, 4), rigid, from the radial frame to LPS millimetres.
+
+    between_columns: the axis runs between the middle two of an even number of columns, and not down the second.
+    """
 
     slices: int
     rows: int
     columns: int
     pixel_mm: tuple[float, float]
     to_lps: np.ndarray = field(default_factory=lambda: np.eye(4))
+    between_columns: bool = False
 
     @property
     def centre(self) -> np.ndarray:
-        """The origin's (column, row). Of two middle columns it is the second, as in FeEcho4D's own slices."""
-        return np.array([self.columns // 2, self.rows // 2], float)
+        """The origin's (column, row). FeEcho4D's own slices turn about the second of two middle columns."""
+        size = np.array([self.columns, self.rows], float)
+        return (size - 1) / 2 if self.between_columns else size // 2
 
     @property
     def angles(self) -> np.ndarray:
@@ -73,7 +78,7 @@ class RadialCase:
     images: (frames, slices, rows, columns), uint8; black where the case has no picture.
     masks: of the same shape, holding 0, CAVITY and WALL, or None.
     drawn: (frames, slices), which masks exist.
-    pixel_mm, to_lps: as in `RadialGrid`; the identity where there is no patient geometry.
+    pixel_mm, to_lps, between_columns: as in `RadialGrid`; to_lps is the identity where there is no patient geometry.
     times_ms: (frames,), or None. ed_frame, es_frame: from 0, or None.
     """
 
@@ -87,6 +92,7 @@ class RadialCase:
     ed_frame: int | None = None
     es_frame: int | None = None
     warnings: tuple[str, ...] = ()
+    between_columns: bool = False
 
     @property
     def frames(self) -> int:
@@ -99,4 +105,4 @@ class RadialCase:
     @property
     def grid(self) -> RadialGrid:
         _, slices, rows, columns = self.images.shape
-        return RadialGrid(slices, rows, columns, self.pixel_mm, self.to_lps)
+        return RadialGrid(slices, rows, columns, self.pixel_mm, self.to_lps, self.between_columns)

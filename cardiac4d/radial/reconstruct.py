@@ -12,6 +12,7 @@ from cardiac4d.radial.angles import widest_gap_degrees
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.ghd.fit import FrameFit, fill_angles, fit_frame, polish, to_heart
 from cardiac4d.radial.ghd.template import base_to_apex, unit
+from cardiac4d.radial.phases import with_phases
 from cardiac4d.results.timings import timed
 
 _SAFE_GAP_DEGREES = 60  # between drawn slices: wider is warned of
@@ -35,6 +36,11 @@ def reconstruct(
     if case.frames < 2:
         raise Refusal("This study has a single frame; give one with at least end-diastole and end-systole.")
     grid, keys = case.grid, _key_frames(case)
+    if keys.sum() < 2:
+        raise Refusal(
+            "Only one frame is drawn, and tracking from one understates the ejection fraction; "
+            "draw the wall at both end-diastole and end-systole."
+        )
     masks = case.masks if case.drawn.all() else case.masks.copy()
     fits: dict[int, FrameFit] = {}
 
@@ -69,8 +75,9 @@ def reconstruct(
                 in_order[frame] = polish(fits[frame], masks[frame], drawn, grid, polish_steps)
     with timed(timings_s, "fit"):
         heart = to_heart(in_order, grid)
-    heart = replace(heart, times_ms=case.times_ms, ed_frame=case.ed_frame, es_frame=case.es_frame)
-    return replace(heart, warnings=(*warnings, *_doubts(case, keys, in_order))), masks
+    warnings = (*warnings, *_doubts(case, keys, in_order))
+    heart = replace(heart, times_ms=case.times_ms, ed_frame=case.ed_frame, es_frame=case.es_frame, warnings=warnings)
+    return with_phases(heart, keys), masks
 
 
 def _key_frames(case: RadialCase) -> np.ndarray:

@@ -80,7 +80,7 @@ def grid_about(sequence: ImageSequence, apex: ArrayLike, base: ArrayLike, slices
 
 def start_at_symmetry(sequence: ImageSequence, grid: RadialGrid) -> RadialGrid:
     """The grid, turned about its axis so that the first slice is the heart's plane of symmetry."""
-    pixel = 0.7 * grid.rows * grid.pixel_mm[1] / _SYMMETRY_PIXELS  # the heart, without what lies around it
+    pixel = grid.rows * grid.pixel_mm[1] / _SYMMETRY_PIXELS  # whole slices: the left ventricle alone is nearly round
     coarse = RadialGrid(SLICES, 3 * _SYMMETRY_PIXELS, 3 * _SYMMETRY_PIXELS, (pixel / 3, pixel / 3), grid.to_lps)
     pictures = sample_planes(sequence, coarse, range(0, sequence.frames, -(-sequence.frames // 3)))
     blocks = pictures.mean(0).reshape(SLICES, _SYMMETRY_PIXELS, 3, _SYMMETRY_PIXELS, 3)

@@ -1,6 +1,6 @@
 """A folder to a radial case."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, Place, find_pictures, 
 from cardiac4d.radial.case import SLICES, RadialCase
 
 _MIRRORED = 0.15  # of a picture's variance: how far its mirror image may differ
+_CERTAIN = 5  # standard errors
 _MOST_FRAMES = 999  # the file names have three digits
 
 
@@ -58,6 +59,7 @@ def read_case(folder: Path, *, images: bool = True, masks: bool = True) -> Radia
         info.ed_frame,
         info.es_frame,
         tuple(dict.fromkeys(warnings)),
+        _between_columns(_ends(image_paths, mask_paths, counts[1] - 1)),
     )
 
 
@@ -69,7 +71,7 @@ def _counts(info: CaseInfo, images: dict[Place, Path], masks: dict[Place, Path],
     """(frames, slices)."""
     last_frame, last_slice = np.max([*images, *masks], axis=0).tolist()
     frames = info.frames or last_frame + 1
-    slices = info.slices or _slices(images or masks, read_image if images else read_mask)
+    slices = info.slices or _slices(images, masks)
     if not last_frame < frames <= _MOST_FRAMES or (info.times_ms is not None and len(info.times_ms) != frames):
         raise Refusal(f"{cfg} gives {frames} frames, which its times or the pictures contradict: correct num_frames.")
     if not last_slice < slices <= _MOST_FRAMES or slices < 3:
@@ -80,16 +82,38 @@ def _counts(info: CaseInfo, images: dict[Place, Path], masks: dict[Place, Path],
     return frames, slices
 
 
-def _slices(paths: dict[Place, Path], read: Callable[[Path], np.ndarray]) -> int:
+def _slices(images: dict[Place, Path], masks: dict[Place, Path]) -> int:
     """Their number sets every angle. It is FeEcho4D's unless the pictures end sooner or later, mirroring the first."""
+    paths = images or masks
     frame, last = max(paths, key=lambda place: place[1])
     if last + 1 == SLICES or any((frame, index) not in paths for index in range(last)) or last < 2:
         return SLICES
-    first, mirrored = read(paths[frame, 0]).astype(float), read(paths[frame, last])[:, ::-1]
-    if first.shape != mirrored.shape:
-        return SLICES
-    difference = min(np.square(first - np.roll(mirrored, shift, 1)).mean() for shift in (0, 1))  # for either middle
-    return last + 1 if difference <= _MIRRORED * first.var() else SLICES
+    ends = _ends(images, masks, last)
+    return last + 1 if any(_misfits(*pair).mean(1).min() <= _MIRRORED * pair[0].var() for pair in ends) else SLICES
+
+
+def _between_columns(ends: Iterator[tuple[np.ndarray, np.ndarray]]) -> bool:
+    """The last slice mirrors the first about the axis. The masks decide only where the images cannot."""
+    for first, last in ends:
+        misfits = _misfits(first, last)
+        gain = misfits[2] - misfits[1]
+        if abs(gain.mean()) > _CERTAIN * gain.std() / np.sqrt(gain.size):
+            return bool(misfits.mean(1).argmin() == 1 and first.shape[1] % 2 == 0)
+    return False
+
+
+def _ends(images: dict[Place, Path], masks: dict[Place, Path], last: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The first and the last slice of a frame that has both: its images, and then its masks."""
+    for paths in (images, masks):
+        if frames := [frame for frame, index in paths if index == last and (frame, 0) in paths]:
+            one, other = (read_image(paths[min(frames), index]).astype(float) for index in (0, last))
+            if one.shape == other.shape and one.std():
+                yield one, other
+
+
+def _misfits(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """(3, pixels): squared differences, mirroring half a pixel left of the picture's middle, on it, and right of it."""
+    return np.array([np.square(first - np.roll(last[:, ::-1], shift, 1)).ravel() for shift in (-1, 0, 1)])
 
 
 def _read_stack(paths: dict[Place, Path], shape: tuple[int, ...], read: Callable[[Path], np.ndarray]) -> np.ndarray:

@@ -14,28 +14,47 @@ _PAIRWISE = 0.4  # Eq. 2's w
 _STIFFNESS = 0.18  # against motion that the masks do not show
 _INERTIA = 0.05  # against any change from one frame to the next
 _OUTLIER = 2.0  # in typical differences
-_CLUTTER = 0.2  # the share of the mean picture that is taken out, because what stands still holds the matching back
+_CLUTTER = (0.2, 0.95)  # the least and the most of the mean picture that is taken out
 _NEIGHBOURS = 50
 
 
 class Follower:
-    """images: (frames, slices, rows, columns). tissue: in and round the wall. length: the ventricle's, in pixels."""
+    """images: (frames, slices, rows, columns). tissue: in and round the wall. length: the ventricle's, in pixels.
 
-    def __init__(self, images: np.ndarray, tissue: Tissue, length: float) -> None:
-        self._tissue, self._slices = tissue, images.shape[1]
+    motions: the coefficients in each drawn frame.
+    """
+
+    def __init__(self, images: np.ndarray, tissue: Tissue, length: float, motions: dict[int, np.ndarray]) -> None:
+        self._tissue, self._slices, self._motions = tissue, images.shape[1], motions
         self._weights = np.ones(len(tissue.slices), np.float32)
         self._levels = []
         for blur, turn, _ in _LEVELS:
             values, step = blurred(images, blur * length, turn * self._slices / np.pi)
-            values -= _CLUTTER * values.mean(0)
+            values -= self._clutter(values, step)
             self._levels.append(Pictures(values.reshape(-1, *values.shape[2:]), step))
 
-    def heed_what_moves(self, motions: dict[int, np.ndarray], points: np.ndarray) -> None:
+    def _clutter(self, values: np.ndarray, step: float) -> np.ndarray:
+        """The echoes that stand still, which hold the matching back, in (frames, slices, rows, columns).
+
+        They are the share of the mean picture without which the tissue looks most alike in the drawn frames.
+        """
+        mean, tissue = values.mean(0), self._tissue
+        seen = np.array(
+            [
+                [Pictures(stack, step).sample(tissue.slices, tissue.moved(motion))[0] for stack in (values[key], mean)]
+                for key, motion in self._motions.items()
+            ]
+        )
+        seen -= seen.mean(2, keepdims=True)
+        own, usual = (seen - seen.mean(0)).swapaxes(0, 1)
+        return np.clip((own * usual).sum() / (np.square(usual).sum() + 1e-6), *_CLUTTER) * mean
+
+    def heed_what_moves(self, points: np.ndarray) -> None:
         """Weigh each place by how much better the drawn frames' motions explain its pictures than standing still does.
 
         That discounts the edges of shadows, and reverberation. points: (points, 3), the tissue's places in space.
         """
-        moving, still = np.zeros((2, len(points)))
+        motions, (moving, still) = self._motions, np.zeros((2, len(points)))
         for pair in pairwise(motions):
             # Each of the two frames, where the tissue is in each.
             (a, a_at_b), (b_at_a, b) = ([self._look(1, frame, motions[at])[0] for at in pair] for frame in pair)

@@ -27,13 +27,13 @@ _PICTURED = 0.8  # the share of its slices that a frame needs, to be followed
 def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCase:
     """The case with a mask on every slice of every frame, and a warning for any doubt. Drawn masks are never changed.
 
-    It starts from the frames that have a mask on every slice: usually ED and ES, but any, and one is enough. So fill
+    It starts from the frames that have a mask on every slice: ED and ES, and any others. So fill
     each drawn frame round the axis first. The frames are taken to be one beat. Where the images are hidden or absent,
     the masks pass smoothly from one drawn frame to the next.
     """
     keys = np.flatnonzero(case.drawn.all(1))
-    if case.masks is None or not len(keys):
-        raise Refusal("No frame is drawn at every angle, so there is nothing to track: draw ED and ES first.")
+    if case.masks is None or len(keys) < 2:
+        raise Refusal("Tracking needs two frames that are drawn at every angle: draw ED and ES first.")
     if len(keys) == case.frames:
         return case
     progress(0, "Matching the drawn frames")
@@ -50,14 +50,12 @@ def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCas
         motions[key] = np.zeros((3, MODES)) if key == reference else matcher.match(target)
         borders.append(target.snap(outline, corners.moved(motions[key])))
 
-    follower, swelling = Follower(case.images[box], splines.at(*band), length), _swelling(outline, corners)
+    follower, swelling = Follower(case.images[box], splines.at(*band), length, motions), _swelling(outline, corners)
     pictured = case.images.any((2, 3)).mean(1) > _PICTURED
     seen = pictured[keys].all() and pictured.sum() > len(keys)
     if seen and pictured.sum() >= _SMOOTH_FRAMES:
         seen = follower.coherence(np.flatnonzero(pictured)) > _LEAST_COHERENCE
-    if len(keys) == 1 and not seen:
-        raise Refusal("Only one frame is drawn, and the images show no beat to follow from it: draw both ED and ES.")
-    follower.heed_what_moves(motions, grid.pixels_to_radial(*band))
+    follower.heed_what_moves(grid.pixels_to_radial(*band))
     stretches = []
     for first, last in pairwise([*keys, keys[0] + case.frames]):
         progress(0.2 + 0.6 * (first - keys[0]) / case.frames, "Tracking")
@@ -71,7 +69,7 @@ def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCas
     for frame in np.setdiff1d(range(case.frames), keys):
         outline.fill(masks[box][frame], np.tensordot(shares[frame], key_corners, 1) + corners.shifts(rest[frame]))
     masks[case.drawn] = case.masks[case.drawn]
-    warnings = (*case.warnings, *_doubts(len(keys), trusted))
+    warnings = (*case.warnings, *_doubts(trusted))
     return replace(case, masks=masks, drawn=np.ones_like(case.drawn), warnings=warnings)
 
 
@@ -116,14 +114,10 @@ def _band(masks: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray]:
     return slices, np.stack([columns, rows], -1)
 
 
-def _doubts(keys: int, trusted: float) -> list[str]:
+def _doubts(trusted: float) -> list[str]:
     if trusted < 0.5:
         return [
             "The images do not show the beat that the masks do, so the frames between the drawn ones are interpolated "
             "rather than tracked; do not rely on the shape of the volume curve."
-        ]
-    if keys == 1:
-        return [
-            "Only one frame is drawn, and tracking from one can understate the EF by tens of points: draw ED and ES."
         ]
     return []
