@@ -42,11 +42,21 @@ def test_blank_slices_at_an_end_are_padding(a_cine, tmp_path, assert_same):
     assert_same(read_cine(tmp_path / "cine.nii"), padded)
 
 
-@pytest.mark.parametrize("dtype", ["u2", "i2", "i8", "f8"])
-def test_voxels_come_in_a_form_that_torch_takes(a_cine, tmp_path, dtype):
-    write_nifti(replace(a_cine, voxels=a_cine.voxels.astype(dtype)), tmp_path / "cine.nii")
+@pytest.mark.parametrize(
+    ("stored", "offset", "read"),
+    [("u2", 0, "i2"), ("i2", 0, "i2"), ("i8", 0, "i2"), ("f8", 0, "i2"), ("u2", 40000, "f4"), ("f8", 0.5, "f4")],
+)
+def test_voxels_come_unchanged_in_the_smallest_form_that_torch_takes(a_cine, tmp_path, stored, offset, read):
+    values = a_cine.voxels.astype(stored) + offset
+    write_nifti(replace(a_cine, voxels=values), tmp_path / "cine.nii")
     voxels = read_cine(tmp_path / "cine.nii").voxels
-    assert voxels.dtype in (np.int16, np.float32) and voxels.flags.carray
+    assert voxels.dtype == read and voxels.flags.carray and np.array_equal(voxels, values)
+
+
+def test_a_slice_spacing_that_was_lost_is_refused_even_where_the_pixel_size_was_kept(a_cine, tmp_path):
+    write_nifti(replace(a_cine, index_to_lps=np.diag([1.4, 1.4, 1, 1])), tmp_path / "cine.nii")
+    with pytest.raises(Refusal, match=r"1\.4 x 1\.4 x 1 mm"):
+        read_cine(tmp_path / "cine.nii")
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_a_written_cine_reads_back(a_folder, a_cine, assert_same):
     sequence = read_cine(a_folder)
     assert_same(sequence)
     assert sequence.times_ms == pytest.approx(a_cine.times_ms)
-    assert (sequence.kind, sequence.warnings) == ("dicom", ())
+    assert (sequence.kind, sequence.warnings, sequence.voxels.dtype) == ("dicom", (), np.int16)
 
 
 def test_itk_places_a_written_frame_where_we_do(a_folder, a_cine):
@@ -214,6 +214,12 @@ def test_frames_do_not_shift_when_every_slice_lacks_another_phase(stack, read, a
     assert np.array_equal(exact, ~np.eye(8, 6, -1, bool))
 
 
+def test_a_phase_that_every_slice_lacks_is_named(stack, read, a_cine, assert_same):
+    sequence = read([loop[:3] + loop[4:] for loop in stack])
+    assert_same(sequence, replace(a_cine, voxels=np.delete(a_cine.voxels, 3, 0)))
+    assert "Every slice lacks phase 3," in sequence.warnings[0]
+
+
 def test_a_missing_middle_slice_is_named_and_filled(stack, read, a_cine, assert_same):
     voxels = a_cine.voxels.astype(float)
     voxels[:, 2] = (voxels[:, 1] + voxels[:, 3]) / 2
@@ -260,6 +266,7 @@ def test_part_of_a_beat_is_warned_of(stack, read):
         (lambda stack: [changed(loop, TriggerTime=None, InstanceNumber=1) for loop in stack], "no regular numbering"),
         (lambda stack: stack[:2] + stack[4:], r"missing \(slice 2, 3\)"),
         (lambda stack: [stack[0][:5], *stack[1:]], r"Slice 0 lacks too many phases \(5, 6, 7\)"),
+        (lambda stack: [loop[:2] + loop[5:] for loop in stack], r"Every slice lacks too many phases \(2, 3, 4\)"),
         (lambda stack: [changed(stack[0][:1], **series(2)), *stack[1:]], "Slice 0 has a single phase"),
         (lambda stack: [*stack[:5], moved(stack[5], (-4, 4, 3))], "not evenly spaced"),
         (lambda stack: [*stack[:3], *(changed(loop, PatientID="B") for loop in stack[3:])], "more than one patient"),

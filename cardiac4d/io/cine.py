@@ -1,5 +1,6 @@
 """A short-axis cine from any of the supported formats, checked for what would make its result meaningless."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +25,18 @@ def read_cine(path: Path) -> ImageSequence:
 
 def as_cine(sequence: ImageSequence) -> ImageSequence:
     _check_grid(sequence)
-    sequence = with_plain_voxels(sequence)
+    sequence = with_plain_voxels(replace(sequence, voxels=_narrowed(sequence.voxels)))
     _check_pictures(sequence.voxels)
     return sequence
+
+
+def _narrowed(voxels: np.ndarray) -> np.ndarray:
+    """As 16-bit integers where that changes no value, which halves the images in a scene."""
+    if voxels.dtype in (np.uint8, np.int16):
+        return voxels
+    with np.errstate(invalid="ignore"):
+        narrow = voxels.astype(np.int16)
+    return narrow if np.array_equal(narrow, voxels) else voxels
 
 
 def _check_grid(sequence: ImageSequence) -> None:
@@ -38,7 +48,7 @@ def _check_grid(sequence: ImageSequence) -> None:
     if not is_placed(sequence):
         raise Refusal("The header does not place the slices in space: export the cine again, or give its DICOM folder.")
     # 1 mm is what is written when the size is unknown, and so few such slices could not span a heart.
-    placeholder = np.allclose(spacing, 1) and sequence.slices < 50
+    placeholder = np.isclose(spacing[2], 1) and sequence.slices < 50
     if placeholder or spacing.min() < _SPACING_RANGE_MM[0] or spacing.max() > _SPACING_RANGE_MM[1]:
         size = " x ".join(f"{mm:.3g}" for mm in spacing)
         raise Refusal(f"Voxels of {size} mm cannot be those of this cine: correct the size or its unit in the header.")

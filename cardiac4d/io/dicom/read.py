@@ -27,7 +27,7 @@ def read_dicom(folder: Path) -> ImageSequence:
     frames = sorted(set().union(*matched.values()))  # a phase that every slice lacks shifts nothing
     table = [[matched.get(index, {}).get(frame) for index in range(len(slices))] for frame in frames]
     present = np.array([[image is not None for image in row] for row in table])
-    gaps = _name_gaps(present)
+    gaps = [*_name_lost_phases(frames), *_name_gaps(present)]
 
     index_to_lps = np.eye(4)
     normal, corner = reference.normal, reference.grid[:, 2]
@@ -82,6 +82,14 @@ def _assemble(table: list[list[Image | None]], reference: Image) -> tuple[np.nda
                 moved.add(index)
     warning = f"Slices with another field of view were resampled onto the stack's: {_listed(sorted(moved))}."
     return voxels, [warning] if moved else []
+
+
+def _name_lost_phases(frames: list[int]) -> list[str]:
+    """A warning of the phases that no slice has, or a refusal where end-systole could well be among them."""
+    lost = np.setdiff1d(range(frames[-1]), frames)
+    if len(lost) > (frames[-1] + 1) // 8:
+        raise Refusal(f"Every slice lacks too many phases ({_listed(lost)}): export the whole cine again.")
+    return [f"Every slice lacks phase {_listed(lost)}, so the cine has fewer frames."] if len(lost) else []
 
 
 def _name_gaps(present: np.ndarray) -> list[str]:
