@@ -17,6 +17,7 @@ from cardiac4d.errors import Refusal
 from cardiac4d.function.measure import measure
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.nifti import write_nifti
+from cardiac4d.results.folder import results_folder
 from cardiac4d.results.read import read_results
 
 
@@ -35,6 +36,10 @@ def run(phantom, out, source=None, heart=None, scene=False, **options):
 
 def table(path):
     return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def values(measurements):
+    return {row.name: row.value for row in measurements.rows()}
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +82,7 @@ def test_the_volumes_are_one_row_a_frame(some_results, a_small_phantom):
     assert [float(row["time_ms"]) for row in rows] == pytest.approx(a_small_phantom.heart.times_ms)
     for key, volumes in a_small_phantom.volumes_ml.items():
         assert [float(row[f"{key}_ml"]) for row in rows] == pytest.approx(volumes)
+    assert max(len(cell) for row in rows for cell in row.values()) == len("123.4567")
 
 
 def test_the_labels_lie_on_the_inputs_grid(a_small_phantom, tmp_path):
@@ -99,7 +105,7 @@ def test_results_read_back_as_they_were_written(some_results, a_small_phantom):
         assert np.array_equal(heart.meshes[key].triangles, mesh.triangles)
     assert np.array_equal(heart.long_axis, a_small_phantom.heart.long_axis)
     assert np.array_equal(heart.times_ms, a_small_phantom.heart.times_ms)
-    assert measurements.rows() == measure(a_small_phantom.heart).rows()
+    assert values(measurements) == pytest.approx(values(measure(a_small_phantom.heart)))
 
 
 def test_reading_results_needs_only_numpy_and_vtk():
@@ -132,6 +138,19 @@ def test_warnings_of_the_reader_and_the_method_each_arrive_once(a_small_phantom,
     assert read_results(tmp_path)[1].warnings == ("Reader.", "Both.", "Method.")
 
 
+def test_a_stack_that_stops_short_is_warned_of(a_small_phantom, tmp_path):
+    run(a_small_phantom, tmp_path, replace(a_small_phantom.sequence, voxels=a_small_phantom.sequence.voxels[:, :6]))
+    assert "short of the base" in read_results(tmp_path)[1].warnings[0]
+
+
+def test_images_that_another_command_wrote_are_not_replaced_by_results(a_small_phantom, tmp_path):
+    with results_folder(tmp_path) as staging:
+        write_nifti(a_small_phantom.sequence, staging / "cine.nii")
+    with pytest.raises(Refusal, match="holds images"):
+        run(a_small_phantom, tmp_path)
+    assert (tmp_path / "cine.nii").exists()
+
+
 def test_without_slicer_core_the_scene_is_skipped_with_a_warning(a_small_phantom, tmp_path, monkeypatch):
     (tmp_path / "slicer.py").write_text("raise ModuleNotFoundError('No module named slicer')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
@@ -148,7 +167,7 @@ def test_a_first_studys_numbers_cannot_be_read_as_those_of_a_second_that_failed(
         run(a_small_phantom, tmp_path, tmp_path / "no such study")
     with pytest.raises(Refusal, match="no finished results"):
         read_results(tmp_path)
-    assert read_results(tmp_path / "previous-results")[1].rows() == first.rows()
+    assert values(read_results(tmp_path / "previous-results")[1]) == pytest.approx(values(first))
 
 
 def test_results_with_a_mesh_cut_short_are_not_read(a_small_phantom, tmp_path):

@@ -6,13 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cardiac4d.errors import Refusal
+from cardiac4d.function.coverage import coverage_warnings
 from cardiac4d.function.measure import measure
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.labels import write_labels
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.results.folder import results_folder
-from cardiac4d.results.layout import LABELS
+from cardiac4d.results.layout import LABELS, MEASUREMENTS
+from cardiac4d.results.manifest import own_files, read_manifest
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.scene_writer import scene_writer
 from cardiac4d.results.tables import write_truth
@@ -44,6 +47,7 @@ def run_cmr(
     scene: whether to write scene.mrb.
     truth: a phantom's true values, to write beside the measured.
     """
+    _spare_written_images(out)
     timings_s: dict[str, float] = {}
     with results_folder(out) as folder, scene_writer() if scene else nullcontext() as scene_process:
         progress(0, "Reading the images")
@@ -63,6 +67,8 @@ def run_cmr(
         progress(0.8, "Measuring")
         with timed(timings_s, "measure"):
             measurements = measure(heart)
+            gaps = coverage_warnings(sequence, heart, measurements)
+            measurements = replace(measurements, warnings=(*measurements.warnings, *gaps))
 
         progress(0.85, "Writing the results")
         if truth:
@@ -73,6 +79,12 @@ def run_cmr(
         return write_results(
             folder, sequence, heart, measurements, provenance, timings_s, scene=scene_process, alongside=[labels]
         )
+
+
+def _spare_written_images(out: Path) -> None:
+    """What `demo` and `slice` wrote has a manifest too, so it would be deleted as if it were an earlier result."""
+    if MEASUREMENTS not in read_manifest(out) and own_files(out):
+        raise Refusal(f"{out} holds images that results would replace; give another folder, such as {out / 'results'}.")
 
 
 def _load_tracker(weights: Path | None, device: str | None) -> "Tracker":

@@ -30,6 +30,13 @@ def test_a_report_has_the_table_and_its_provenance_and_needs_no_other_file(a_sma
     assert set(re.findall(r'(?:href|src)="([^,"]*)', page)) == {"data:image/png;base64"}
 
 
+def test_the_longitudinal_strain_of_a_short_axis_cine_alone_comes_with_a_caution(a_small_phantom, tmp_path):
+    sequence, heart = a_small_phantom.sequence, a_small_phantom.heart
+    assert "normal ranges" in report(tmp_path, sequence, heart)
+    left_only = replace(heart, meshes={key: heart.meshes[key] for key in ("lv", "myo")})
+    assert "normal ranges" not in report(tmp_path, sequence, left_only)
+
+
 def test_text_from_the_users_files_stays_text(a_small_phantom, tmp_path):
     heart = replace(a_small_phantom.heart, warnings=("Series <i>心臓</i> & more",))
     page = report(tmp_path, a_small_phantom.sequence, heart)

@@ -29,7 +29,7 @@ def test_an_analysis_outlives_its_jobs_folder(an_analysis, a_study, tmp_path):
     assert np.array_equal(an_analysis.images.voxels, images.voxels)
     assert an_analysis.device == "CPU"
     folder = an_analysis.save(tmp_path, "Kept")
-    assert read_results(folder)[1].rows() == measurements.rows()
+    assert [row.text for row in read_results(folder)[1].rows()] == [row.text for row in measurements.rows()]
     assert {"report.html", "scene.mrb"} < {path.name for path in folder.iterdir()}
 
 

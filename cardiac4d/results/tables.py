@@ -18,8 +18,8 @@ def write_tables(folder: Path, measurements: Measurements, details: dict[str, An
     with (folder / VOLUMES).open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["frame", "time_ms", *(f"{key}_ml" for key in STRUCTURES)])
-        for frame in range(measurements.frames):
-            writer.writerow([frame, *("" if curve is None else float(curve[frame]) for curve in curves)])
+        for frame in range(measurements.frames):  # seven digits are all that the meshes' points have
+            writer.writerow([frame, *("" if curve is None else f"{curve[frame]:.7g}" for curve in curves)])
 
     ventricles = {
         key: {name: getattr(ventricle, name) for name in ("edv_ml", "esv_ml", "sv_ml", "ef_percent")}
