@@ -116,7 +116,6 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def open(self) -> None:
         if self.openButton.enabled and (source := self.chooser.source()):
-            self.chooser.pathEdit.clearFocus()  # or it would keep the keys
             self.flow.open(source)
 
     def _update(self) -> None:
@@ -127,8 +126,8 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self._study, self.studySection.collapsed = study, study is not None
             title = _("Study: {name}").format(name=study.name.replace("&", "&&")) if study else _("Study")
             self.studySection.text = title
-        if study and study.editor and not slicer.mrmlScene.IsBatchProcessing():
-            FetalRadialLogic().choices().caseFolder = str(study.folder)
+        if study and not slicer.mrmlScene.IsBatchProcessing():
+            FetalRadialLogic().choices().caseFolder = str(study.folder) if study.editor else ""
 
     def _followScene(self) -> None:
         """A scene remembers its case. One that was saved with a result on show opens with that."""

@@ -26,8 +26,6 @@ class AxisDisplay:
         self.axis = self._overlays.ink(along, AXIS_RGB, 1)
         self.ends = [self._overlays.ink(along, rgb, 10) for rgb in (APEX_RGB, BASE_RGB)]
         self.show_frame(0)
-        for name in SLICE_VIEWS:
-            set_layers(scene, name, self.volume)
         self._look_at_volume()
         self.refresh()
 
@@ -36,6 +34,8 @@ class AxisDisplay:
 
     def refresh(self, *, turn_previews: bool = True) -> None:
         """turn_previews: False while an end is dragged in one of them, or its plane would run from the pointer."""
+        for name in SLICE_VIEWS:  # a volume that is loaded meanwhile takes them
+            set_layers(self._scene, name, self.volume)
         ends = np.reshape(self._picker.shown_ends, (-1, 3))
         draw(self.axis, [ends] if len(ends) == 2 else [])
         for index, dot in enumerate(self.ends):

@@ -8,6 +8,7 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.radial.annotation.editor import Editor
+from cardiac4d.radial.annotation.sketch import Sketch
 from cardiac4d.radial.case import CAVITY, WALL
 from cardiac4d.radial.contours.masks import from_pixels, to_pixels
 from cardiac4d.scene.models import colour, style_model, surfaces
@@ -20,8 +21,9 @@ DRAWN_RGB, UNFINISHED_RGB, INFERRED_RGB = (255, 215, 60), (255, 95, 70), (90, 19
 ANGLE_GHOST_RGB, FRAME_GHOST_RGB = (150, 235, 170), (225, 150, 255)
 _WHITE = (255, 255, 255)
 _MASK_OPACITY = 0.25
-_SPAN = 0.8  # of the picture's side
-_CAMERA_DISTANCE = 2.3  # picture sides, at which the ventricle fits across the narrow 3D view
+_SPAN = 0.8  # of the picture's side, unless its masks need more
+_CAMERA_DISTANCE = 2.8  # spans, at which the ventricle fits across the narrow 3D view
+_PLANE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) * (0.22, 0.3)  # its frame in 3D, in picture sides
 _DASH = 4  # samples of a curve
 
 
@@ -41,9 +43,10 @@ class DrawingDisplay:
         self.suggestion = overlays.ink(flat, INFERRED_RGB, 2)
         self.suggested_points = overlays.ink(flat, INFERRED_RGB, 7)
         self.middle = overlays.ink(flat, _WHITE, 1, opacity=0.6)
-        self.outline = overlays.ink([*flat, space], DRAWN_RGB, 2)
+        self.outline = overlays.ink(flat, DRAWN_RGB, 2)
         self.points = overlays.ink(flat, _WHITE, 8)
         self.plane = overlays.ink([space], (130, 140, 155), 1)
+        self.outline_in_3d = overlays.ink([space], DRAWN_RGB, 2)
         self.meshes = {key: overlays.model([*flat, space]) for key in ("lv", "myo")}
         for key, model in self.meshes.items():
             style_model(model, key)
@@ -55,8 +58,10 @@ class DrawingDisplay:
         self.fit_views()
 
     def fit_views(self) -> None:
-        side = self._grid.rows * self._grid.pixel_mm[1]
-        place_slice(self._view, *self._plane(), _SPAN * side)
+        used = np.argwhere(self._editor.annotation.masks[self._editor.place[0]].any(axis=0))[:, ::-1]
+        reach = np.abs(from_pixels(used, self._grid)).max(initial=0)
+        side = max(_SPAN * self._grid.rows * self._grid.pixel_mm[1], 2.2 * reach)
+        place_slice(self._view, *self._plane(), side)
         x, y, down, centre = in_ras(self._grid.to_lps[:3].T)
         aim_camera(self._scene, centre, y + 0.45 * x - 0.25 * down, -down, _CAMERA_DISTANCE * side)
 
@@ -68,7 +73,11 @@ class DrawingDisplay:
     def refresh(self, *, playing: bool = False) -> None:
         """playing: the meshes' sections stand in for the contours, which would take longer."""
         editor = self._editor
-        self._show_preview(editor.inference.preview(editor.place[0]).heart, playing)
+        heart = editor.inference.preview(editor.place[0]).heart
+        if heart is not self._previewed or self._pictured != editor.place:  # or the 3D view is spared a rendering
+            self._show_in_3d(heart, None if playing or editor.is_drawing else editor.sketch)
+        for model in self.meshes.values():
+            model.GetDisplayNode().SetVisibility2D(playing)
         suggestion = None if playing else editor.suggestion
         dashes = [
             line[start : start + _DASH]
@@ -101,20 +110,20 @@ class DrawingDisplay:
 
     def _show_picture(self) -> None:
         place, grid = self._editor.place, self._grid
-        corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) * (0.22, 0.3)
-        self._draw(self.plane, [corners * (grid.columns, grid.rows) * grid.pixel_mm])
         picture = np.zeros((grid.rows, grid.columns), np.uint8)
         try:
             picture, self._pictured = self._editor.annotation.picture(place), place
         finally:  # another slice's picture must not stay in place of one that cannot be read
             fill(self.picture, picture[None], grid.index_to_lps(place[1]))
 
-    def _show_preview(self, heart: BeatingHeart | None, with_sections: bool) -> None:
+    def _show_in_3d(self, heart: BeatingHeart | None, sketch: Sketch | None) -> None:
+        self._draw(self.plane, [_PLANE * (self._grid.columns, self._grid.rows) * self._grid.pixel_mm])
+        self._draw(self.outline_in_3d, sketch.outline() if sketch else ())
         for key, model in self.meshes.items():
-            model.GetDisplayNode().SetVisibility2D(with_sections)
             if heart is not self._previewed:
                 model.SetAndObservePolyData(next(surfaces(heart.meshes[key])) if heart else vtkPolyData())
         self._previewed = heart
+        view_node(self._scene, "vtkMRMLCameraNode", THREE_D_VIEW).ResetClippingRange()
 
     def _draw(self, model: slicer.vtkMRMLModelNode, lines: Iterable[np.ndarray], *, dots: bool = False) -> None:
         index, grid = self._editor.place[1], self._grid

@@ -5,16 +5,20 @@ from collections.abc import Callable
 import qt
 import slicer
 
+_FOCUS_CHANGED = "focusChanged(QWidget*,QWidget*)"
+
 
 class Actions:
-    """The keys work anywhere in the main window, but only while `enabled`.
+    """The keys work anywhere in the main window, but only while they are enabled and nothing is being typed.
 
     perform: runs each command, so that the panel can catch its refusal and refresh.
     """
 
-    def __init__(self, perform: Callable[[Callable[[], object]], None]) -> None:
+    def __init__(self, perform: Callable[[Callable[[], object]], object]) -> None:
         self._perform = perform
         self._shortcuts: list[qt.QShortcut] = []
+        self._enabled = False
+        slicer.app.connect(_FOCUS_CHANGED, self._followFocus)
 
     def key(self, keys: str, command: Callable[[], object]) -> None:
         """keys: alternatives, with spaces between."""
@@ -39,11 +43,19 @@ class Actions:
         return button
 
     def setEnabled(self, enabled: bool) -> None:
-        for shortcut in self._shortcuts:
-            shortcut.enabled = enabled
+        self._enabled = enabled
+        self._followFocus()
 
     def cleanup(self) -> None:
+        slicer.app.disconnect(_FOCUS_CHANGED, self._followFocus)
         while self._shortcuts:
             shortcut = self._shortcuts.pop()
             shortcut.enabled = False
             shortcut.deleteLater()
+
+    def _followFocus(self, *widgets: qt.QWidget) -> None:
+        """Qt lets a shortcut take Enter from a text field, where it would accept a contour unseen."""
+        focus = qt.QApplication.focusWidget()
+        typing = focus is not None and any(map(focus.inherits, ("QLineEdit", "QAbstractSpinBox")))
+        for shortcut in self._shortcuts:
+            shortcut.enabled = self._enabled and not typing

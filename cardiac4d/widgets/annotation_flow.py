@@ -12,6 +12,8 @@ from cardiac4d.handover import load_images
 from cardiac4d.jobs import IMAGES
 from cardiac4d.radial.annotation.study import Study, case_at
 from cardiac4d.scene.analysis import Analysis
+from cardiac4d.scene.layout import LAYOUT
+from cardiac4d.scene.radial_layouts import AXIS_LAYOUT, DRAWING_LAYOUT
 from cardiac4d.scene.result import Result
 from cardiac4d.widgets.axis_panel import AxisPanel
 from cardiac4d.widgets.drawing_panel import DrawingPanel
@@ -23,6 +25,7 @@ from cardiac4d.widgets.source_chooser import Source
 from cardiac4d.widgets.worker_client import Job
 
 AXIS, DRAW, RESULT = "axis", "draw", "result"
+_OWN_LAYOUTS = (AXIS_LAYOUT, DRAWING_LAYOUT)
 
 
 class AnnotationFlow(qt.QWidget):
@@ -37,6 +40,7 @@ class AnnotationFlow(qt.QWidget):
         self.isEntered = False
         self._result: Result | None = None
         self._resultOf: object = None  # the state of the annotation that gave it
+        self._layoutBefore = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
         self._build()
         self._update()
 
@@ -58,11 +62,11 @@ class AnnotationFlow(qt.QWidget):
     def forget(self) -> None:
         """Close the study, unless it has changes that exist nowhere else."""
         self.runPanel.cancel()
-        self._suspend()
+        self._giveBackViews()
         self._result = self._resultOf = None
         if not (self.study and self.study.save_error):
             self.study = None
-        self.stage = self.study and DRAW
+        self.stage = DRAW if self.study else None
         self.resultPanel.showResult(None)
         setMessage(self.noteLabel, None)
         self._update()
@@ -81,13 +85,15 @@ class AnnotationFlow(qt.QWidget):
 
     def exit(self) -> None:
         self.isEntered = False
-        self._suspend()
+        self._giveBackViews()
 
     def resume(self) -> None:
         self._suspend()
         if self.study and self.isEntered:
+            if (layout := slicer.app.layoutManager().layout) not in (*_OWN_LAYOUTS, LAYOUT):
+                self._layoutBefore = layout
             with slicer.util.RenderBlocker():
-                self.resultPanel.showResult(self._result if self.stage == RESULT else None)
+                self.resultPanel.showResult(self._currentResult() if self.stage == RESULT else None)
                 if self.stage == AXIS:
                     self.axisPanel.begin(self._picker)
                 elif self.stage == DRAW and self.study.editor:
@@ -134,6 +140,18 @@ class AnnotationFlow(qt.QWidget):
     def _suspend(self) -> None:
         self.axisPanel.end()
         self.drawingPanel.end()
+
+    def _giveBackViews(self) -> None:
+        """This module's layouts show nothing without it."""
+        self._suspend()
+        if (views := slicer.app.layoutManager()) and views.layout in _OWN_LAYOUTS:
+            views.setLayout(self._layoutBefore)
+
+    def _currentResult(self) -> Result | None:
+        """The last result, while it is in the scene and nothing has been drawn since."""
+        editor = self.study.editor if self.study else None
+        is_current = editor and editor.annotation.state == self._resultOf
+        return self._result if is_current and self._result and self._result.browser.GetScene() else None
 
     def _take(self, study: Study) -> None:
         self.study = study
@@ -191,12 +209,7 @@ class AnnotationFlow(qt.QWidget):
     def _update(self) -> None:
         study, idle = self.study, not self.runPanel.client.busy
         editor = study.editor if study else None
-        in_scene = self._result and self._result.browser.GetScene()
-        possible = {
-            AXIS: study,
-            DRAW: editor,
-            RESULT: in_scene and editor and editor.annotation.state == self._resultOf,
-        }
+        possible = {AXIS: study, DRAW: editor, RESULT: self._currentResult()}
         for stage, button in self.stageButtons.items():
             button.visible, button.checked = study is not None, stage == self.stage
             button.enabled = idle and bool(possible[stage])
@@ -209,8 +222,10 @@ class AnnotationFlow(qt.QWidget):
         button.visible, button.enabled = study is not None and idle, idle
         if self.stage == AXIS:
             button.text, button.enabled = _("Use this axis  (Enter)"), idle and len(self._picker.ends) == 2
-        elif self.stage == DRAW and editor:
-            button.text, button.enabled = _("Reconstruct  (R)"), idle and editor.annotation.case.frames > 1
+        elif self.stage == DRAW and editor and editor.annotation.case.frames == 1:
+            button.text, button.enabled = _("One frame: no beat to reconstruct"), False
+        elif self.stage == DRAW:
+            button.text = _("Reconstruct  (R)")
         else:
             button.text = _("Edit the contours")
         self.changed.emit()

@@ -65,6 +65,7 @@ class AxisPanel(qt.QWidget):
             "LeftButtonReleaseEvent": self._onRelease,
         }
         self._mice = [ViewMouse(view, handlers) for view in (*SLICE_VIEWS, *PREVIEW_VIEWS[:2])]
+        self._mice[0].takeFocus()
         self.keys.setEnabled(True)
         self.show()
         self._perform(lambda: None)

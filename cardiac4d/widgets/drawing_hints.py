@@ -45,6 +45,6 @@ def _nextStep(editor: Editor) -> str:
         return _("Press N for the next angle: four are enough.")
     if annotation.case.frames == 1:
         return _("This study has one frame, so it has a volume but no ejection fraction.")
-    if sum(not editor.wants_more_angles(frame) for frame in np.flatnonzero(annotation.case.drawn.any(axis=1))) < 2:
+    if sum(not editor.wants_more_angles(frame) for frame in range(annotation.case.frames)) < 2:
         return _("Draw both end-diastole and end-systole: Up and Down change the frame.")
     return _("There is enough to reconstruct.")

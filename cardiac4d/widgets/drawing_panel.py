@@ -57,6 +57,7 @@ class DrawingPanel(qt.QWidget):
             "MouseWheelBackwardEvent": lambda pointer: self._onWheel(-1),
         }
         self._mouse = ViewMouse(DRAWING_VIEW, handlers)
+        self._mouse.takeFocus()
         self.keys.setEnabled(True)
         self.show()
         self.perform(lambda: None)
@@ -100,7 +101,9 @@ class DrawingPanel(qt.QWidget):
         box.prefix, box.suffix, box.toolTip = _("Wall "), _(" mm"), _("The wall's thickness.")
         box.decimals, box.singleStep, box.maximum, box.keyboardTracking = 1, _THICKNESS_STEP_MM, 40, False
         box.connect("valueChanged(double)", lambda mm: self._edit(lambda editor: editor.set_thickness(mm)))
-        box.connect("editingFinished()", lambda: box.clearFocus())  # or it would keep the arrow keys
+        box.focusPolicy = qt.Qt.ClickFocus
+        for signal in ("valueChanged(double)", "editingFinished()"):
+            box.connect(signal, lambda *value: box.clearFocus())  # or it would keep the keys
 
         layout = qt.QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -112,13 +115,13 @@ class DrawingPanel(qt.QWidget):
         for index, button in enumerate(self._buttons()):
             layout.addWidget(button, row + 1 + index // 3, index % 3)
         otherKeys = plainLabel()
-        setMessage(otherKeys, _("Left, Right, wheel: angle.  Up, Down: frame.  +, -: wall.  F: fit the views."))
+        setMessage(otherKeys, _("Left, Right: angle.  Up, Down: frame.  +, -: wall.  F: fit."))
         layout.addWidget(otherKeys, layout.rowCount(), 0, 1, 3)
         layout.addWidget(self.doubtLabel, layout.rowCount(), 0, 1, 3)
 
     def _buttons(self) -> list[qt.QPushButton]:
         def edit(command: Callable[[Editor], object]) -> Callable[[], object]:
-            return lambda: (self._stop(), command(self.editor))
+            return lambda: self._stopAnd(command)
 
         def button(text: str, keys: str, toolTip: str, command: Callable[[Editor], object]) -> qt.QPushButton:
             return self.keys.button(text, keys, toolTip, edit(command))
@@ -135,7 +138,7 @@ class DrawingPanel(qt.QWidget):
         self.keys.key("F", lambda: self.display.fit_views())
         self.playButton = toggle(_("Play"), "Space", _("Play the beat at this angle."), False)
         self.maskButton = toggle(_("Mask"), "M", _("Show the mask."), True)
-        self.ghostsButton = toggle(_("Ghosts"), "G", _("Show the nearest drawn angles and frames."), True)
+        self.ghostsButton = toggle(_("Ghosts"), "G", _("Show the nearest angles (green) and frames (violet)."), True)
         self.undoButton = button(_("Undo"), "Z Ctrl+Z", _("Take back the last change."), Editor.undo)
         self.redoButton = button(_("Redo"), "Y Ctrl+Y Ctrl+Shift+Z", _("Make that change again."), Editor.redo)
         return [
@@ -154,11 +157,11 @@ class DrawingPanel(qt.QWidget):
         ]
 
     def _edit(self, command: Callable[[Editor], object]) -> None:
-        self._stop()
-        self.perform(lambda: command(self.editor))
+        self.perform(lambda: self._stopAnd(command))
 
-    def _stop(self) -> None:
+    def _stopAnd(self, command: Callable[[Editor], object]) -> None:
         self.playButton.checked = False
+        command(self.editor)
 
     def _playOn(self) -> None:
         self.perform(lambda: self.editor.step(frames=1))

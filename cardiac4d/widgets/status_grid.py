@@ -64,8 +64,9 @@ class StatusGrid(qt.QWidget):
             painter.drawLine(x, rows[0], x, rows[-1])
         for y in rows:
             painter.drawLine(columns[0], y, columns[-1], y)
-        painter.setPen(qt.QPen(qt.QColor(255, 255, 255), 2))
-        painter.drawRect(self.cell(*self._place))
+        for grey, width in ((0, 4), (255, 2)):
+            painter.setPen(qt.QPen(qt.QColor(grey, grey, grey), width))
+            painter.drawRect(self.cell(*self._place).adjusted(-1, -1, 1, 1))
 
         painter.setPen(self.palette.color(qt.QPalette.WindowText))
         for frame, label in self._labels.items():

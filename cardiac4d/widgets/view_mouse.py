@@ -1,9 +1,10 @@
 """The mouse in a slice view, taken before Slicer's own gestures get it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import qt
 import slicer
 
 REACH_PIXELS = 10
@@ -24,12 +25,16 @@ class ViewMouse:
     With Shift, Ctrl or Alt, or in another mouse mode such as window/level, Slicer keeps the mouse.
     """
 
-    def __init__(self, view: str, handlers: dict[str, Callable[[Pointer], bool]]) -> None:
+    def __init__(self, view: str, handlers: Mapping[str, Callable[[Pointer], bool]]) -> None:
         self._name, self._handlers = view, handlers
         widget = slicer.app.layoutManager().sliceWidget(view)
         self._view, self._node = widget.sliceView(), widget.mrmlSliceNode()
         self._interactor = self._view.interactor()
         self._tags = {event: self._interactor.AddObserver(event, self._onEvent, 1.0) for event in handlers}
+
+    def takeFocus(self) -> None:
+        """From any text field, which would keep the keys."""
+        self._view.setFocus(qt.Qt.OtherFocusReason)
 
     def remove(self) -> None:
         for tag in self._tags.values():

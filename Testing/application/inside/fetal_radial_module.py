@@ -26,6 +26,7 @@ VOLUME, CASE, FOREIGN = FOLDER / "Zoë 21w.nii.gz", FOLDER / "Zoë_21w_radial", 
 hands.take_the_window()
 module = open_module("FetalRadial")
 scene, views, flow = slicer.mrmlScene, slicer.app.layoutManager(), module.flow
+LAYOUT_BEFORE = views.layout
 panel, error = flow.drawingPanel, flow.runPanel.errorLabel
 
 
@@ -77,6 +78,9 @@ def points():
 
 
 def preview_points():
+    camera = views.threeDWidget(0).threeDView().cameraNode().GetCamera()
+    near, far = camera.GetClippingRange()
+    assert near < camera.GetDistance() < far, "the preview is out of sight"
     return slicer.util.arrayFromModelPoints(panel.display.meshes["myo"]).copy()
 
 
@@ -102,7 +106,7 @@ def files_of(folder):
 
 def stored_points(folder=CASE):
     annotation = Annotation(folder)
-    places = [*map(tuple, np.argwhere(annotation.case.drawn).tolist()), *annotation.unfinished]
+    places = annotation.drawn + annotation.unfinished
     return {place: np.concatenate(annotation.sketch(place).lines).tolist() for place in places}
 
 
@@ -247,11 +251,21 @@ def step_end_systole_is_drawn_as_two_borders():
 
 def step_the_keys_belong_to_this_module_alone():
     slicer.util.selectModule("Data")
+    assert views.layout == LAYOUT_BEFORE
     hands.key("Delete")
     hands.key("Right")
     open_module("FetalRadial")
     assert editor().place == (ED, 9)
     assert editor().sketch
+
+
+def step_enter_in_a_text_field_accepts_no_contour():
+    hands.key("Right")
+    panel.thicknessBox.setFocus(qt.Qt.MouseFocusReason)
+    hands.key("Return")
+    assert editor().sketch is None
+    hands.key("Left")
+    assert editor().place == (ED, 9)
 
 
 def step_cancel_goes_back_to_drawing():
@@ -281,7 +295,9 @@ def step_the_annotator_goes_back_and_an_edit_puts_the_result_out_of_reach():
     click_cell(ES + 2, 4)
     screenshot(FOLDER / "7-tracked.png")
     inferred = editor().suggestion.lines[0][2]
-    hands.drag(DRAWING_VIEW, in_lps(inferred), in_lps(inferred + (0.5, 0)))
+    mesh = preview_points()
+    hands.drag(DRAWING_VIEW, in_lps(inferred), in_lps(np.add(inferred, (0.5, 0))))
+    assert 0 < np.abs(preview_points() - mesh).max() < 1
     assert panel.grid.statuses[ES + 2, 4] == Status.DRAWN
     assert not flow.stageButtons["result"].enabled
     hands.key("Z")

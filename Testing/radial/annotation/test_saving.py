@@ -77,7 +77,7 @@ def test_a_later_format_is_refused(an_editor, true_wall, monkeypatch):
 
 def test_marking_ed_and_es_keeps_the_rest_of_the_cfg(a_masked_case):
     cfg = a_masked_case / "phantom_info.cfg"
-    rest = b"patient = Zo\xeb\r\n[spacing]\r\nx_mm = 0,3\r\ny_mm = 0,3\r\n[temporal]\r\n%bnum_frames = 2\r\nnote = mine\r\n"
+    rest = b"patient = Zo\xeb\r\n[spacing]\r\nx_mm = 0,3\r\ny_mm = 0,3\r\n[temporal]\r\n%bnote = mine\r\n"
     cfg.write_bytes(rest % b"ed_time: 1\r\n")
     Annotation(a_masked_case).mark(1, 0)
     assert cfg.read_bytes() == rest % b"ED_time = 2\r\nES_time = 1\r\n"
@@ -103,3 +103,14 @@ def test_a_full_disk_loses_nothing(an_editor, true_wall, fill_the_disk, monkeypa
     assert annotation.save_error is None
     assert (reopened.masks == annotation.masks).all()
     assert reopened.phases == (0, 1)
+
+
+def test_the_contours_outlive_a_folder_that_has_gone(a_masked_case, its_case, tmp_path):
+    annotation = Annotation(a_masked_case)
+    a_masked_case.rename(tmp_path / "unplugged")
+    annotation.put((1, 2), annotation.sketch((1, 3)))
+    assert annotation.save_error
+    annotation.move_to(tmp_path / "elsewhere")
+    rescued = read_case(tmp_path / "elsewhere")
+    assert (rescued.masks == annotation.masks).all()
+    assert rescued.pixel_mm == its_case.pixel_mm

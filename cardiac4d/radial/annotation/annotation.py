@@ -15,11 +15,11 @@ from cardiac4d.radial.annotation.store import CaseFiles
 
 @dataclass(frozen=True)
 class _State:
-    """Of one place. A mask from another program has no sketch."""
+    """Of one place. mask: only where it is another program's, and so does not follow from a sketch."""
 
     place: Place
-    mask: np.ndarray
     sketch: Sketch | None
+    mask: np.ndarray | None = None
 
 
 class Annotation:
@@ -58,6 +58,10 @@ class Annotation:
         return self, self.revisions.sum(), self.phases
 
     @property
+    def drawn(self) -> list[Place]:
+        return [(frame, index) for frame, index in np.argwhere(self.case.drawn).tolist()]
+
+    @property
     def unfinished(self) -> list[Place]:
         return sorted(place for place, sketch in self._sketches.items() if not sketch.finished)
 
@@ -88,8 +92,7 @@ class Annotation:
 
     def put(self, place: Place, sketch: Sketch | None) -> None:
         """None clears the place."""
-        mask = sketch.mask(self.grid) if sketch else np.zeros_like(self.masks[place])
-        self._undo.append(self._swap(_State(place, mask, sketch)))
+        self._undo.append(self._swap(_State(place, sketch)))
         self._redo.clear()
 
     def undo(self) -> Place:
@@ -119,16 +122,18 @@ class Annotation:
 
     def move_to(self, folder: Path) -> None:
         """Copy the case to a new folder and go on there, with whatever could not be saved. The old folder stays."""
-        self._files.copy_to(folder)
+        self._unsaved |= self._files.copy_to(folder, self.case)
         self.save()
 
     def _swap(self, state: _State) -> _State:
         place = state.place
-        before = _State(place, self.masks[place].copy(), self._sketches.pop(place, None))
+        sketch, old_mask = self._sketches.pop(place, None), self.masks[place].copy()
+        before = _State(place, sketch, old_mask if self.case.drawn[place] and not sketch else None)
+        self.masks[place] = 0 if state.mask is None else state.mask
         if state.sketch:
-            self._sketches[place] = state.sketch
-        self.revisions[place[0]] += not np.array_equal(state.mask, before.mask)
-        self.masks[place], self.case.drawn[place] = state.mask, state.mask.any()
+            self._sketches[place], self.masks[place] = state.sketch, state.sketch.mask(self.grid)
+        self.revisions[place[0]] += not np.array_equal(self.masks[place], old_mask)
+        self.case.drawn[place] = self.masks[place].any()
         self._unsaved.add(place)
         self.save()
         return before

@@ -56,7 +56,8 @@ class AxisPicker:
 
     def grid(self) -> RadialGrid:
         """The slices about the two ends that are shown, or a Refusal."""
-        return grid_like(self.volume, *self.shown_ends, self.current)
+        apex, base = self.shown_ends
+        return grid_like(self.volume, apex, base, self.current)
 
 
 def grid_like(volume: ImageSequence, apex: ArrayLike, base: ArrayLike, old: RadialGrid | None) -> RadialGrid:

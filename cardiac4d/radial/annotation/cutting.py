@@ -38,7 +38,7 @@ def cut_case(
     write_case(replace(case, ed_frame=old.phases[0], es_frame=old.phases[1]) if old else case, out)
     if old:
         new, inference = Annotation(out), Inference(old)
-        places = [*((frame, index) for frame, index in np.argwhere(old.case.drawn).tolist()), *old.unfinished]
+        places = old.drawn + old.unfinished
         for done, place in enumerate(places):
             progress(0.8 + 0.2 * done / len(places), "Moving the contours")
             new.put(place, _carried(old, inference, place, grid))

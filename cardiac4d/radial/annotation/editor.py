@@ -34,10 +34,9 @@ class Editor:
         self._held: tuple[Sketch, Handle, np.ndarray] | None = None  # what a drag would move, and from where
         self._pending: Sketch | None = None  # what letting go will put
         self._dragging = False
-        drawn = np.argwhere(annotation.case.drawn).tolist()
         self.place: Place = (annotation.case.ed_frame or 0, 0)
         if not annotation.case.drawn[self.place]:
-            self.place = next((tuple(place) for place in [*annotation.unfinished, *drawn]), self.place)
+            self.place = next(iter(annotation.unfinished or annotation.drawn), self.place)
         self._follow_style()
 
     @property
@@ -222,5 +221,5 @@ class Editor:
         for distance, sign, other in sorted(way[0] for way in ways if way):
             if sketch := self.annotation.sketch((int(other), index) if across_frames else (frame, int(other))):
                 past_the_end = not across_frames and here + sign * distance != other
-                found.setdefault(other, sketch.mirrored() if past_the_end else sketch)
+                found.setdefault(int(other), sketch.mirrored() if past_the_end else sketch)
         return list(found.values())

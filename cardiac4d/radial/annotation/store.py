@@ -18,10 +18,11 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from cardiac4d.errors import Refusal
-from cardiac4d.io.feecho4d.cfg import SUFFIX
+from cardiac4d.io.feecho4d.cfg import SUFFIX, cfg_text
 from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, Place, find_pictures, picture_name, read_image
 from cardiac4d.io.reading import decoding
 from cardiac4d.radial.annotation.sketch import Sketch
+from cardiac4d.radial.case import RadialCase
 
 CHUNK = "Cardiac4D contour"
 VERSION = 1
@@ -88,13 +89,20 @@ class CaseFiles:
         lines[after:after] = [f"{key}_time = {frame + 1}".encode() for key, frame in phases if frame is not None]
         _replace(path, end.join([*lines, b""]))
 
-    def copy_to(self, folder: Path) -> None:
-        """Go on in a new folder, which gets the case's own files and none of their permissions."""
+    def copy_to(self, folder: Path, case: RadialCase) -> set[Place]:
+        """Go on in a new folder, which gets the case's own files and none of their permissions.
+
+        The old one may have gone with its disk. Returns the places whose masks must then be written again.
+        """
+        cfg = f"{self._name}{SUFFIX}"
         paths = [*self._images.values(), *self._masks.values(), *(self.folder / ORIGINALS).glob("*.png")]
-        copy_files([*filter(Path.exists, paths), self.folder / f"{self._name}{SUFFIX}"], self.folder, folder)
+        copy_files([*filter(Path.exists, [*paths, self.folder / cfg])], self.folder, folder)
+        if not (folder / cfg).exists():
+            _replace(folder / cfg, cfg_text(case).encode())
         for pictures in (self._images, self._masks):
             pictures.update({place: folder / path.relative_to(self.folder) for place, path in pictures.items()})
         self.folder = folder
+        return {place for place, path in self._masks.items() if not path.exists()}
 
 
 def copy_files(paths: list[Path], source: Path, target: Path) -> None:
@@ -102,6 +110,7 @@ def copy_files(paths: list[Path], source: Path, target: Path) -> None:
     staging = target.with_name(f".{target.name}.unfinished")
     shutil.rmtree(staging, ignore_errors=True)
     try:
+        staging.mkdir(parents=True)
         for path in paths:
             copy = staging / path.relative_to(source)
             copy.parent.mkdir(parents=True, exist_ok=True)
