@@ -15,8 +15,13 @@ def choose_device(name: str | None) -> tuple[torch.device, str]:
         device = torch.device(name or "cuda")
         (torch.ones(1, device=device) + 1).item()  # a GPU that this torch has no kernels for fails only when used
     except (RuntimeError, AssertionError) as error:
-        cause = str(error).splitlines()[0].rstrip(". ")
-        if name is None:
-            return torch.device("cpu"), f"CPU, since the GPU failed ({cause})"
-        raise Refusal(f"The device {name} cannot be used ({cause}): choose cpu, or leave the device out.") from error
+        return fall_back_to_cpu(name, error)
     return device, torch.cuda.get_device_name(device) if device.type == "cuda" else str(device)
+
+
+def fall_back_to_cpu(name: str | None, error: Exception) -> tuple[torch.device, str]:
+    """After a device has failed: the CPU and why, unless the user named that device."""
+    cause = str(error).splitlines()[0].split(". ")[0].rstrip(". ")
+    if name is not None:
+        raise Refusal(f"The device {name} cannot be used ({cause}): choose cpu, or leave the device out.") from error
+    return torch.device("cpu"), f"CPU, since the GPU failed ({cause})"

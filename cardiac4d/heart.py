@@ -24,6 +24,7 @@ class BeatingHeart:
     long_axis: (3,), LPS unit vector from the base towards the apex.
     times_ms: (frames,), or None where the input has no true times.
     ed_frame, es_frame: set where the input or the method fixes them; None leaves them to the LV's volume curve.
+    from_short_axis: the heart was seen only across its axis, so its length is known only to a slice.
     """
 
     meshes: dict[str, BeatingMesh]
@@ -32,6 +33,7 @@ class BeatingHeart:
     ed_frame: int | None = None
     es_frame: int | None = None
     warnings: tuple[str, ...] = ()
+    from_short_axis: bool = False
 
     @property
     def frames(self) -> int:

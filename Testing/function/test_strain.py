@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -81,3 +83,13 @@ def test_grooves_in_the_cavity_are_no_circumferential_strain():
     upright[::2, :2] *= 0.9
     heart.meshes["lv"].points[1] = upright @ POSE.T
     assert circumferential_strain(heart, 0, 1) == pytest.approx(0, abs=0.2)
+
+
+def test_short_axis_slices_that_miss_the_descent_of_the_base_still_show_the_shortening():
+    def a_tube(inner, outer, length):
+        return [(outer, 0), (outer, length), (0, length), (0, length - 0.01), (inner, length - 0.01), (inner, 0)]
+
+    # A wall that shortens by a fifth gains a quarter in cross-section, but here it is cut off at the same two slices.
+    heart = revolved(a_tube(24, 30, 900), a_tube(np.sqrt(30**2 - 1.25 * (30**2 - 24**2)), 30, 900))
+    assert longitudinal_strain(heart, 0, 1) == pytest.approx(0, abs=0.01)
+    assert longitudinal_strain(replace(heart, from_short_axis=True), 0, 1) == pytest.approx(-20, abs=0.1)

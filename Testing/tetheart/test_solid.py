@@ -4,6 +4,7 @@ import torch
 
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.geometry.tet_grid import TetGrid
+from cardiac4d.tetheart.doubts import disagreements
 from cardiac4d.tetheart.networks.encoder import REACH
 from cardiac4d.tetheart.refine import refine_cycle
 from cardiac4d.tetheart.solid import Solids
@@ -57,3 +58,22 @@ def test_refinement_pulls_still_meshes_onto_a_narrower_cavity():
     assert Surface(wall[1], surfaces[1].triangles).volume() == pytest.approx(
         np.pi * STEP * 7 * 0.45**2 - cavity, rel=0.03
     )
+
+
+def test_a_mesh_that_stays_behind_its_contours_is_doubted():
+    contours = {0: Solids.through(cylinders(), HEIGHTS), 1: Solids.through(cylinders(radius=0.2), HEIGHTS)}
+    surfaces = surfaces_of(contours[0])
+    (doubt,) = disagreements(surfaces, [surface.points.expand(2, -1, -1) for surface in surfaces], contours)
+    assert "left ventricle" in doubt
+    assert "frame 1" in doubt
+
+
+@pytest.mark.parametrize("share_of_beat", [1, 0.6])
+def test_smoothing_takes_out_a_blip_and_keeps_the_ends_of_a_partial_beat_apart(share_of_beat):
+    contours = {0: Solids.through(cylinders(), HEIGHTS)}
+    surfaces = surfaces_of(contours[0])
+    shift = 0.1 * torch.cos(torch.arange(20) / 20 * 2 * torch.pi * share_of_beat)
+    blip = 0.02 * (torch.arange(20) == 8)
+    lv = refine_cycle(surfaces, [s.points + (shift + blip - 0.1)[:, None, None] for s in surfaces], contours, 0)[0]
+    moved = (lv - lv[0]).mean((1, 2)) + 0.1
+    assert (moved - shift).abs().max() < 0.011

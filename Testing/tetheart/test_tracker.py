@@ -93,3 +93,9 @@ def test_a_device_that_does_not_work_is_refused():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 def test_the_gpu_gives_the_cpus_heart(phantom, heart):
     assert_same_heart(Tracker(device="cuda").reconstruct(phantom.sequence), heart)
+
+
+def test_slices_far_beyond_the_heart_change_nothing(tracker, phantom, heart):
+    longer = np.pad(phantom.sequence.voxels[[2, 3, 4, 0, 1]], ((0, 0), (0, 14), (0, 0), (0, 0)))
+    found = measure(tracker.reconstruct(replace(phantom.sequence, voxels=longer)))
+    np.testing.assert_allclose(found.volumes_ml["lv"], measure(heart).volumes_ml["lv"][[2, 3, 4, 0, 1]], rtol=0.02)

@@ -83,6 +83,8 @@ def test_the_splits_do_not_meet(names, held_out, tmp_path):
     for name in names:
         (tmp_path / name).mkdir()
         (tmp_path / name / f"{name}_gt.nii.gz").touch()
+    (tmp_path / "Testing" / "A1").mkdir(parents=True)
+    (tmp_path / "Testing" / "A1" / "A1_gt.nii.gz").touch()
     assert [study.name for study in find_studies(tmp_path, "validation")] == held_out
     assert [study.name for study in find_studies(tmp_path, "training")] == sorted(set(names) - set(held_out))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cardiac4d.geometry.mesh import sections
+from cardiac4d.geometry.mesh import enclosed_volume, sections
 from cardiac4d.heart import BeatingHeart
 
 PLANES = 30
@@ -18,8 +18,17 @@ _WIDTH_DIRECTIONS = np.stack([np.cos(_HALF_TURN), np.sin(_HALF_TURN)])
 
 
 def longitudinal_strain(heart: BeatingHeart, ed_frame: int, es_frame: int) -> float:
-    """The change in `wall_length` from ED to ES, in percent: negative for shortening."""
-    return 100 * (wall_length(heart, es_frame) / wall_length(heart, ed_frame) - 1)
+    """The change in `wall_length` from ED to ES, in percent: negative for shortening.
+
+    Short-axis slices miss most of the base's descent. Muscle keeps its volume, so whatever the wall seems to gain
+    there is length that it has lost.
+    """
+    stretch = wall_length(heart, es_frame) / wall_length(heart, ed_frame)
+    if heart.from_short_axis:
+        wall = heart.meshes["myo"]
+        before, after = enclosed_volume(wall.points[[ed_frame, es_frame]], wall.triangles)
+        stretch *= float(before / after)
+    return 100 * (stretch - 1)
 
 
 def wall_length(heart: BeatingHeart, frame: int) -> float:

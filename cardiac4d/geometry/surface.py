@@ -32,5 +32,9 @@ class Surface(NamedTuple):
     def volume(self) -> Tensor:
         return (self.area_vectors() * self.points[self.triangles[:, 0]]).sum() / 3
 
+    def holes(self) -> int:
+        """The genus of a closed surface in one piece, from Euler's formula."""
+        return 1 - (len(self.points) - len(self.triangles) // 2) // 2
+
     def normals(self) -> Tensor:
         return functional.normalize(self.vertex_areas(), dim=1)

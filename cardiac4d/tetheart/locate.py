@@ -17,6 +17,13 @@ _LEAST_PIXELS = 4
 _LV_RANGE, _RV_RANGE = 1.7, 3.2
 
 
+def mid_ventricle(model: TetHeart, stack: Slab) -> slice:
+    """The three slices around the middle of the LV in one frame, or as many of them as there are."""
+    areas = _survey(model.locator, stack)[0][0, :, LV].sum((1, 2)) + 1e-6
+    middle = round(float(areas @ torch.arange(len(areas)).to(areas) / areas.sum()))
+    return slice(max(middle - 1, 0), middle + 2)
+
+
 def fullest_frame(model: TetHeart, slab: Slab) -> int:
     """The frame in which the LV cavity is largest."""
     probabilities, _, _ = _survey(model.locator, slab)

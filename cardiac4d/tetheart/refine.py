@@ -11,6 +11,7 @@ from cardiac4d.tetheart.solid import Solids
 # A parabola through five frames (Savitzky and Golay) keeps the depth of end-systole, which an average would not.
 _SMOOTHING = {-2: -3 / 35, -1: 12 / 35, 0: 17 / 35, 1: 12 / 35, 2: -3 / 35}
 _LEAST_FRAMES_TO_SMOOTH = 15
+_OPEN_CYCLE = 1.2  # the step from the last frame back to the first, over the largest of the others
 
 
 def refine_cycle(
@@ -47,4 +48,8 @@ def _smooth(points: Tensor) -> Tensor:
     if frames < _LEAST_FRAMES_TO_SMOOTH:
         return points
     identity = torch.eye(frames, device=points.device)
-    return torch.tensordot(sum(weight * identity.roll(shift, 1) for shift, weight in _SMOOTHING.items()), points, 1)
+    weights = torch.stack([weight * identity.roll(shift, 1) for shift, weight in _SMOOTHING.items()]).sum(0)
+    steps = (points - points.roll(1, 0)).flatten(1).norm(dim=1)
+    if steps[0] > _OPEN_CYCLE * steps[1:].max():  # the frames stop short of a beat, so its two ends must not mix
+        weights[[0, 1, -2, -1]] = identity[[0, 1, -2, -1]]
+    return torch.tensordot(weights, points, 1)

@@ -2,20 +2,21 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from cardiac4d.device import choose_device
-from cardiac4d.errors import Refusal
-from cardiac4d.geometry.tidy import tidy
+from cardiac4d.device import choose_device, fall_back_to_cpu
 from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.resources import weights_path
 from cardiac4d.sequence import ImageSequence
 from cardiac4d.structures import STRUCTURES
-from cardiac4d.tetheart.locate import find_view, fullest_frame
+from cardiac4d.tetheart.doubts import disagreements
+from cardiac4d.tetheart.locate import find_view, fullest_frame, mid_ventricle
 from cardiac4d.tetheart.networks.motion import Cage, Sight
 from cardiac4d.tetheart.networks.unet import fold_normalisation
 from cardiac4d.tetheart.refine import refine_cycle
@@ -37,7 +38,7 @@ class Tracker:
             fold_normalisation(network)
         self.weights_description = {"name": weights.name, "sha256": hashlib.sha256(weights.read_bytes()).hexdigest()}
         self.device, self.device_description = choose_device(device)
-        self._device_was_named = device is not None
+        self._device_name = device
 
     def reconstruct(
         self, sequence: ImageSequence, slices: int | None = None, refine: bool = True, progress: Progress = no_progress
@@ -45,16 +46,16 @@ class Tracker:
         """Build the heart at end-diastole and move it to every other frame.
 
         slices: see only this many middle slices of the other frames.
-        refine: pull the meshes onto the segmentation branch's contours, and smooth them over the cycle.
+        refine: add to the paper's path: pull the meshes onto the contours, and smooth them over the cycle.
         """
         try:
             self.model.to(self.device)
             with torch.inference_mode():
                 return self._reconstruct(sequence, slices, refine, progress)
-        except torch.cuda.OutOfMemoryError as error:
-            if self._device_was_named:
-                raise Refusal("The GPU has too little free memory: free some, or choose the device cpu.") from error
-            self.device, self.device_description = torch.device("cpu"), "CPU, since the GPU ran out of memory"
+        except RuntimeError as error:  # cuBLAS and cuDNN report a lack of memory as no more than this
+            if self.device.type == "cpu":
+                raise
+            self.device, self.device_description = fall_back_to_cpu(self._device_name, error)
             return self.reconstruct(sequence, slices, refine, progress)
 
     def _reconstruct(
@@ -69,18 +70,15 @@ class Tracker:
         view_to_lps = find_view(model, stack)
 
         progress(0.1, "Building the heart")
-        encoded = model.encode(*stack.pictures(view_to_lps, model.config.picture_size))
+        encoded = model.encode(*stack.pictures(view_to_lps, model.config.picture_size), mirror_too=refine)
         queries = model.queries(encoded)
         reference = model.see(queries, encoded, model.neighbourhood(encoded))
         contours = {ed_frame: reference.solids(0)}
-        surfaces = model.shape(reference.volumes, contours[ed_frame]).surfaces()
-        if not (contours[ed_frame].volumes.all() and all(len(surface.points) for surface in surfaces)):
-            raise Refusal("The ventricles could not be outlined: give a bright-blood short-axis cine of both of them.")
-        cage = Cage.around([tidy(surface) for surface in surfaces], model.config.motion_grid)
+        cage = Cage.around(model.shape(reference.volumes, contours[ed_frame]).tidy_surfaces(), model.config.motion_grid)
 
         displacement = cage.nodes.new_zeros(len(cage.nodes), sequence.frames, 3)
         others = [frame for frame in range(sequence.frames) if frame != ed_frame]
-        for frames, sight in self._sights(sequence, others, seen, view_to_lps, queries):
+        for frames, sight in self._sights(sequence, others, seen, view_to_lps, queries, mirror_too=refine and whole):
             progress(0.2 + 0.65 * frames[0] / sequence.frames, "Following the beat")
             displacement[:, frames] = model.motion(cage, reference, sight)
             if whole:
@@ -89,6 +87,11 @@ class Tracker:
         if refine:
             progress(0.85, "Refining the meshes")
             points = refine_cycle(cage.surfaces, points, contours, ed_frame)
+        warnings = list(disagreements(cage.surfaces, points, contours))
+        if not whole:
+            warnings.append(
+                f"The motion comes from {len(seen)} of {sequence.slices} slices, so the volumes are estimates."
+            )
 
         meshes = {
             key: BeatingMesh(transform(view_to_lps, moved).cpu().numpy(), surface.triangles.int().cpu().numpy())
@@ -100,20 +103,28 @@ class Tracker:
             times_ms=sequence.times_ms,
             ed_frame=ed_frame if sequence.keyframes_only or not whole else None,
             es_frame=1 if sequence.keyframes_only else None,
+            warnings=tuple(warnings),
+            from_short_axis=True,
         )
 
     def _fullest_frame(self, sequence: ImageSequence, seen: range) -> int:
-        spare = max(len(seen) - 3, 0) // 2  # the middle three or four slices tell, whichever way they run
-        slab = Slab.of(sequence, list(range(sequence.frames)), seen[spare : len(seen) - spare], self.device)
-        return fullest_frame(self.model, slab)
+        average = replace(sequence, voxels=sequence.voxels.mean(0, np.float32, keepdims=True))
+        middle = mid_ventricle(self.model, Slab.of(average, [0], seen, self.device))
+        return fullest_frame(self.model, Slab.of(sequence, list(range(sequence.frames)), seen[middle], self.device))
 
     def _sights(
-        self, sequence: ImageSequence, frames: list[int], seen: range, view_to_lps: Tensor, queries: Tensor
+        self,
+        sequence: ImageSequence,
+        frames: list[int],
+        seen: range,
+        view_to_lps: Tensor,
+        queries: Tensor,
+        mirror_too: bool,
     ) -> Iterator[tuple[list[int], Sight]]:
         model, size, neighbourhood = self.model, _FRAMES_A_BATCH.get(self.device.type, 2), None
         for first in range(0, len(frames), size):
             batch = frames[first : first + size]
             slab = Slab.of(sequence, batch, seen, self.device)
-            encoded = model.encode(*slab.pictures(view_to_lps, model.config.picture_size))
+            encoded = model.encode(*slab.pictures(view_to_lps, model.config.picture_size), mirror_too)
             neighbourhood = neighbourhood or model.neighbourhood(encoded)
             yield batch, model.see(queries, encoded, neighbourhood)

@@ -40,9 +40,14 @@ class TetHeart(nn.Module):
         self.shape = ShapeHead(config)
         self.motion = MotionHead(config)
 
-    def encode(self, pictures: Tensor, planes: Tensor) -> Encoded:
-        """pictures: (frames, slices, size, size), on these (slices, 3, 3) planes."""
+    def encode(self, pictures: Tensor, planes: Tensor, mirror_too: bool = False) -> Encoded:
+        """pictures: (frames, slices, size, size), on these (slices, 3, 3) planes.
+
+        mirror_too: average the scores with those of the mirrored pictures, which steadies doubtful slices.
+        """
         maps, levels = self.encoder(pictures.flatten(0, 1))
+        if mirror_too:
+            maps = (maps + self.encoder(pictures.flatten(0, 1).flip(1))[0].flip(2)) / 2
         level = levels[self.config.feature_level]
         distances = functional.avg_pool2d(maps[:, CLASSES:], maps.shape[-1] // level.shape[-1])
         features = self.condense(torch.cat([level, distances], 1)).float()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from cardiac4d.errors import Refusal
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.geometry.tet_grid import TetGrid
 from cardiac4d.structures import STRUCTURES
@@ -16,7 +17,7 @@ from cardiac4d.tetheart.view import sample_volumes
 
 _BAND = 0.06  # view units either side of the contours
 # A wall thinner than the grid's diagonal would get holes, so it is meshed this much thicker and then shaved back.
-_WALL_MARGIN = 0.02
+_WALL_MARGINS = (0.02, 0.03, 0.04)
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,29 @@ class DeformedGrid:
     band: Tensor
 
     def surfaces(self) -> list[Surface]:
-        surfaces = []
-        for name, sdf, vertices in zip(STRUCTURES, self.sdf, self.vertices, strict=True):
-            margin = _WALL_MARGIN if name == "myo" else 0
-            surface = Surface(*self.grid.surface(sdf - margin, vertices))
-            if margin:
-                with torch.no_grad():
-                    shave = margin * surface.normals()
-                surface = surface._replace(points=surface.points - shave)
-            surfaces.append(surface)
-        return surfaces
+        """The LV, the wall and the RV, differentiable."""
+        return [self._surface(0), self._surface(1, _WALL_MARGINS[0]), self._surface(2)]
+
+    def tidy_surfaces(self) -> list[Surface]:
+        """As `surfaces`, without islands and slivers, and with a wall as free of holes as the margins can make it."""
+        from cardiac4d.geometry.tidy import tidy  # it needs scipy, which training does without
+
+        if not (self.sdf < 0).any(1).all():
+            raise Refusal("The ventricles could not be outlined: give a bright-blood short-axis cine of both of them.")
+        walls = []
+        for margin in _WALL_MARGINS:
+            walls.append(tidy(self._surface(1, margin)))
+            if walls[-1].holes() <= 0:
+                break
+        return [tidy(self._surface(0)), min(walls, key=Surface.holes), tidy(self._surface(2))]
+
+    def _surface(self, structure: int, margin: float = 0) -> Surface:
+        surface = Surface(*self.grid.surface(self.sdf[structure] - margin, self.vertices[structure]))
+        if not margin:
+            return surface
+        with torch.no_grad():
+            shave = margin * surface.normals()
+        return surface._replace(points=surface.points - shave)
 
 
 class ShapeHead(nn.Module):

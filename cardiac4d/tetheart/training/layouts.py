@@ -11,6 +11,7 @@ import SimpleITK as sitk
 
 from cardiac4d.errors import Refusal
 
+_HELD_OUT = {"testing", "validation"}
 _FROM_MNMS_LABELS = np.array([0, 3, 2, 1], np.uint8)  # M&Ms swaps the two ventricles
 
 
@@ -31,8 +32,11 @@ def find_studies(folder: Path, split: Literal["training", "validation", "all"]) 
     """The study folders at any depth under `folder` that belong to the split.
 
     ACDC patients whose number divides by 5 are for validation, and every fifth of any other set in sorted order.
+    A download's own test and validation folders are in neither split.
     """
     studies = sorted({path.parent for path in folder.rglob("*_gt.nii.gz")}, key=lambda study: study.name)
+    if split != "all":
+        studies = [study for study in studies if not _HELD_OUT & {part.lower() for part in study.parts[-3:-1]}]
 
     def split_of(position: int, study: Path) -> str:
         patient = re.fullmatch(r"patient(\d+)", study.name)
