@@ -76,7 +76,7 @@ def test_a_childs_heart_in_fine_pixels_is_measured(tracker):
 def test_a_long_axis_stack_is_refused(tracker):
     fine = cmr_phantom(frames=3, slices=56, slice_mm=2.5, pixel_mm=2.5, size=(80, 88)).sequence
     long_axis = fine.voxels.transpose(0, 2, 1, 3)[:, 24:56:4]
-    with pytest.raises(Refusal, match="short.axis"):
+    with pytest.raises(Refusal, match=r"short.axis"):
         tracker.reconstruct(replace(fine, voxels=long_axis, index_to_lps=np.diag([2.5, 2.5, 10, 1])))
 
 
