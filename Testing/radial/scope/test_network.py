@@ -1,0 +1,60 @@
+import pytest
+import torch
+
+from cardiac4d.radial.scope.config import CONFIGS, Config
+from cardiac4d.radial.scope.consensus import agree, thicken_in_systole
+from cardiac4d.radial.scope.network import RadialAttention, ScopeNet
+from cardiac4d.radial.scope.windows import bounds, cut, paste
+
+
+def ventricle(radius, thickness):
+    """Layers of a round cavity in a wall."""
+    distance = torch.hypot(*torch.meshgrid(torch.arange(96) - 47.5, torch.arange(96) - 47.5, indexing="ij"))
+    return torch.stack([(edge - distance + 0.5).clamp(0, 1) for edge in (radius - thickness, radius)])
+
+
+@pytest.mark.parametrize("slices", [1, 5])
+@pytest.mark.parametrize("name", CONFIGS)
+def test_either_layout_takes_any_number_of_slices(name, slices):
+    network = ScopeNet(Config((32, 32), CONFIGS[name].stride, (8,) * len(CONFIGS[name].widths))).eval()
+    inputs = torch.rand(slices, 1, 32, 32), torch.zeros(slices, 2, 32, 32), torch.zeros(slices, 2), torch.zeros(slices)
+    logits, features = network(*inputs)
+    assert logits.shape == (slices, 3, 32, 32) and features.shape[2:] == (2, 2)
+
+
+def test_attention_reaches_the_mirrored_place_of_its_own_stack_only():
+    attention = RadialAttention(8)
+    torch.nn.init.eye_(attention.out.weight)
+    features, stacks = torch.randn(3, 8, 2, 4), torch.tensor([0, 0, 1])
+    changed = features.clone()
+    changed[1, :, 0, 0] += 1
+    moved = (attention(changed, stacks) - attention(features, stacks)).abs().sum(1) > 1e-6
+    assert moved[0].nonzero().tolist() == [[0, 0], [0, 3]] and not moved[2].any()
+
+
+def test_a_window_pasted_back_lies_where_it_was_cut():
+    picture = torch.zeros(1, 200, 300, dtype=torch.uint8)
+    picture[0, 50:120, 100:140] = 255
+    window, whole = torch.tensor([[80.0, 30, 170, 150]]), torch.tensor([0.0, 0, 300, 200])
+    back = paste(cut(picture, window, (48, 40)), window, whole, (200, 300))
+    assert bounds(back[0, 0] > 0.5, whole).tolist() == pytest.approx([100, 50, 140, 120], abs=0.01)
+
+
+def test_neighbours_overrule_one_bad_slice_and_mark_it():
+    layers = ventricle(30, 6).repeat(1, 37, 1, 1, 1)
+    layers[0, 9] = ventricle(15, 6)
+    found = torch.ones(1, 37, dtype=torch.bool)
+    agreed, oddness = agree(layers, found, found)
+    assert (agreed[0] - ventricle(30, 6)).abs().max() < 0.05 and oddness.argmax() == 9
+
+
+@pytest.mark.parametrize(
+    ("systole", "thickening"), [((32, 6.4), (40 / 32) ** 0.3), ((32, 11), 11 / 8), ((40, 8), 1)], ids=str
+)
+def test_only_a_wall_that_thickens_too_little_for_its_contraction_is_changed(systole, thickening):
+    layers = torch.stack([ventricle(40, 8), ventricle(*systole)])[:, None]
+    thicken_in_systole(layers, torch.ones(2, 1, dtype=torch.bool), torch.ones(2))
+    inner, outer = ((layers[:, 0] > 0.5).sum((2, 3)) / torch.pi).sqrt().T
+    at_ed, at_es = (outer - inner).tolist()
+    assert at_es / at_ed == pytest.approx(thickening, abs=0.04)
+    assert outer.tolist() == pytest.approx([40, systole[0]], abs=0.1)

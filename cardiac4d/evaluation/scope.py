@@ -1,0 +1,108 @@
+"""How well SCOPE-Net's masks match labelled ones, with boxes and with none, by the FeEcho4D paper's metrics."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from cardiac4d.errors import Refusal
+from cardiac4d.evaluation.echo import cavity_ml
+from cardiac4d.evaluation.metrics import dice
+from cardiac4d.function.measure import measure
+from cardiac4d.io.camus import is_camus, read_camus
+from cardiac4d.io.labelled_echo import read_labelled
+from cardiac4d.progress import Progress, no_progress
+from cardiac4d.radial.case import CAVITY, RadialCase
+from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.reconstruct import reconstruct
+from cardiac4d.radial.scope.config import BOX_MARGIN
+from cardiac4d.radial.scope.propose import with_proposal
+from cardiac4d.radial.scope.segmenter import Segmenter
+
+_TRIALS = {"with boxes": True, "with none": False}
+
+
+def score_network(folder: Path, segmenter: Segmenter, progress: Progress = no_progress) -> dict:
+    """On CAMUS's validation split, or on each labelled study in the folder."""
+    if not is_camus(folder):
+        return {
+            case.name: {trial: _score_case(case, segmenter, boxed, progress) for trial, boxed in _TRIALS.items()}
+            for case in read_labelled(folder)
+        }
+    views = list(read_camus(folder, "val"))
+    if not views:
+        raise Refusal(f"index.csv in {folder} lists no view in the split val: add some.")
+    figures = {}
+    for trial, boxed in _TRIALS.items():
+        masks = []
+        for done, view in enumerate(views):
+            progress(done / len(views), f"Evaluating {trial}")
+            masks.append(segmenter.picture(view.picture, true_box(view.mask) if boxed else None, wall="adult").masks)
+        figures[trial] = score_masks(masks, [view.mask for view in views], (1, 1), "pixels")
+    return figures
+
+
+def true_box(mask: np.ndarray) -> np.ndarray:
+    """(x0, y0, x1, y1), a tenth wider on each side than a mask but within its picture; NaN if the mask is empty."""
+    if not mask.any():
+        return np.full(4, np.nan)
+    pixels = np.argwhere(mask)[:, ::-1]
+    low, high = pixels.min(0), pixels.max(0) + 1
+    margin = BOX_MARGIN * (high - low)
+    return np.clip([low - margin, high + margin], 0, mask.shape[::-1]).ravel()
+
+
+def score_masks(
+    found: Iterable[np.ndarray], true: Iterable[np.ndarray], pixel: tuple[float, float], unit: str
+) -> dict[str, float]:
+    """Means over (rows, columns) masks. One that was missed has Dice 0, and no part in the other figures."""
+    pairs = list(zip(found, true, strict=True))
+    figures: dict[str, float] = {"pictures": len(pairs), "missed": sum(not mask.any() for mask, _ in pairs)}
+    for name, region in (("cavity", lambda mask: mask == CAVITY), ("cavity_and_wall", lambda mask: mask > 0)):
+        regions = [(region(first), region(second)) for first, second in pairs if region(second).any()]
+        figures[f"{name}_dice"] = fmean(dice(*pair) for pair in regions)
+        if rows := [(*_distances(*pair, pixel), _island_percent(pair[0])) for pair in regions if pair[0].any()]:
+            names = f"{name}_hd95_{unit}", f"{name}_mean_distance_{unit}", f"{name}_island_percent"
+            figures |= dict(zip(names, np.mean(rows, axis=0).tolist(), strict=True))
+    return figures
+
+
+def _score_case(case: RadialCase, segmenter: Segmenter, boxed: bool, progress: Progress) -> dict:
+    assert case.masks is not None
+    boxes = np.array([[true_box(mask) for mask in frame] for frame in case.masks]) if boxed else None
+    proposal = segmenter.study(case.images, boxes, aspect=case.pixel_mm[0] / case.pixel_mm[1], progress=progress)
+    true = case.masks[case.drawn]
+    figures: dict = {"masks": score_masks(proposal.masks[case.drawn], true, case.pixel_mm, "mm")}
+    whole = np.flatnonzero(case.drawn[:, :-1].all(axis=1))
+    if len(whole) < 2:
+        return figures
+    true_ml = {int(frame): cavity_ml(case.masks[frame], case.grid) for frame in whole}
+    ed, es = (
+        named if named in true_ml else extreme(true_ml, key=true_ml.__getitem__)
+        for named, extreme in ((case.ed_frame, max), (case.es_frame, min))
+    )
+    try:
+        heart, _ = reconstruct(with_proposal(case, proposal), {})
+        ef_percent = measure(heart).ventricles["lv"].ef_percent
+    except Refusal as refusal:
+        return {**figures, "refused": str(refusal)}
+    return {
+        **figures,
+        "meshes": score_masks(mesh_masks(heart, case.grid)[case.drawn], true, case.pixel_mm, "mm"),
+        "ef_percent": ef_percent,
+        "masks_ef_percent": 100 * (1 - true_ml[es] / true_ml[ed]),
+    }
+
+
+def _distances(first: np.ndarray, second: np.ndarray, pixel: tuple[float, float]) -> tuple[float, float]:
+    """The 95th percentile of the distances between two regions' borders, and their mean."""
+    a, b = (np.argwhere(region & ~ndimage.binary_erosion(region)) * pixel[::-1] for region in (first, second))
+    ways = KDTree(b).query(a)[0], KDTree(a).query(b)[0]
+    return max(float(np.percentile(way, 95)) for way in ways), fmean(way.mean() for way in ways)
+
+
+def _island_percent(region: np.ndarray) -> float:
+    return float(100 * (1 - np.bincount(ndimage.label(region)[0][region]).max() / region.sum()))

@@ -1,0 +1,44 @@
+"""CAMUS as PNGs: `index.csv`, and in `train` and `val` each view's picture with its labels in `*_gt.png`."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from cardiac4d.radial.case import CAVITY, WALL
+
+_MASK_VALUES = np.array([0, CAVITY, WALL, 0], np.uint8)  # the last label is the atrium
+
+
+@dataclass(frozen=True)
+class View:
+    """picture, mask: (rows, columns), uint8, with square pixels."""
+
+    name: str
+    picture: np.ndarray
+    mask: np.ndarray
+
+
+def is_camus(folder: Path) -> bool:
+    return (folder / "index.csv").is_file()
+
+
+def read_camus(folder: Path, split: str) -> Iterator[View]:
+    with (folder / "index.csv").open(newline="", encoding="utf-8-sig") as file:
+        rows = [row for row in csv.DictReader(file) if row["split"] == split]
+    for row in rows:
+        for phase in ("ED", "ES"):
+            name = f"{row['patient']}_{row['view']}_{phase}"
+            with (
+                Image.open(folder / split / f"{name}.png") as picture,
+                Image.open(folder / split / f"{name}_gt.png") as labels,
+            ):
+                size = round(picture.width * float(row["pixel_width_over_height"])), picture.height
+                yield View(
+                    name,
+                    np.array(picture.convert("L").resize(size, Image.Resampling.BILINEAR)),
+                    _MASK_VALUES[np.array(labels.resize(size, Image.Resampling.NEAREST))],
+                )

@@ -1,0 +1,85 @@
+"""What neighbouring angles and frames agree on.
+
+Layers are (frames, slices, 2, rows, columns): the chances of the cavity and of the whole ventricle, on one region of
+the pictures, whose middle is the axis.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_SPREAD_SLICES, _PROMPTED_SPREAD_SLICES = 0.05, 0.022  # in half turns
+_SPREAD_FRAMES = 0.02  # in beats
+_THICKENING = 0.15  # FeEcho4D's wall grows as the ventricle's section to the power of minus this
+
+
+def agree(layers: Tensor, found: Tensor, prompted: Tensor) -> tuple[Tensor, Tensor]:
+    """The layers averaged with their neighbours', among which the odd ones count for little; and how odd each is.
+
+    found, prompted: (frames, slices). A slice with a prompt keeps more of its own shape.
+    The half level of a mean of chances is the median of the contours, so a bad slice does not drag the others.
+    """
+    weights = found.float()
+    others, support = _among_slices(layers, weights, _SPREAD_SLICES, with_self=False)
+    oddness = torch.where(support > 0.05, 1 - overlap(layers, others), 0)
+    del others
+    weights = weights * (1 / (1 + (oddness / 0.15) ** 4) + 1e-3)
+    spread = _PROMPTED_SPREAD_SLICES if prompted[found].all() else _SPREAD_SLICES
+    agreed = _among_slices(layers, weights, spread, with_self=True)[0]
+    if not prompted.any():
+        frames = torch.arange(len(layers))
+        near = _bell(frames[:, None] - frames, _SPREAD_FRAMES * len(layers))[:, :, None] * found
+        agreed = torch.einsum("fgs,gschw->fschw", near / near.sum(1, keepdim=True).clamp(min=1e-9), agreed)
+    return agreed * found[..., None, None, None], oddness
+
+
+def overlap(first: Tensor, second: Tensor) -> Tensor:
+    """(...): soft Dice from 0 to 1 of (..., 2, rows, columns) layers, averaged over the two."""
+    shared, *own = (torch.einsum("...hw,...hw", a, b) for a, b in ((first, second), (first, first), (second, second)))
+    return (2 * shared / (own[0] + own[1]).clamp(min=1e-6)).mean(-1)
+
+
+def thicken_in_systole(layers: Tensor, found: Tensor, cell: Tensor) -> None:
+    """Move the inner borders until the wall thickens, as the ventricle shrinks, at least as much as FeEcho4D's does.
+
+    Seeing one frame at a time, the network draws a wall of middling thickness for its length. That is too thick at
+    end-diastole and too thin at end-systole, which lowers the ejection fraction. A still ventricle is left as it is.
+    cell: the (2,) width and height of the layers' pixels, in any one unit.
+    """
+    frames = (found.float().mean(1) > 0.8).nonzero()[:, 0]
+    if len(frames) < 2:
+        return
+    sizes, thicknesses = [], []
+    for cavity, whole in (layers[frame].unbind(1) for frame in frames):
+        wall = whole - cavity
+        outline = torch.hypot(*torch.gradient(wall, spacing=cell.flip(0).tolist(), dim=(1, 2))).sum()
+        sizes.append(whole.sum() / whole.flatten(1).any(1).sum())
+        thicknesses.append(wall.sum() / outline)
+    size, thickness = (logs - logs.mean() for logs in (torch.stack(sizes).log(), torch.stack(thicknesses).log()))
+    lacking = (size @ thickness / (size @ size).clamp(min=1e-6) + _THICKENING).clamp(0, 0.5)
+    for frame, growth in zip(frames, (-lacking * size).exp(), strict=True):
+        blurred = functional.avg_pool2d(functional.avg_pool2d(layers[frame], 5, 1, 2), 5, 1, 2)
+        depth = blurred[:, 0] / blurred[:, 1].clamp(min=1e-3)
+        cavity, whole = layers[frame].unbind(1)
+        wall_share = (growth * (1 - cavity.sum() / whole.sum())).clamp(0, 1)
+        level = depth[whole > 0.5].quantile(wall_share)
+        cavity.copy_(whole * (0.5 + 2 * (depth - level)).clamp(0, 1))
+
+
+def _among_slices(layers: Tensor, weights: Tensor, spread: float, with_self: bool) -> tuple[Tensor, Tensor]:
+    """The weighted mean over nearby angles, and its (frames, slices) total weight. Past half a turn they mirror."""
+    turns = torch.linspace(0, 1, layers.shape[1])
+    apart = (turns[:, None] - turns).abs()
+    direct, mirrored = _bell(apart, spread), _bell(1 - apart, spread)
+    if not with_self:
+        direct.fill_diagonal_(0)
+    support = weights @ (direct + mirrored)
+    mean = torch.empty_like(layers)
+    for frame, (stack, weight) in enumerate(zip(layers, weights, strict=True)):
+        total = torch.tensordot(direct * weight, stack, 1) + torch.tensordot(mirrored * weight, stack, 1).flip(-1)
+        mean[frame] = total / support[frame, :, None, None, None].clamp(min=1e-9)
+    return mean, support
+
+
+def _bell(distances: Tensor, spread: float) -> Tensor:
+    return (-0.5 * (distances / spread) ** 2).exp() * (distances.abs() < 3.5 * spread)

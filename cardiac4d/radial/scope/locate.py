@@ -1,0 +1,80 @@
+"""Which pictures show a left ventricle, and roughly where."""
+
+import torch
+from torch import Tensor
+
+from cardiac4d.radial.scope.networks import Networks
+from cardiac4d.radial.scope.windows import grown, squares, union
+
+_CLOSE_VIEW = 1.6  # the side of the detector's second view, in lengths of the box
+_FIRST_LOOKS = 48  # pictures of a study that are seen whole
+# The least chances that are believed: of a lone picture, of a frame's mean, and of either where there is a box.
+_ALONE, _IN_A_FRAME, _BOXED = 0.5, 0.25, 0.02
+_SAME_AXIS = 0.3  # correlation
+
+
+def locate(
+    networks: Networks, images: Tensor, given: Tensor, scribbled: Tensor, aspect: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """For (frames, slices, rows, columns) images: which show the ventricle, the chance of that, and their boxes.
+
+    given, scribbled: (frames, slices, 4), the user's boxes and the bounds of their scribbles; NaN where there are none.
+    """
+    shown = images.amax((2, 3)) > images.amin((2, 3))
+    chances, boxes = torch.zeros(shown.shape), given.clone()
+    if not shown.any():
+        return shown, chances, boxes
+    boxed, has_scribble = given[..., 0].isfinite(), scribbled[..., 0].isfinite()
+    whole = torch.tensor([0.0, 0, images.shape[3], images.shape[2]])
+    first_chance, guess = torch.ones(()), given[boxed].nanmedian(0).values if boxed.any() else None
+    if guess is None:
+        first_chance, guess = _first_look(networks, images, shown, squares(whole, 1, aspect))
+    views = squares(torch.where(boxed[..., None], given, guess), _CLOSE_VIEW, aspect)
+    round_scribble = squares(union(grown(scribbled, 1.3), _moved(guess, scribbled)), _CLOSE_VIEW, aspect)
+    views = torch.where((has_scribble & ~boxed)[..., None], round_scribble, views)
+    for frame in shown.any(1).nonzero()[:, 0]:
+        some = shown[frame]
+        chances[frame, some], boxes[frame, some] = networks.detect(images[frame, some], views[frame, some])
+
+    least = torch.where(boxed, _BOXED, _ALONE)
+    if shown.shape[1] == 1:
+        chances = (chances * first_chance).sqrt()
+        found = chances > least
+    else:
+        typical = chances.sum(1, keepdim=True) / shown.sum(1, keepdim=True).clamp(min=1)
+        found = typical > torch.where(boxed, _BOXED, _IN_A_FRAME)
+        found &= (chances > least) | _share_the_axis(images, shown)
+        boxes = _steadied(boxes, found & shown)
+    boxes = torch.where(has_scribble[..., None], union(boxes, grown(scribbled, 1.25)), boxes)
+    return shown & (found | has_scribble), chances, torch.where(boxed[..., None], given, boxes)
+
+
+def _first_look(networks: Networks, images: Tensor, shown: Tensor, view: Tensor) -> tuple[Tensor, Tensor]:
+    places = shown.nonzero()
+    frames, slices = places[torch.linspace(0, len(places) - 1, min(len(places), _FIRST_LOOKS)).long()].T
+    chances, boxes = networks.detect(images[frames, slices], view.expand(len(frames), 4))
+    return chances.mean(), boxes[chances >= chances.median()].median(0).values
+
+
+def _share_the_axis(images: Tensor, shown: Tensor) -> Tensor:
+    """(frames, slices). Every slice of a frame holds the same line of tissue, so a stray picture stands out."""
+    middle, half = images.shape[3] // 2, max(images.shape[3] // 100, 1)
+    lines = images[..., max(middle - half, 0) : middle + half + 1].float().mean(-1)
+    lines = lines - lines.mean(-1, keepdim=True)
+    others = (lines * shown[..., None]).sum(1, keepdim=True) - lines
+    return torch.cosine_similarity(lines, others, dim=-1) > _SAME_AXIS
+
+
+def _steadied(boxes: Tensor, found: Tensor) -> Tensor:
+    """Each box as the median of its own and its neighbours' on either side."""
+    known = boxes.masked_fill(~found[..., None], torch.nan)
+    reach = boxes.shape[1] // 9
+    padded = torch.nn.functional.pad(known, (0, 0, reach, reach), value=torch.nan)
+    return torch.where(found[..., None], padded.unfold(1, 2 * reach + 1, 1).nanquantile(0.5, -1), boxes)
+
+
+def _moved(box: Tensor, onto: Tensor) -> Tensor:
+    """The box, shifted as little as will put the middles of (..., 4) others inside it."""
+    middles = (onto[..., :2] + onto[..., 2:]) / 2
+    shift = middles - middles.clamp(box[:2], box[2:])
+    return box + torch.cat([shift, shift], -1)

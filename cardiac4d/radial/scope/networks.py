@@ -1,0 +1,70 @@
+"""The two trained networks, run on windows of whole pictures."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from cardiac4d.device import choose_device
+from cardiac4d.radial.scope.config import WALLS
+from cardiac4d.radial.scope.detector import SIZE, Detector, best_boxes
+from cardiac4d.radial.scope.network import CLASSES, ScopeNet
+from cardiac4d.radial.scope.weights import load_weights
+from cardiac4d.radial.scope.windows import CONTEXT, box_prompt, cut, grown, log_aspect
+from cardiac4d.training.precision import mixed_precision
+
+_DETECTOR_BATCH = 40
+
+
+class Networks:
+    """Pictures are (pictures, rows, columns), uint8. Arguments and results stay on the processor."""
+
+    def __init__(self, scope: ScopeNet, detector: Detector, device: str | None = None) -> None:
+        self.device, self.device_description = choose_device(device)
+        self.scope, self.detector = scope, detector
+        for network in (scope, detector):
+            network.eval().requires_grad_(False).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @classmethod
+    def load(cls, weights: Path | None = None, device: str | None = None) -> "Networks":
+        return cls(*load_weights(weights), device)
+
+    def detect(self, pictures: Tensor, views: Tensor) -> tuple[Tensor, Tensor]:
+        """The (pictures,) chance of an upright left ventricle in each of (pictures, 4) square views, and its box."""
+        results = []
+        for some, windows in zip(pictures.split(_DETECTOR_BATCH), views.split(_DETECTOR_BATCH), strict=True):
+            with mixed_precision(self.device):
+                logits, boxes = self.detector(cut(some, windows, (SIZE, SIZE)).to(self.device))
+            results.append(best_boxes(logits.cpu(), boxes.cpu()))
+        chances, shares = (torch.cat(parts) for parts in zip(*results, strict=True))
+        return chances, torch.lerp(views[:, :2].repeat(1, 2), views[:, 2:].repeat(1, 2), shares)
+
+    def outline(
+        self,
+        pictures: Tensor,
+        boxes: Tensor,
+        boxed: Tensor,
+        scribbles: Tensor | None,
+        wall: str,
+        aspect: float,
+        mirrors: tuple[bool, ...],
+    ) -> Tensor:
+        """(slices, 2, rows, columns): the chances of cavity and whole ventricle, in the windows of a frame's boxes.
+
+        boxed: (slices,), which boxes are prompts and not guesses. scribbles: like the pictures, 255 on the wall.
+        aspect: a pixel's width over its height. mirrors: which of the passes to be averaged see the mirror image.
+        """
+        size, windows = self.scope.config.size, grown(boxes, CONTEXT)
+        greys, prompts = cut(pictures, windows, size), torch.zeros(len(boxes), 2, *size)
+        prompts[boxed, 0] = box_prompt(size)
+        if scribbles is not None:
+            prompts[:, 1:] = cut(scribbles, windows, size) > 0.1
+        shapes = log_aspect(boxes * torch.tensor([aspect, 1]).repeat(2))
+        traits = torch.stack([torch.full_like(shapes, WALLS.index(wall)), shapes], 1)
+        chances = torch.zeros(len(boxes), CLASSES, *size)
+        for flips in ([-1] if mirror else [] for mirror in mirrors):
+            inputs = greys.flip(flips), prompts.flip(flips), traits, torch.zeros(len(boxes))
+            with mixed_precision(self.device):
+                logits = self.scope(*(part.to(self.device) for part in inputs))[0]
+            chances += logits.contiguous().softmax(1).cpu().flip(flips) / len(mirrors)
+        return torch.stack([chances[:, 1], 1 - chances[:, 0]], 1)

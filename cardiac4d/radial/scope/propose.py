@@ -1,0 +1,41 @@
+"""A radial case's masks from the network, less those that the ventricle's shape model cannot agree with."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.radial.case import RadialCase
+from cardiac4d.radial.ghd.fit import fit_frame, to_heart
+from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.scope.segmenter import Proposal
+
+UNCHECKED = (
+    "No one has checked these contours: they are a network's, and the one that comes with Cardiac4D has never been "
+    "trained on a real fetal heart. Look at them in the report, and correct them before you rely on any number."
+)
+_LEAST_OVERLAP = 0.8  # of a slice's ventricle with the mesh's section, as intersection over union
+_DOUBTFUL, _MANY = 0.2, 0.15  # a slice's doubt; a share of the slices
+
+
+def with_proposal(case: RadialCase, proposal: Proposal) -> RadialCase:
+    """The case with the network's masks in place of its own, ready for `reconstruct`, which fills in those left out."""
+    grid, masks, kept = case.grid, proposal.masks, np.zeros_like(proposal.found)
+    fits = {}
+    for frame in np.flatnonzero(proposal.found.mean(axis=1) > 0.5):
+        with suppress(Refusal):
+            fits[frame] = fit_frame(masks[frame], proposal.found[frame], grid)
+    if len(fits) <= case.frames / 2:
+        raise Refusal(
+            f"No left ventricle was found in {case.frames - len(fits)} of the {case.frames} frames; check that the "
+            "slices turn about its axis with the apex at the top, or draw the wall in Slicer's FetalRadial module."
+        )
+    for frame, sections in zip(fits, mesh_masks(to_heart(list(fits.values()), grid), grid), strict=True):
+        own, model = masks[frame] > 0, sections > 0
+        kept[frame] = (own & model).sum((1, 2)) > _LEAST_OVERLAP * (own | model).sum((1, 2))
+
+    warnings = (*case.warnings, UNCHECKED)
+    if (doubtful := ~kept | (proposal.doubt > _DOUBTFUL)).mean() > _MANY:
+        warnings += (f"The network is unsure of {doubtful.mean():.0%} of the slices, so the numbers may be far out.",)
+    return replace(case, masks=masks * kept[..., None, None], drawn=kept, warnings=warnings)
