@@ -4,7 +4,7 @@ Slice s of S is turned by a = pi s / (S - 1) about the axis, so the last mirrors
 v mm below the centre is at (u cos a, u sin a, v) in the radial frame. The apex is at the top, where v is negative.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,6 +42,12 @@ class RadialGrid:
     def long_axis(self) -> np.ndarray:
         """(3,), LPS unit vector up the pictures, towards the apex."""
         return -self.to_lps[:3, 2]
+
+    def turned(self, angle: float) -> "RadialGrid":
+        """The grid whose first slice is at this angle of this one, in radians."""
+        turn = np.eye(4)
+        turn[:2, :2] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
+        return replace(self, to_lps=self.to_lps @ turn)
 
     def pixels_to_radial(self, slices: ArrayLike, pixels: ArrayLike) -> np.ndarray:
         """(..., 3) mm in the radial frame, from (...) slice numbers, whole or not, and (..., 2) as (column, row)."""

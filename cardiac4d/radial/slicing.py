@@ -17,7 +17,7 @@ from cardiac4d.radial.case import SLICES, RadialCase, RadialGrid
 from cardiac4d.radial.symmetry import symmetry_angle
 from cardiac4d.sequence import ImageSequence
 
-_FIELD = 2.1  # a picture's side, in lengths of the ventricle
+FIELD = 2.1  # a picture's side, in lengths of the ventricle
 _MOST_PIXELS = 255  # along a side; odd, so that the axis is on the middle column however that is reckoned
 _SYMMETRY_PIXELS = 41
 
@@ -73,8 +73,8 @@ def grid_about(sequence: ImageSequence, apex: ArrayLike, base: ArrayLike, slices
     right /= np.linalg.norm(right)
     to_lps = np.eye(4)
     to_lps[:3] = np.column_stack([right, np.cross(down, right), down, (apex + base) / 2])
-    pixel = max(_FIELD * length / _MOST_PIXELS, float(sequence.spacing_mm.min()) / 2)
-    size = min(int(_FIELD * length / pixel) | 1, _MOST_PIXELS)
+    pixel = max(FIELD * length / _MOST_PIXELS, float(sequence.spacing_mm.min()) / 2)
+    size = min(int(FIELD * length / pixel) | 1, _MOST_PIXELS)
     return RadialGrid(slices, size, size, (pixel, pixel), to_lps)
 
 
@@ -85,9 +85,7 @@ def start_at_symmetry(sequence: ImageSequence, grid: RadialGrid) -> RadialGrid:
     pictures = sample_planes(sequence, coarse, range(0, sequence.frames, -(-sequence.frames // 3)))
     blocks = pictures.mean(0).reshape(SLICES, _SYMMETRY_PIXELS, 3, _SYMMETRY_PIXELS, 3)
     angle = symmetry_angle(blocks.mean((2, 4)) * blocks.all((2, 4)))
-    turn = np.eye(4)
-    turn[:2, :2] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
-    return replace(grid, to_lps=grid.to_lps @ turn)
+    return grid.turned(angle)
 
 
 def sample_planes(

@@ -1,15 +1,11 @@
 """The two clicks that set the ventricle's axis, and the drags that correct it."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cardiac4d.radial.case import RadialGrid
-from cardiac4d.radial.slicing import grid_about
+from cardiac4d.radial.slicing import FIELD, grid_about
 from cardiac4d.sequence import ImageSequence
-
-_FIELD = 2.1  # a picture's side in lengths of its axis, as `grid_about` makes it
 
 
 class AxisPicker:
@@ -19,7 +15,7 @@ class AxisPicker:
         self.volume, self.current = volume, current
         self.ends: list[np.ndarray] = []
         if current:
-            half = current.long_axis * current.rows * current.pixel_mm[1] / _FIELD / 2
+            half = current.long_axis * current.rows * current.pixel_mm[1] / FIELD / 2
             self.ends = [current.to_lps[:3, 3] + half, current.to_lps[:3, 3] - half]
         self.moved = False
         self._pointer: np.ndarray | None = None
@@ -66,10 +62,4 @@ def grid_like(volume: ImageSequence, apex: ArrayLike, base: ArrayLike, old: Radi
         return grid_about(volume, apex, base)
     grid = grid_about(volume, apex, base, old.slices)
     x, y, _ = old.to_lps[:3, 0] @ grid.to_lps[:3, :3]
-    return turned(grid, np.arctan2(y, x))
-
-
-def turned(grid: RadialGrid, angle: float) -> RadialGrid:
-    turn = np.eye(4)
-    turn[:2, :2] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
-    return replace(grid, to_lps=grid.to_lps @ turn)
+    return grid.turned(np.arctan2(y, x))

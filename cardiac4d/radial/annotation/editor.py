@@ -12,8 +12,9 @@ from cardiac4d.radial.annotation.inference import Inference
 from cardiac4d.radial.annotation.sketch import Handle, Sketch
 from cardiac4d.radial.contours.masks import from_pixels
 from cardiac4d.radial.contours.shapes import LEAST_POINTS
+from cardiac4d.radial.slicing import FIELD
 
-_FIRST_THICKNESS = 1 / 21  # of the picture's height: a tenth of the ventricle that it was cut round
+_FIRST_THICKNESS = 0.1 / FIELD  # of the picture's height: a tenth of the ventricle that it was cut round
 _TREMOR = 0.35  # of the reach: a press that moves less is a click
 _ENOUGH_DEGREES = 60  # between drawn slices
 _NO_POINTS = np.empty((0, 2))

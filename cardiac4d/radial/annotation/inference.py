@@ -12,7 +12,6 @@ from cardiac4d.heart import BeatingHeart
 from cardiac4d.io.feecho4d.pictures import Place
 from cardiac4d.radial.angles import widest_gap_degrees
 from cardiac4d.radial.annotation.annotation import Annotation
-from cardiac4d.radial.annotation.axis_picker import turned
 from cardiac4d.radial.annotation.sketch import Sketch
 from cardiac4d.radial.case import RadialGrid
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
@@ -101,7 +100,7 @@ class Inference:
 
 def section(heart: BeatingHeart, grid: RadialGrid, index: int) -> np.ndarray:
     """The first frame's mask on one slice."""
-    return mesh_masks(heart, replace(turned(grid, grid.angles[index]), slices=2))[0, 0]
+    return mesh_masks(heart, grid, [index])[0, 0]
 
 
 def _one_frame(heart: BeatingHeart, frame: int) -> BeatingHeart:
