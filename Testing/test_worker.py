@@ -107,3 +107,9 @@ def test_a_bare_python_names_every_package_that_the_project_needs(start_worker):
     reply = start_worker("-E", "-S", "-m", "cardiac4d.worker").outcome("cmr", source="")
     assert reply == {"event": "missing", "packages": [*PACKAGES.values()]}
     assert set(reply["packages"]) == {re.split("[<>=]", dependency)[0] for dependency in dependencies}
+
+
+def test_an_annotator_is_not_asked_to_install_torch(start_worker):
+    reply = start_worker("-E", "-S", "-m", "cardiac4d.worker").outcome("echo", source="")
+    assert "scipy" in reply["packages"]
+    assert "torch" not in reply["packages"]

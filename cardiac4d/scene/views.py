@@ -113,6 +113,12 @@ def aim_camera(
         camera.ResetClippingRange()
 
 
+def unclip_camera(scene: slicer.vtkMRMLScene) -> None:
+    """A scene does not hold its camera's clipping range, so an opened one gets that of whatever was shown before."""
+    camera = view_node(scene, "vtkMRMLCameraNode", THREE_D_VIEW).GetCamera()
+    camera.SetClippingRange(camera.GetDistance() / 20, camera.GetDistance() * 20)
+
+
 def place_slice(
     view: slicer.vtkMRMLSliceNode, normal: np.ndarray, right: np.ndarray, origin: np.ndarray, span_mm: float
 ) -> None:

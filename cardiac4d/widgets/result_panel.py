@@ -15,7 +15,7 @@ from cardiac4d.results.layout import REPORT
 from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.layout import LAYOUT
 from cardiac4d.scene.result import Result, add_result, results_in
-from cardiac4d.scene.views import hide_results, show_result, shown_result
+from cardiac4d.scene.views import hide_results, show_result, shown_result, unclip_camera
 from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
 from cardiac4d.widgets.worker_client import temporaryFolder
 
@@ -145,6 +145,7 @@ class ResultPanel(qt.QWidget):
         result = shown_result(slicer.mrmlScene)
         if result:
             hide_results(slicer.mrmlScene, but=result)
+            unclip_camera(slicer.mrmlScene)
         self._describe(result)
 
     @calldata_type(VTK_OBJECT)

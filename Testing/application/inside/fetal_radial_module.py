@@ -77,10 +77,14 @@ def points():
     return np.concatenate(editor().sketch.lines)
 
 
-def preview_points():
+def assert_the_3d_view_is_not_clipped_away():
     camera = views.threeDWidget(0).threeDView().cameraNode().GetCamera()
     near, far = camera.GetClippingRange()
-    assert near < camera.GetDistance() < far, "the preview is out of sight"
+    assert near < camera.GetDistance() < far
+
+
+def preview_points():
+    assert_the_3d_view_is_not_clipped_away()
     return slicer.util.arrayFromModelPoints(panel.display.meshes["myo"]).copy()
 
 
@@ -320,6 +324,7 @@ def step_the_axis_is_corrected_and_the_contours_follow():
     reconstruct_and_compare()
     assert flow.resultPanel.resultBox.count == 2
     flow.resultPanel.saveResults(FOLDER / "kept")
+    assert slicer.util.saveScene(str(FOLDER / "result.mrb"))
     flow.stageButtons["draw"].click()
 
 
@@ -338,6 +343,14 @@ def step_a_saved_scene_and_the_volume_both_reopen_the_work():
         assert (panel.grid.statuses == Status.DRAWN).sum() == 8
         screenshot(FOLDER / "9-reopened.png")
         scene.Clear()
+
+
+def step_a_scene_saved_with_its_result_opens_with_that_and_offers_the_case():
+    slicer.util.loadScene(str(FOLDER / "result.mrb"))
+    settle()
+    assert flow.resultPanel.details.visible
+    assert module.chooser.pathEdit.text == str(CASE)
+    assert_the_3d_view_is_not_clipped_away()
 
 
 def step_another_programs_masks_are_editable_and_untouched_until_edited():
