@@ -64,12 +64,22 @@ def test_contours_stay_on_the_wall_when_the_axis_is_corrected(a_study, a_fetus, 
     new = a_study.editor.annotation
     assert sorted(files_of(aside).values()) == before
     assert (new.case.drawn == old.case.drawn).all()
-    assert (new.phases, new.unfinished) == ((0, 1), [(1, 3)])
-    assert new.sketch((0, 9)).has_borders
+    assert (new.phases, new.unfinished) == ((0, 1), [(1, 33 if upside_down else 3)])
+    assert new.sketch((0, 27 if upside_down else 9)).has_borders
     assert a_study.editor.inference.preview(0).cavity_ml == pytest.approx(volume_ml, rel=0.02)
     for index in (0, 9, 18, 27):
         truth = section(a_fetus.heart, new.grid, index)
         assert (new.masks[0, index] != truth).sum() < 0.08 * np.count_nonzero(truth)
+
+
+def test_correcting_the_axis_again_and_again_does_not_shrink_the_ventricle(a_study, a_fetus, cut):
+    first = a_study.editor.annotation
+    for index in (0, 9, 18, 27):
+        first.put((0, index), Sketch.traced(section(a_fetus.heart, first.grid, index), first.grid, borders=False))
+    volume_ml = a_study.editor.inference.preview(0).cavity_ml
+    for shift in ((2, 0), (0, 1.5), (-1, 0), (0, 0)):
+        cut(a_study, a_fetus.apex + first.grid.to_lps[:3, :2] @ shift, a_fetus.base)
+    assert a_study.editor.inference.preview(0).cavity_ml == pytest.approx(volume_ml, rel=0.02)
 
 
 def test_a_folder_that_cannot_be_written_is_named(a_fetus, cut, tmp_path):
