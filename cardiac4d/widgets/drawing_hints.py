@@ -11,8 +11,8 @@ def placeText(editor: Editor) -> str:
     phase = dict(zip(annotation.phases, (_(" (ED)"), _(" (ES)")), strict=True)).get(frame, "")
     degrees = f"{np.degrees(annotation.grid.angles[index]):.4g}"
     text = _("Frame {frame}{phase}, {degrees}°").format(frame=frame, phase=phase, degrees=degrees)
-    if (preview := editor.inference.preview(frame)).heart:
-        text += _(", cavity {volume} ml").format(volume=f"{preview.cavity_ml:#.3g}".rstrip("."))
+    if cavity_ml := editor.inference.cavity_ml(frame):
+        text += _(", cavity {volume} ml").format(volume=f"{cavity_ml:#.3g}".rstrip("."))
     return text
 
 

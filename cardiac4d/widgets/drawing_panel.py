@@ -115,8 +115,8 @@ class DrawingPanel(qt.QWidget):
         for index, button in enumerate(self._buttons()):
             layout.addWidget(button, row + 1 + index // 3, index % 3)
         otherKeys = plainLabel()
-        setMessage(otherKeys, _("Left, Right: angle.  Up, Down: frame.  +, -: wall.  F: fit."))
-        layout.addWidget(otherKeys, layout.rowCount(), 0, 1, 3)
+        setMessage(otherKeys, _("Left, Right: angle.  Up, Down: frame.\n+, -: wall.  F: fit."))
+        layout.addWidget(otherKeys, layout.rowCount() - 1, 1, 1, 2)
         layout.addWidget(self.doubtLabel, layout.rowCount(), 0, 1, 3)
 
     def _buttons(self) -> list[qt.QPushButton]:
@@ -154,6 +154,7 @@ class DrawingPanel(qt.QWidget):
             button(_("Copy frame"), "V", _("From the nearest drawn frame."), lambda e: e.copy(across_frames=True)),
             self.redoButton,
             self.ghostsButton,
+            button(_("Even wall"), "E", _("Redraw this wall smooth, at its mean thickness."), Editor.even_wall),
         ]
 
     def _edit(self, command: Callable[[Editor], object]) -> None:

@@ -6,6 +6,7 @@ from cardiac4d.radial.annotation.annotation import Annotation
 from cardiac4d.radial.annotation.editor import Editor
 from cardiac4d.radial.annotation.inference import Status
 from cardiac4d.radial.case import CAVITY
+from cardiac4d.radial.contours.trace import even_wall
 
 U = np.array([(-6, 9), (-6.5, 1), (-4, -6), (0, -9), (4, -6), (6.5, 1), (5.5, 9)], float)
 
@@ -145,3 +146,57 @@ def test_a_frame_is_never_both_ed_and_es(an_editor):
     for end_systole, phases in ((False, (0, None)), (True, (None, 0)), (True, (None, None))):
         an_editor.mark(end_systole=end_systole)
         assert Annotation(an_editor.annotation.folder).phases == phases
+
+
+def test_evening_redraws_another_programs_wall_once_and_can_be_undone(a_masked_case, its_case):
+    editor = Editor(Annotation(a_masked_case))
+    original = its_case.masks[editor.place]
+    for _ in range(2):
+        editor.even_wall()
+        assert (editor.mask() == even_wall(original, its_case.grid)).all()
+    assert (editor.mask() != original).any()
+    editor.undo()
+    assert (editor.mask() == original).all()
+    editor.delete_contour()
+    with pytest.raises(Refusal, match="no finished contour"):
+        editor.even_wall()
+
+
+@pytest.mark.parametrize("by_dragging", [False, True])
+def test_the_thickness_on_show_is_that_of_an_inferred_contour_once_it_is_taken(an_editor, click, by_dragging):
+    click(*U)
+    an_editor.step(slices=1)
+    an_editor.set_thickness(5)
+    point = an_editor.suggestion.lines[0][0]
+    drag(an_editor, point, point + 1) if by_dragging else an_editor.finish()
+    assert an_editor.thickness_mm == an_editor.sketch.thickness_mm != 5
+
+
+def test_a_tracked_frame_has_no_volume_once_the_contours_have_changed(an_editor, true_wall, a_fetus):
+    annotation, inference = an_editor.annotation, an_editor.inference
+    for index in (0, 3, 6, 9):
+        annotation.put((0, index), true_wall((0, index)))
+    inference.use_tracked(a_fetus.heart)
+    assert inference.cavity_ml(1) == pytest.approx(a_fetus.volumes_ml["lv"][1], rel=0.02)
+    an_editor.set_thickness(3)
+    assert inference.cavity_ml(0)
+    assert inference.cavity_ml(1) is None
+
+
+def test_marking_a_frame_makes_its_preview_follow_its_own_contours_alone(an_editor, click, a_fetus):
+    click(*U * 0.7)
+    an_editor.finish()
+    alone = an_editor.inference.cavity_ml(0)
+    an_editor.inference.use_tracked(a_fetus.heart)
+    assert an_editor.inference.cavity_ml(0) != alone
+    an_editor.mark(end_systole=False)
+    assert an_editor.inference.cavity_ml(0) == alone
+
+
+def test_a_slice_can_be_left_between_its_two_borders(an_editor, click):
+    an_editor.set_borders(True)
+    click(*U)
+    an_editor.finish()
+    an_editor.step(slices=1)
+    assert an_editor.place == (0, 1)
+    assert Annotation(an_editor.annotation.folder).unfinished == [(0, 0)]

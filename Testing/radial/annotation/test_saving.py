@@ -1,5 +1,7 @@
 import errno
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -114,3 +116,38 @@ def test_the_contours_outlive_a_folder_that_has_gone(a_masked_case, its_case, tm
     rescued = read_case(tmp_path / "elsewhere")
     assert (rescued.masks == annotation.masks).all()
     assert rescued.pixel_mm == its_case.pixel_mm
+
+
+def test_deleting_from_a_folder_that_has_gone_is_not_taken_for_saved(a_masked_case, tmp_path):
+    annotation, unplugged = Annotation(a_masked_case), a_masked_case.rename(tmp_path / "unplugged")
+    annotation.put((0, 0), None)
+    assert annotation.save_error
+    unplugged.rename(a_masked_case)
+    annotation.save()
+    assert not read_case(a_masked_case).drawn[0, 0]
+
+
+def test_a_mask_that_was_painted_on_elsewhere_again_is_kept_again(a_masked_case, its_case):
+    path, versions = a_masked_case / FIRST_MASK, []
+    for index in (1, 2):
+        Image.fromarray(its_case.masks[1, index]).save(path)
+        versions.append(path.read_bytes())
+        Annotation(a_masked_case).put((0, 0), None)
+    assert sorted(path.read_bytes() for path in (a_masked_case / store.ORIGINALS).iterdir()) == sorted(versions)
+
+
+def test_a_process_that_dies_in_mid_write_loses_only_that_change(an_editor, true_wall):
+    annotation, wall = an_editor.annotation, true_wall((0, 0))
+    annotation.put((0, 0), wall)
+    script = """
+import os, pathlib, sys
+from cardiac4d.radial.annotation.annotation import Annotation
+annotation = Annotation(pathlib.Path(sys.argv[1]))
+annotation.put((0, 1), annotation.sketch((0, 0)))
+os.fsync = lambda descriptor: (os.ftruncate(descriptor, 50), os._exit(9))
+annotation.put((0, 0), annotation.sketch((0, 0)).mirrored())
+"""
+    assert subprocess.run([sys.executable, "-c", script, annotation.folder]).returncode == 9
+    reopened = Annotation(annotation.folder)
+    assert reopened.drawn == [(0, 0), (0, 1)]
+    assert all((reopened.sketch(place).lines[0] == wall.lines[0]).all() for place in reopened.drawn)

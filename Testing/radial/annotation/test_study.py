@@ -1,3 +1,4 @@
+import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from cardiac4d import jobs
 from cardiac4d.errors import Refusal
 from cardiac4d.progress import no_progress
+from cardiac4d.radial.annotation import study as study_module
 from cardiac4d.radial.annotation.inference import section
 from cardiac4d.radial.annotation.sketch import Sketch
 from cardiac4d.radial.annotation.study import Study, case_at
@@ -88,3 +90,34 @@ def test_a_folder_that_cannot_be_written_is_named(a_fetus, cut, tmp_path):
     with pytest.raises(Refusal, match="cannot be saved in"):
         cut(study, a_fetus.apex, a_fetus.base)
     assert study.editor is None
+
+
+def test_of_two_copies_a_volume_goes_on_with_the_one_that_was_changed_last(a_study, a_fetus, tmp_path):
+    first = a_study.folder
+    a_study.save_in(tmp_path / "copy")
+    for older, newer in ((first, a_study.folder), (a_study.folder, first)):
+        for folder, seconds in ((older, 1e9), (newer, 2e9)):
+            os.utime(next(folder.glob("*.cfg")), (seconds, seconds))
+        assert Study.of_volume(a_study.name, a_fetus.sequence, tmp_path, [tmp_path / "copy"]).folder == newer
+
+
+@pytest.mark.parametrize("failing", ["reading the new case", "the last rename"])
+def test_an_axis_correction_that_fails_half_way_changes_nothing(a_study, a_fetus, cut, files_of, monkeypatch, failing):
+    editor, rename = a_study.editor, Path.rename
+    editor.annotation.put(
+        (0, 0), Sketch.traced(section(a_fetus.heart, editor.annotation.grid, 0), editor.annotation.grid)
+    )
+    before = files_of(a_study.folder)
+
+    def fail(*arguments):
+        raise OSError(5, "Input/output error")
+
+    if failing == "reading the new case":
+        monkeypatch.setattr(study_module, "Annotation", fail)
+    else:
+        monkeypatch.setattr(Path, "rename", lambda path, to: (fail if path.suffix == ".new" else rename)(path, to))
+    with pytest.raises((Refusal, OSError), match="Input/output"):
+        cut(a_study, a_fetus.apex + 1, a_fetus.base)
+    assert a_study.editor is editor
+    assert files_of(a_study.folder) == before
+    assert [*a_study.folder.parent.glob("*_radial*")] == [a_study.folder]

@@ -125,6 +125,10 @@ class Annotation:
         self._unsaved |= self._files.copy_to(folder, self.case)
         self.save()
 
+    def follow(self, folder: Path) -> None:
+        """Go on in this copy of the case."""
+        self._files.follow(folder)
+
     def _swap(self, state: _State) -> _State:
         place = state.place
         sketch, old_mask = self._sketches.pop(place, None), self.masks[place].copy()

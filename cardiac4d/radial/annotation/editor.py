@@ -12,16 +12,16 @@ from cardiac4d.radial.annotation.inference import Inference
 from cardiac4d.radial.annotation.sketch import Handle, Sketch
 from cardiac4d.radial.contours.masks import from_pixels
 from cardiac4d.radial.contours.shapes import LEAST_POINTS
+from cardiac4d.radial.reconstruct import _SAFE_GAP_DEGREES
 from cardiac4d.radial.slicing import FIELD
 
 _FIRST_THICKNESS = 0.1 / FIELD  # of the picture's height: a tenth of the ventricle that it was cut round
 _TREMOR = 0.35  # of the reach: a press that moves less is a click
-_ENOUGH_DEGREES = 60  # between drawn slices
 _NO_POINTS = np.empty((0, 2))
 
 
 class Editor:
-    """thickness_mm, borders: how the next contour is drawn. They follow the last one that was visited.
+    """thickness_mm, borders: how the next contour is drawn. They follow the last one that was on show.
 
     reach_mm, in the gestures: how near the pointer must be to take hold of something.
     """
@@ -57,7 +57,7 @@ class Editor:
         return self.sketch is not None and not self.sketch.finished
 
     def wants_more_angles(self, frame: int) -> bool:
-        return widest_gap_degrees(self.annotation.case.drawn[frame]) > _ENOUGH_DEGREES
+        return widest_gap_degrees(self.annotation.case.drawn[frame]) > _SAFE_GAP_DEGREES
 
     def mask(self) -> np.ndarray:
         return self._pending.mask(self.annotation.grid) if self._pending else self.annotation.masks[self.place]
@@ -117,7 +117,7 @@ class Editor:
     def release(self) -> None:
         pending, self._pending, self._held, self._dragging = self._pending, None, None, False
         if pending:
-            self.annotation.put(self.place, pending)
+            self._put(pending)
 
     def finish(self) -> None:
         """End the line that is being drawn, or take the inferred contour as it is."""
@@ -125,7 +125,7 @@ class Editor:
         sketch = self.sketch
         if sketch is None:
             if suggestion := self.suggestion:
-                self.annotation.put(self.place, suggestion)
+                self._put(suggestion)
         elif not sketch.finished:
             if len(sketch.lines[-1]) < LEAST_POINTS:
                 raise Refusal(f"A line needs at least {LEAST_POINTS} points; click on round the apex.")
@@ -153,8 +153,16 @@ class Editor:
         if not (neighbours := self._neighbours(across_frames=across_frames)):
             others = "frame is drawn at this angle" if across_frames else "angle is drawn in this frame"
             raise Refusal(f"No other {others}, so there is nothing to copy; click along the wall instead.")
-        self.annotation.put(self.place, neighbours[0])
-        self._follow_style()
+        self._put(neighbours[0])
+
+    def even_wall(self) -> None:
+        """Redraw the mask round its skeleton, at its mean thickness (Eq. 3)."""
+        self.go_to(self.place)
+        if not self.annotation.case.drawn[self.place]:
+            raise Refusal("There is no finished contour here to even; draw or accept one first.")
+        sketch, mask, grid = self.sketch, self.mask(), self.annotation.grid
+        if sketch is None or sketch.has_borders or (sketch.mask(grid) != mask).any():
+            self._put(Sketch.traced(mask, grid, borders=False))
 
     def set_thickness(self, thickness_mm: float) -> None:
         self.release()
@@ -206,6 +214,10 @@ class Editor:
         self.annotation.save()
         if self.annotation.save_error:
             raise Refusal("The latest contours are not saved; make room on the disk, or save in another folder.")
+
+    def _put(self, sketch: Sketch) -> None:
+        self.annotation.put(self.place, sketch)
+        self._follow_style()
 
     def _follow_style(self) -> None:
         if sketch := self.sketch:

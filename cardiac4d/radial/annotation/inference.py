@@ -16,8 +16,7 @@ from cardiac4d.radial.annotation.sketch import Sketch
 from cardiac4d.radial.case import RadialGrid
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
 from cardiac4d.radial.mesh_masks import mesh_masks
-
-_OWN_GAP_DEGREES = 90  # with drawn slices farther apart, a frame leans on its tracked mesh, as it will in the result
+from cardiac4d.radial.reconstruct import _KEY_GAP_DEGREES
 
 
 class Status(IntEnum):
@@ -47,11 +46,12 @@ class Inference:
     def __init__(self, annotation: Annotation) -> None:
         self._annotation = annotation
         self._tracked: BeatingHeart | None = None
-        self._previews: dict[int, tuple[int, Preview]] = {}  # by frame, with the revision that each is of
+        self._tracked_from: tuple | None = None  # the annotation's state
+        self._previews: dict[int, tuple[tuple[int, bool], Preview]] = {}  # by frame, with the `_basis` of each
 
     def use_tracked(self, heart: BeatingHeart) -> None:
         """Let the frames that are not drawn follow a reconstruction."""
-        self._tracked = heart
+        self._tracked, self._tracked_from = heart, self._annotation.state
         self._previews.clear()
 
     def statuses(self) -> np.ndarray:
@@ -59,8 +59,8 @@ class Inference:
         drawn = self._annotation.case.drawn
         statuses = np.full(drawn.shape, Status.INFERRED if self._tracked else Status.MISSING)
         statuses[drawn.any(axis=1)] = Status.INFERRED
-        for frame, (revision, preview) in self._previews.items():
-            if preview.problem and revision == self._annotation.revisions[frame]:
+        for frame, (basis, preview) in self._previews.items():
+            if preview.problem and basis == self._basis(frame):
                 statuses[frame] = Status.MISSING
         statuses[drawn] = Status.DRAWN
         for place in self._annotation.unfinished:
@@ -68,10 +68,16 @@ class Inference:
         return statuses
 
     def preview(self, frame: int) -> Preview:
-        revision = self._annotation.revisions[frame]
-        if frame not in self._previews or self._previews[frame][0] != revision:
-            self._previews[frame] = revision, self._fit(frame)
+        basis = self._basis(frame)
+        if frame not in self._previews or self._previews[frame][0] != basis:
+            self._previews[frame] = basis, self._fit(frame)
         return self._previews[frame][1]
+
+    def cavity_ml(self, frame: int) -> float | None:
+        """None also where it would come from tracking contours that have changed since."""
+        preview = self.preview(frame)
+        is_stale = self._leans_on_tracking(frame) and self._tracked_from != self._annotation.state
+        return preview.cavity_ml if preview.heart and not is_stale else None
 
     def sketch(self, place: Place, *, borders: bool) -> Sketch | None:
         """The preview's section, as a contour that could be taken over."""
@@ -83,13 +89,22 @@ class Inference:
                 preview.sketches[key] = Sketch.traced(mask, grid, borders=borders)
         return preview.sketches.get(key)
 
+    def _basis(self, frame: int) -> tuple[int, bool]:
+        return self._annotation.revisions[frame], self._leans_on_tracking(frame)
+
+    def _leans_on_tracking(self, frame: int) -> bool:
+        """As it will in the result."""
+        drawn = self._annotation.case.drawn[frame]
+        is_key = drawn.any() if frame in self._annotation.phases else widest_gap_degrees(drawn) <= _KEY_GAP_DEGREES
+        return self._tracked is not None and not is_key
+
     def _fit(self, frame: int) -> Preview:
         annotation = self._annotation
         masks, drawn, grid = annotation.masks[frame], annotation.case.drawn[frame], annotation.grid
         tracked = self._tracked and _one_frame(self._tracked, frame)
         if not drawn.any():
             return Preview(tracked)
-        if tracked and frame not in annotation.phases and widest_gap_degrees(drawn) > _OWN_GAP_DEGREES:
+        if tracked and self._leans_on_tracking(frame):
             masks, drawn = np.where(drawn[:, None, None], masks, mesh_masks(tracked, grid)[0]), np.ones_like(drawn)
         try:
             fit = fit_frame(masks, drawn, grid)

@@ -50,8 +50,7 @@ class Sketch:
     def last_line_is_whole(self) -> bool:
         """It has gone round the apex and come back to the level where it began."""
         line = self.lines[-1]
-        depth = np.ptp(line[:, 1]) if len(line) > LEAST_POINTS else 0
-        return bool(abs(line[-1, 1] - line[0, 1]) < _LEVEL * depth)
+        return len(line) > LEAST_POINTS and bool(abs(line[-1, 1] - line[0, 1]) < _LEVEL * np.ptp(line[:, 1]))
 
     @property
     def lacks_a_line(self) -> bool:

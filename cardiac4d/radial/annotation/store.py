@@ -5,6 +5,7 @@ disagree. An unfinished contour has an empty mask, which counts as not drawn.
 """
 
 import io
+import itertools
 import json
 import os
 import re
@@ -26,7 +27,7 @@ from cardiac4d.radial.case import RadialCase
 
 CHUNK = "Cardiac4D contour"
 VERSION = 1
-ORIGINALS = "mask-original"  # masks from other programs, as they were before their first edit
+ORIGINALS = "mask-original"  # masks from other programs, as they were before they were edited here
 
 
 class CaseFiles:
@@ -56,9 +57,10 @@ class CaseFiles:
     def write_mask(self, place: Place, mask: np.ndarray, sketch: Sketch | None) -> None:
         """With neither a pixel nor a sketch, the file goes."""
         path = self._masks.setdefault(place, self.folder / MASKS / picture_name(self._name, place))
-        original = self.folder / ORIGINALS / path.name
-        if place in self._foreign and path.exists() and not original.exists():
-            _replace(original, path.read_bytes())
+        path.parent.mkdir(exist_ok=True)  # fails if the case has gone with its disk, which deleting alone would not
+        if place in self._foreign and path.exists():
+            _replace(vacant(self.folder / ORIGINALS / path.stem, path.suffix), path.read_bytes())
+        self._foreign.discard(place)
         if sketch is None and not mask.any():
             path.unlink(missing_ok=True)
             return
@@ -99,10 +101,20 @@ class CaseFiles:
         copy_files([*filter(Path.exists, [*paths, self.folder / cfg])], self.folder, folder)
         if not (folder / cfg).exists():
             _replace(folder / cfg, cfg_text(case).encode())
+        self.follow(folder)
+        return {place for place, path in self._masks.items() if not path.exists()}
+
+    def follow(self, folder: Path) -> None:
+        """The files have been copied there."""
         for pictures in (self._images, self._masks):
             pictures.update({place: folder / path.relative_to(self.folder) for place, path in pictures.items()})
         self.folder = folder
-        return {place for place, path in self._masks.items() if not path.exists()}
+
+
+def vacant(stem: Path, suffix: str = "") -> Path:
+    """This name or, if it is taken, the first of `_2`, `_3` and so on that is not."""
+    numbers = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
+    return next(path for number in numbers if not (path := stem.with_name(stem.name + number + suffix)).exists())
 
 
 def copy_files(paths: list[Path], source: Path, target: Path) -> None:

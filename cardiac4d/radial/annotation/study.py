@@ -42,9 +42,8 @@ class Study:
         """Go on with this volume's case, if it is the one that was open before, or is in one of these folders."""
         if before and before.editor and is_cut_from(before.editor.annotation, volume):
             return cls(name, before.folder, volume, before.editor)
-        for parent in (*elsewhere, home):
-            if annotation := find_work(parent, name, volume):
-                return cls(name, annotation.folder, volume, Editor(annotation))
+        if annotation := find_work([home, *elsewhere], name, volume):
+            return cls(name, annotation.folder, volume, Editor(annotation))
         return cls(name, new_folder(home, name), volume, None)
 
     @property
@@ -70,10 +69,12 @@ class Study:
         before = self.editor
         if before is None:
             self.folder = new_folder(self.folder.parent, self.name)
+        editor = Editor(Annotation(job_folder / CASE))  # first, or a failure would leave the old one on new slices
         aside = install(job_folder / CASE, self.folder)
-        self.editor = Editor(Annotation(self.folder))
+        editor.annotation.follow(self.folder)
+        self.editor = editor
         if before:
-            self.editor.go_to(before.place)
+            editor.go_to(before.place)
         return aside
 
     def save_in(self, parent: Path) -> None:

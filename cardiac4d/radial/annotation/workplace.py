@@ -1,17 +1,17 @@
 """Where a volume's annotation is kept, and finding it again."""
 
-import itertools
 import re
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.feecho4d import is_case
+from cardiac4d.io.feecho4d.cfg import SUFFIX
+from cardiac4d.io.feecho4d.pictures import MASKS, find_pictures
 from cardiac4d.radial.annotation.annotation import Annotation
-from cardiac4d.radial.annotation.store import copy_files
+from cardiac4d.radial.annotation.store import copy_files, vacant
 from cardiac4d.radial.slicing import sample_planes
 from cardiac4d.sequence import ImageSequence
 
@@ -22,14 +22,14 @@ def case_name(study: str) -> str:
 
 
 def new_folder(parent: Path, study: str) -> Path:
-    return _vacant(parent / f"{case_name(study)}_radial")
+    return vacant(parent / f"{case_name(study)}_radial")
 
 
-def find_work(parent: Path, study: str, volume: ImageSequence) -> Annotation | None:
-    """The latest case in `parent` that was cut from this very volume. Sharing its name is not enough."""
+def find_work(parents: list[Path], study: str, volume: ImageSequence) -> Annotation | None:
+    """Of the cases in these folders that were cut from this very volume, the one that was changed last."""
     pattern = re.compile(rf"{re.escape(case_name(study))}_radial(_\d+)?")
-    folders = [path for path in parent.glob("*_radial*") if pattern.fullmatch(path.name) and is_case(path)]
-    for folder in sorted(folders, key=lambda path: (len(path.name), path.name), reverse=True):
+    named = {path for parent in parents for path in parent.glob("*_radial*") if pattern.fullmatch(path.name)}
+    for folder in sorted(filter(is_case, named), key=_last_change, reverse=True):
         if is_cut_from(annotation := Annotation(folder), volume):
             return annotation
     return None
@@ -46,7 +46,7 @@ def is_cut_from(annotation: Annotation, volume: ImageSequence) -> bool:
 def install(case: Path, folder: Path) -> Path | None:
     """Copy a new case to its folder. One that is there is set aside, never deleted: returns where."""
     ready = folder.with_name(f".{folder.name}.new")
-    aside = _vacant(folder.with_name(f"{folder.name}_old_axis")) if folder.exists() else None
+    aside = vacant(folder.with_name(f"{folder.name}_old_axis")) if folder.exists() else None
     try:
         shutil.rmtree(ready, ignore_errors=True)
         copy_files([path for path in case.rglob("*") if path.is_file()], case, ready)
@@ -67,6 +67,7 @@ def install(case: Path, folder: Path) -> Path | None:
     return aside
 
 
-def _vacant(folder: Path) -> Path:
-    numbered: Iterator[Path] = (folder.with_name(f"{folder.name}_{number}") for number in itertools.count(2))
-    return next(path for path in itertools.chain([folder], numbered) if not path.exists())
+def _last_change(case: Path) -> tuple[int, int, Path]:
+    """Where a disk's clock is too coarse to tell, the higher number is the later case."""
+    files = [*case.glob(f"*{SUFFIX}"), *find_pictures(case / MASKS).values()]
+    return max((path.stat().st_mtime_ns for path in files), default=0), len(case.name), case
