@@ -42,8 +42,9 @@ def test_the_camera_sees_the_whole_heart_from_the_front_with_the_apex_down(a_sce
     show_result(a_result)
     camera = a_scene.GetSingletonNode("1", "vtkMRMLCameraNode").GetCamera()
     rays = np.concatenate([model_points(model) for model in a_result.models.values()]) - camera.GetPosition()
-    cosines = rays @ camera.GetDirectionOfProjection() / np.linalg.norm(rays, axis=1)
-    assert 0.25 < np.degrees(np.arccos(cosines.min())) / camera.GetViewAngle() < 0.5
+    off_centre = np.linalg.norm(np.cross(rays, camera.GetDirectionOfProjection()), axis=1)
+    assert camera.GetParallelProjection()
+    assert 0.5 < off_centre.max() / camera.GetParallelScale() < 1
     assert camera.GetDirectionOfProjection()[1] < 0
     assert np.dot(camera.GetViewUp(), a_result.summary.long_axis) < -0.9
 
@@ -79,3 +80,7 @@ def test_the_layout_has_the_views_that_a_result_fills(a_scene, a_result):
     views = a_scene.GetNumberOfNodesByClass("vtkMRMLAbstractViewNode")
     show_result(a_result)
     assert views == a_scene.GetNumberOfNodesByClass("vtkMRMLAbstractViewNode") == 6
+
+
+def test_only_the_wall_hides_its_back_faces(a_result):
+    assert [key for key, model in a_result.models.items() if model.GetDisplayNode().GetBackfaceCulling()] == ["myo"]

@@ -22,7 +22,7 @@ ANGLE_GHOST_RGB, FRAME_GHOST_RGB = (150, 235, 170), (225, 150, 255)
 _WHITE = (255, 255, 255)
 _MASK_OPACITY = 0.25
 _SPAN = 0.8  # of the picture's side, unless its masks need more
-_CAMERA_DISTANCE = 2.8  # spans, at which the ventricle fits across the narrow 3D view
+_CAMERA_SPAN = 1.5  # spans, at which the ventricle fits across the narrow 3D view
 _PLANE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) * (0.22, 0.3)  # its frame in 3D, in picture sides
 _DASH = 4  # samples of a curve
 
@@ -63,7 +63,7 @@ class DrawingDisplay:
         side = max(_SPAN * self._grid.rows * self._grid.pixel_mm[1], 2.2 * reach)
         place_slice(self._view, *self._plane(), side)
         x, y, down, centre = in_ras(self._grid.to_lps[:3].T)
-        aim_camera(self._scene, centre, y + 0.45 * x - 0.25 * down, -down, _CAMERA_DISTANCE * side)
+        aim_camera(self._scene, centre, y + 0.45 * x - 0.25 * down, -down, _CAMERA_SPAN * side)
 
     def on_slice(self, ras: np.ndarray) -> np.ndarray:
         """A point of the view as (u, v)."""

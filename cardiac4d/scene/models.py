@@ -28,6 +28,7 @@ def style_model(model: slicer.vtkMRMLModelNode, key: str) -> None:
     display = model.GetDisplayNode()
     display.SetColor(colour(key))
     display.SetOpacity(WALL_OPACITY if key == "myo" else 1.0)
+    display.SetBackfaceCulling(key == "myo")  # or its inner sheet would mottle the cavity, with which it coincides
     display.SetAmbient(0.15)
     display.SetDiffuse(0.85)
     display.SetSpecular(0.15)

@@ -14,7 +14,9 @@ PLOT_VIEW = "PlotView1"
 TABLE_VIEW = "TableView1"
 
 SLICE_SPAN = 1.3  # of the heart's diameter
-CAMERA_DISTANCE = 2.2  # diameters, which nearly fills a square view at the default angle of 30 degrees
+CAMERA_SPAN = 1.2  # likewise
+# A scene does not hold its camera's clipping range. Opened in an empty Slicer, it gets one round this distance.
+CAMERA_DISTANCE_MM = 500
 BACKGROUND = (0.07, 0.08, 0.1)
 
 
@@ -93,13 +95,16 @@ def _look_at(result: Result) -> None:
         origin = centre + ((through - centre) @ normal) * normal
         place_slice(view_node(scene, "vtkMRMLSliceNode", name), normal, x, origin, SLICE_SPAN * diameter)
 
-    aim_camera(scene, centre, front - 0.3 * apex, -apex, CAMERA_DISTANCE * diameter)
+    aim_camera(scene, centre, front - 0.3 * apex, -apex, CAMERA_SPAN * diameter)
 
 
 def aim_camera(
-    scene: slicer.vtkMRMLScene, centre: np.ndarray, towards_eye: np.ndarray, up: np.ndarray, distance_mm: float
+    scene: slicer.vtkMRMLScene, centre: np.ndarray, towards_eye: np.ndarray, up: np.ndarray, span_mm: float
 ) -> None:
+    """span_mm: the view's height. It is orthographic, since from so far a perspective cannot tell depths apart."""
     view = view_node(scene, "vtkMRMLViewNode", THREE_D_VIEW)
+    view.SetRenderMode(view.Orthographic)
+    view.SetFieldOfView(span_mm / 2)
     view.SetBoxVisible(False)
     view.SetAxisLabelsVisible(False)
     view.SetBackgroundColor(BACKGROUND)
@@ -107,14 +112,15 @@ def aim_camera(
     camera = view_node(scene, "vtkMRMLCameraNode", THREE_D_VIEW)
     with slicer.util.NodeModify(camera):
         camera.SetFocalPoint(centre)
-        camera.SetPosition(centre + distance_mm * _unit(towards_eye))
+        camera.SetPosition(centre + CAMERA_DISTANCE_MM * _unit(towards_eye))
         camera.SetViewUp(up)
-        camera.SetViewAngle(30)
+        camera.SetParallelProjection(True)
+        camera.SetParallelScale(span_mm / 2)
         camera.ResetClippingRange()
 
 
 def unclip_camera(scene: slicer.vtkMRMLScene) -> None:
-    """A scene does not hold its camera's clipping range, so an opened one gets that of whatever was shown before."""
+    """A scene that is opened over another gets the clipping range of whatever was shown before."""
     camera = view_node(scene, "vtkMRMLCameraNode", THREE_D_VIEW).GetCamera()
     camera.SetClippingRange(camera.GetDistance() / 20, camera.GetDistance() * 20)
 

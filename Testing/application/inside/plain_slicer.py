@@ -8,6 +8,8 @@ import slicer
 sys.path.insert(0, str(Path(__file__).parent))
 from driver import FOLDER, problems_logged, report, screenshot, wait_until
 
+screenshot(FOLDER / "empty.png")
+slicer.mrmlScene.Clear()
 slicer.util.loadScene(str(FOLDER / "scene.mrb"))
 views = slicer.app.layoutManager()
 browser = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSequenceBrowserNode")
@@ -19,9 +21,12 @@ screenshot(FOLDER / "window.png")
 
 chart = views.plotWidget(0).plotView().chart()
 plots = {plot.GetLabel(): plot for plot in map(chart.GetPlot, range(chart.GetNumberOfPlots()))}
+camera = views.threeDWidget(0).threeDView().cameraNode().GetCamera()
+near, far = camera.GetClippingRange()
 report(
     {
         "our_code_is_loaded": "cardiac4d" in sys.modules,
+        "heart_is_in_range": near + 100 < camera.GetDistance() < far - 100,
         "lines": [*plots],
         "marker_ms": plots["Now"].GetInput().GetValue(0, 0).ToDouble(),
         "lv_bounds": browser.GetNodeReference("Cardiac4D.lv").GetPolyData().GetBounds(),
