@@ -14,7 +14,7 @@ from cardiac4d.radial.annotation.study import Study, case_at
 from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.layout import LAYOUT
 from cardiac4d.scene.radial_layouts import AXIS_LAYOUT, DRAWING_LAYOUT
-from cardiac4d.scene.result import Result
+from cardiac4d.scene.result import Result, results_in
 from cardiac4d.widgets.axis_panel import AxisPanel
 from cardiac4d.widgets.drawing_panel import DrawingPanel
 from cardiac4d.widgets.folder_panel import FolderPanel, workFolders
@@ -39,7 +39,7 @@ class AnnotationFlow(qt.QWidget):
         self.stage: str | None = None
         self.isEntered = False
         self._result: Result | None = None
-        self._resultOf: object = None  # the state of the annotation that gave it
+        self._resultOf: object = None  # the state of the annotation that gave it, or in which it was opened
         self._layoutBefore = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
         self._build()
         self._update()
@@ -126,6 +126,8 @@ class AnnotationFlow(qt.QWidget):
         self.axisPanel.accepted.connect(self._goOn)
         self.drawingPanel.keys.key("R", lambda: qt.QTimer.singleShot(0, self._goOn))
         self.runPanel.busyChanged.connect(self._update)
+        self.folderPanel.moved.connect(self._update)
+        self.drawingPanel.changed.connect(self._followEdit)
         for panel in (self.axisPanel, self.drawingPanel):
             panel.changed.connect(lambda: self._say(None))
 
@@ -148,13 +150,23 @@ class AnnotationFlow(qt.QWidget):
             views.setLayout(self._layoutBefore)
 
     def _currentResult(self) -> Result | None:
-        """The last result, while it is in the scene and nothing has been drawn since."""
-        editor = self.study.editor if self.study else None
-        is_current = editor and editor.annotation.state == self._resultOf
-        return self._result if is_current and self._result and self._result.browser.GetScene() else None
+        return self._result if self._result and self._result.browser.GetScene() else None
+
+    def _followEdit(self) -> None:
+        """Numbers of contours that have changed must not live on in a saved scene, or in another module's list."""
+        if self.drawingPanel.editor.annotation.state != self._resultOf:
+            self._removeResults()
+
+    def _removeResults(self) -> None:
+        """This case's, among them any from before it was last opened."""
+        assert self.study and self.study.editor
+        for result in results_in(slicer.mrmlScene):
+            if result == self._result or result.summary.source == str(self.study.folder):
+                result.remove()
+        self._result, self._resultOf = None, self.study.editor.annotation.state
 
     def _take(self, study: Study) -> None:
-        self.study = study
+        self.study, self._resultOf = study, study.editor and study.editor.annotation.state
         self.goTo(DRAW if study.editor else AXIS)
         doubts = study.editor.annotation.case.warnings if study.editor else study.volume and study.volume.warnings
         setMessage(self.noteLabel, "\n\n".join(doubts or ()))
@@ -178,6 +190,7 @@ class AnnotationFlow(qt.QWidget):
     def _collectCut(self, job: Path) -> None:
         assert self.study
         aside = self.study.take_cut(job)
+        self._removeResults()
         self.goTo(DRAW)
         note = _("The contours were moved onto the new slices: check them. The case as it was is kept in {folder}")
         setMessage(self.noteLabel, note.format(folder=aside) if aside else None)
@@ -187,10 +200,9 @@ class AnnotationFlow(qt.QWidget):
         analysis = Analysis.from_job(job)
         self.study.editor.inference.use_tracked(analysis.heart)
         self._suspend()
-        if self._result and self._result.browser.GetScene():  # its numbers are of contours that have changed
-            self._result.remove()
+        self._removeResults()
         self.resultPanel.add(self.study.name, str(self.study.folder), analysis)
-        self._result, self._resultOf, self.stage = self.resultPanel.result, self.study.editor.annotation.state, RESULT
+        self._result, self.stage = self.resultPanel.result, RESULT
         setMessage(self.noteLabel, None)
 
     def _attempt(self, step: Callable[[], None]) -> bool:

@@ -1,5 +1,6 @@
 """Where the annotation is saved, and the alarm when it is not."""
 
+import json
 import os
 from pathlib import Path
 
@@ -11,17 +12,23 @@ from cardiac4d.errors import Refusal
 from cardiac4d.radial.annotation.study import Study
 from cardiac4d.widgets.labels import ERROR, plainLabel, setMessage
 
-FOLDER_SETTING = "Cardiac4D/AnnotationFolder"
+FOLDERS_SETTING = "Cardiac4D/AnnotationFolders"  # JSON: all that were ever chosen, the latest first
 
 
 def workFolders(source: Path | None) -> tuple[Path, list[Path]]:
     """Where a new case goes, which is beside its volume if it can, and where else an earlier one may be."""
-    chosen = Path(qt.QSettings().value(FOLDER_SETTING, "") or slicer.app.defaultScenePath)
+    chosen = [*map(Path, _chosenFolders()), Path(slicer.app.defaultScenePath)]
     beside = [source.parent] if source else []
-    return beside[0] if beside and os.access(beside[0], os.W_OK) else chosen, [chosen, *beside]
+    return beside[0] if beside and os.access(beside[0], os.W_OK) else chosen[0], [*chosen, *beside]
+
+
+def _chosenFolders() -> list[str]:
+    return json.loads(qt.QSettings().value(FOLDERS_SETTING, "") or "[]")
 
 
 class FolderPanel(qt.QWidget):
+    moved = qt.Signal()
+
     def __init__(self, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
         self._study: Study | None = None
@@ -65,8 +72,8 @@ class FolderPanel(qt.QWidget):
         except Refusal as refusal:
             setMessage(self.errorLabel, str(refusal))
         else:
-            qt.QSettings().setValue(FOLDER_SETTING, str(parent))
-            self.showStudy(self._study)
+            qt.QSettings().setValue(FOLDERS_SETTING, json.dumps([*dict.fromkeys([str(parent), *_chosenFolders()])]))
+            self.moved.emit()
 
     def eventFilter(self, window: qt.QObject, event: qt.QEvent) -> bool:
         """Of the main window, only while there are changes that closing it would lose."""

@@ -178,7 +178,7 @@ class ResultPanel(qt.QWidget):
     def _openReport(self) -> None:
         if self.result is None:
             return
-        if self.result not in self._reportFolders:
+        if self.result not in self._reportFolders or not self._reportFolders[self.result].exists():
             self._reportFolders[self.result] = temporaryFolder()
         path = self._reportFolders[self.result] / REPORT
         path.write_bytes(self._analyses[self.result].files[REPORT])

@@ -3,7 +3,9 @@
 import logging
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,9 @@ from cardiac4d.worker import Message
 
 # A setting of the application and not of the scene: opening someone's scene must not choose what program runs.
 INTERPRETER_SETTING = "Cardiac4D/Interpreter"
+
+_FOLDER_PREFIX = "Cardiac4D-"
+_ABANDONED_S = 24 * 3600  # a younger folder may be in use by another Slicer
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class WorkerClient:
         self._stopped: list[WorkerProcess] = []
         self._job: Job | None = None
         self._folder: Path | None = None
+        removeAbandonedFolders()
 
     @property
     def busy(self) -> bool:
@@ -126,7 +132,15 @@ class WorkerClient:
 
 def temporaryFolder() -> Path:
     """A new folder that only this user can read."""
-    return Path(tempfile.mkdtemp(prefix="Cardiac4D-", dir=slicer.app.temporaryPath))
+    return Path(tempfile.mkdtemp(prefix=_FOLDER_PREFIX, dir=slicer.app.temporaryPath))
+
+
+def removeAbandonedFolders() -> None:
+    """A power cut or a crash can leave a patient's images behind."""
+    for folder in Path(slicer.app.temporaryPath).glob(_FOLDER_PREFIX + "[a-z0-9_]" * 8):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED_S:
+                shutil.rmtree(folder)
 
 
 def _failure(cause: str) -> str:

@@ -1,6 +1,7 @@
 """An annotator's whole job, with the mouse and the keys. The steps run in order, and build on each other."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -18,10 +19,17 @@ from cardiac4d.radial.annotation.inference import Status, section
 from cardiac4d.radial.annotation.sketch import Sketch
 from cardiac4d.radial.contours.masks import to_pixels
 from cardiac4d.scene.radial_layouts import DRAWING_VIEW
+from cardiac4d.scene.result import results_in
+from cardiac4d.widgets.folder_panel import workFolders
+from cardiac4d.widgets.worker_client import temporaryFolder
 
 TRUTH = np.load(FOLDER / "truth.npz")
 ED, ES = TRUTH["phases"].tolist()
 VOLUME, CASE, FOREIGN = FOLDER / "Zoë 21w.nii.gz", FOLDER / "Zoë_21w_radial", FOLDER / "foreign"
+
+ABANDONED, IN_USE = temporaryFolder(), temporaryFolder()
+(ABANDONED / "images.npz").touch()
+os.utime(ABANDONED, (1e9, 1e9))
 
 hands.take_the_window()
 module = open_module("FetalRadial")
@@ -112,6 +120,11 @@ def stored_points(folder=CASE):
     annotation = Annotation(folder)
     places = annotation.drawn + annotation.unfinished
     return {place: np.concatenate(annotation.sketch(place).lines).tolist() for place in places}
+
+
+def step_images_that_a_power_cut_left_behind_are_removed():
+    assert not ABANDONED.exists()
+    IN_USE.rmdir()
 
 
 def step_what_is_no_echo_is_named():
@@ -253,6 +266,16 @@ def step_end_systole_is_drawn_as_two_borders():
     screenshot(FOLDER / "5-drawing.png")
 
 
+def step_two_borders_are_evened_into_one_wall():
+    click_cell(ES, 9)
+    borders = points()
+    hands.key("E")
+    assert editor().sketch.thickness_mm == editor().thickness_mm
+    hands.key("Z")
+    assert (points() == borders).all()
+    click_cell(ED, 9)
+
+
 def step_the_keys_belong_to_this_module_alone():
     slicer.util.selectModule("Data")
     assert views.layout == LAYOUT_BEFORE
@@ -291,19 +314,22 @@ def step_reconstruct_gives_the_phantoms_numbers_and_leaves_the_contours_alone():
     screenshot(FOLDER / "6-result.png")
 
 
-def step_the_annotator_goes_back_and_an_edit_puts_the_result_out_of_reach():
+def step_the_annotator_goes_back_and_an_edit_removes_the_result():
     flow.runPanel.runButton.click()
     assert flow.stage == "draw"
     assert flow.stageButtons["result"].enabled
     assert not (panel.grid.statuses == Status.MISSING).any()
     click_cell(ES + 2, 4)
     screenshot(FOLDER / "7-tracked.png")
+    assert "cavity" in panel.placeLabel.text
     inferred = editor().suggestion.lines[0][2]
     mesh = preview_points()
     hands.drag(DRAWING_VIEW, in_lps(inferred), in_lps(np.add(inferred, (0.5, 0))))
     assert 0 < np.abs(preview_points() - mesh).max() < 1
     assert panel.grid.statuses[ES + 2, 4] == Status.DRAWN
     assert not flow.stageButtons["result"].enabled
+    assert not results_in(scene)
+    assert "cavity" not in panel.placeLabel.text
     hands.key("Z")
 
 
@@ -353,6 +379,28 @@ def step_a_scene_saved_with_its_result_opens_with_that_and_offers_the_case():
     assert_the_3d_view_is_not_clipped_away()
 
 
+def step_that_result_stays_until_its_case_is_edited():
+    open_study(CASE)
+    hands.key("Down")
+    assert results_in(scene)
+    hands.key("Up")
+    hands.key("Delete")
+    assert not results_in(scene)
+    hands.key("Z")
+
+
+def step_closing_the_scene_in_mid_run_leaves_no_result_and_no_images():
+    before = files_of(CASE)
+    hands.key("R")
+    settle()
+    job = flow.runPanel.client._folder
+    assert job.exists()
+    scene.Clear()
+    wait_until(lambda: not job.exists())
+    assert not (flow.study or flow.runPanel.client.busy or results_in(scene))
+    assert files_of(CASE) == before
+
+
 def step_another_programs_masks_are_editable_and_untouched_until_edited():
     before = files_of(FOREIGN)
     open_study(FOREIGN)
@@ -381,7 +429,10 @@ def step_a_disk_that_takes_nothing_is_announced_and_loses_nothing():
     assert not slicer.util.mainWindow().close()
     assert panel.visible
     assert points().tolist() == edited
+    flow.folderPanel.saveIn(FOLDER / "stick")
     flow.folderPanel.saveIn(FOLDER / "kept")
+    assert FOLDER / "stick" in workFolders(None)[1]
+    assert sys.modules["FetalRadial"].FetalRadialLogic().choices().caseFolder == str(flow.study.folder)
     assert not flow.folderPanel.errorLabel.visible
     assert stored_points(FOLDER / "kept" / "phantom_radial")[0, 1] == edited
 
