@@ -8,6 +8,7 @@ from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, RV_BORD
 from cardiac4d.tetheart.pull import pull_onto_border
 from cardiac4d.tetheart.solid import Solids
 
+_LARGEST_SWELL = 0.005  # view units: under half a millimetre
 # A parabola through five frames (Savitzky and Golay) keeps the depth of end-systole, which an average would not.
 _SMOOTHING = {-2: -3 / 35, -1: 12 / 35, 0: 17 / 35, 1: 12 / 35, 2: -3 / 35}
 _LEAST_FRAMES_TO_SMOOTH = 15
@@ -36,11 +37,27 @@ def _corrections(
     endocardium = pull_onto_border(ENDOCARDIUM, lv, points[0], contours, carried=wall.points)
     epicardium = pull_onto_border(EPICARDIUM, wall, points[1], contours, on_border=outer > 0.5)
     lv_moves, inner_moves = endocardium.split([len(lv.points), len(wall.points)], 1)
+    wall_moves = inner_moves.lerp(epicardium, outer[:, None])
+    rv_moves = pull_onto_border(RV_BORDER, rv, points[2], contours)
+
+    # A smooth mesh cuts the corners of a stack of slices, whose sum is the volume that the clinic means.
+    lv_volumes, epicardial_volumes, rv_volumes = torch.stack([solids.volumes for solids in contours], 1)
+    lv_normals, wall_normals, rv_normals = (surface.normals() for surface in surfaces)
+    lv_swell = _swell(lv, points[0] + lv_moves, lv_normals, lv_volumes)
+    outwards, inwards = wall_normals * outer[:, None], wall_normals * (1 - outer[:, None])
+    wall_moves = wall_moves - lv_swell * inwards
     return [
-        lv_moves,
-        inner_moves.lerp(epicardium, outer[:, None]),
-        pull_onto_border(RV_BORDER, rv, points[2], contours),
+        lv_moves + lv_swell * lv_normals,
+        wall_moves + _swell(wall, points[1] + wall_moves, outwards, epicardial_volumes - lv_volumes) * outwards,
+        rv_moves + _swell(rv, points[2] + rv_moves, rv_normals, rv_volumes) * rv_normals,
     ]
+
+
+def _swell(surface: Surface, points: Tensor, directions: Tensor, volumes: Tensor) -> Tensor:
+    """(frames, 1, 1): the small step along (vertices, 3) directions that gives each frame its volume."""
+    areas = torch.stack([Surface(frame, surface.triangles).vertex_areas() for frame in points])
+    shortfall = volumes - (areas * points).sum((1, 2)) / 3
+    return (shortfall / (areas * directions).sum((1, 2))).clamp(-_LARGEST_SWELL, _LARGEST_SWELL)[:, None, None]
 
 
 def _smooth(points: Tensor) -> Tensor:

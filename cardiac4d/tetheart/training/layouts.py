@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import SimpleITK as sitk
 
 from cardiac4d.errors import Refusal
+from cardiac4d.io.nifti import read_nifti
 
 _HELD_OUT = {"testing", "validation"}
 _FROM_MNMS_LABELS = np.array([0, 3, 2, 1], np.uint8)  # M&Ms swaps the two ventricles
@@ -99,5 +99,6 @@ def _from_cine(path: Path, keyframes: list[int], labels: np.ndarray) -> Labelled
 
 
 def _read(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    image = sitk.ReadImage(path)
-    return sitk.GetArrayFromImage(image), np.array(image.GetSpacing()[:3])
+    """A 3D or 4D file's voxels, and its spacing."""
+    image = read_nifti(path)
+    return image.voxels[0] if image.frames == 1 else image.voxels, image.spacing_mm
