@@ -18,6 +18,7 @@ import os
 import queue
 import shutil
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from importlib import invalidate_caches
@@ -29,6 +30,7 @@ from cardiac4d.errors import Refusal
 from cardiac4d.jobs import JOBS, packages_for
 
 MARKER = b"cardiac4d-worker-1:"
+_CLEAN_UP_S = 1
 
 Message = dict[str, Any]
 
@@ -76,7 +78,9 @@ def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Message]) -> None:
             folder = request["folder"]
             requests.put(request)
     finally:
-        if folder:  # the application may have crashed, and then nobody else will remove the patient's images
+        # The application may have crashed, and then nobody else will remove the patient's images.
+        deadline = time.monotonic() + _CLEAN_UP_S
+        while folder and os.path.exists(folder) and time.monotonic() < deadline:  # the job may still be adding files
             shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
 
