@@ -15,8 +15,8 @@ from cardiac4d.radial.ghd.template import base_to_apex, unit
 from cardiac4d.radial.phases import with_phases
 from cardiac4d.results.timings import timed
 
-_SAFE_GAP_DEGREES = 60  # between drawn slices: wider is warned of
-_KEY_GAP_DEGREES = 90  # wider, and the frame is better tracked from others than fitted alone
+SAFE_GAP_DEGREES = 60  # between drawn slices: wider is warned of
+KEY_GAP_DEGREES = 90  # wider, and the frame is better tracked from others than fitted alone
 _MOST_TURN = np.cos(np.radians(60))  # of one frame's ventricle from the others'
 
 
@@ -82,7 +82,7 @@ def reconstruct(
 
 def _key_frames(case: RadialCase) -> np.ndarray:
     """(frames,): those whose meshes come from their own drawn masks alone."""
-    keys = np.array([widest_gap_degrees(drawn) <= _KEY_GAP_DEGREES for drawn in case.drawn])
+    keys = np.array([widest_gap_degrees(drawn) <= KEY_GAP_DEGREES for drawn in case.drawn])
     touched = np.count_nonzero(case.drawn, axis=1) > 0
     named = [frame for frame in (case.ed_frame, case.es_frame) if frame is not None]
     keys[named] = touched[named]
@@ -99,10 +99,10 @@ def _refuse_turned(fits: dict[int, FrameFit]) -> None:
 
 
 def _doubts(case: RadialCase, keys: np.ndarray, fits: list[FrameFit]) -> Iterator[str]:
-    sparse = keys & [widest_gap_degrees(drawn) > _SAFE_GAP_DEGREES for drawn in case.drawn]
+    sparse = keys & [widest_gap_degrees(drawn) > SAFE_GAP_DEGREES for drawn in case.drawn]
     if sparse.any():
         yield (
-            f"The drawn slices of {_named(sparse)} are over {_SAFE_GAP_DEGREES} degrees apart, so the volumes are "
+            f"The drawn slices of {_named(sparse)} are over {SAFE_GAP_DEGREES} degrees apart, so the volumes are "
             "rough; draw at least four, evenly spread."
         )
     if (poor := np.array([fit.is_poor for fit in fits])).any():

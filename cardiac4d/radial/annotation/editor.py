@@ -12,7 +12,7 @@ from cardiac4d.radial.annotation.inference import Inference
 from cardiac4d.radial.annotation.sketch import Handle, Sketch
 from cardiac4d.radial.contours.masks import from_pixels
 from cardiac4d.radial.contours.shapes import LEAST_POINTS
-from cardiac4d.radial.reconstruct import _SAFE_GAP_DEGREES
+from cardiac4d.radial.reconstruct import SAFE_GAP_DEGREES
 from cardiac4d.radial.slicing import FIELD
 
 _FIRST_THICKNESS = 0.1 / FIELD  # of the picture's height: a tenth of the ventricle that it was cut round
@@ -57,7 +57,7 @@ class Editor:
         return self.sketch is not None and not self.sketch.finished
 
     def wants_more_angles(self, frame: int) -> bool:
-        return widest_gap_degrees(self.annotation.case.drawn[frame]) > _SAFE_GAP_DEGREES
+        return widest_gap_degrees(self.annotation.case.drawn[frame]) > SAFE_GAP_DEGREES
 
     def mask(self) -> np.ndarray:
         return self._pending.mask(self.annotation.grid) if self._pending else self.annotation.masks[self.place]

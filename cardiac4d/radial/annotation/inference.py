@@ -16,7 +16,7 @@ from cardiac4d.radial.annotation.sketch import Sketch
 from cardiac4d.radial.case import RadialGrid
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
 from cardiac4d.radial.mesh_masks import mesh_masks
-from cardiac4d.radial.reconstruct import _KEY_GAP_DEGREES
+from cardiac4d.radial.reconstruct import KEY_GAP_DEGREES
 
 
 class Status(IntEnum):
@@ -95,7 +95,7 @@ class Inference:
     def _leans_on_tracking(self, frame: int) -> bool:
         """As it will in the result."""
         drawn = self._annotation.case.drawn[frame]
-        is_key = drawn.any() if frame in self._annotation.phases else widest_gap_degrees(drawn) <= _KEY_GAP_DEGREES
+        is_key = drawn.any() if frame in self._annotation.phases else widest_gap_degrees(drawn) <= KEY_GAP_DEGREES
         return self._tracked is not None and not is_key
 
     def _fit(self, frame: int) -> Preview:
