@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cardiac4d.cli.main import main
 from cardiac4d.echo import run_echo
 from cardiac4d.errors import Refusal
 from cardiac4d.io.feecho4d import write_case
@@ -91,15 +90,6 @@ def test_a_mask_corrected_in_the_results_is_not_replaced_by_the_next_run(case, t
     with pytest.raises(Refusal, match="was made or changed outside"):
         run_echo(case, tmp_path, scene=False)
     assert contents(tmp_path) == before
-
-
-def test_input_without_masks_is_told_how_to_draw_them(a_case_folder, tmp_path, capsys):
-    (a_case_folder / "mask").rename(tmp_path / "elsewhere")
-    (tmp_path / "volume.nii").touch()
-    for source in (a_case_folder, tmp_path / "volume.nii"):
-        assert main(["echo", str(source), "--out", str(tmp_path / "out")]) == 1
-        assert "FetalRadial" in capsys.readouterr().err
-        assert not (tmp_path / "out").exists()
 
 
 def test_polishing_moves_the_mesh_a_little_and_is_recorded(case, tmp_path):

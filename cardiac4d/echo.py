@@ -1,4 +1,4 @@
-"""An echo with drawn masks to a results folder: read, fill in, fit, measure, write."""
+"""An echo to a results folder: read, segment or fill in, fit, measure, write."""
 
 from contextlib import nullcontext
 from dataclasses import replace
@@ -10,8 +10,10 @@ import numpy as np
 from cardiac4d.errors import Refusal
 from cardiac4d.function.measure import measure
 from cardiac4d.function.measurements import Measurements
+from cardiac4d.io.boxes import box_array, read_boxes
 from cardiac4d.io.feecho4d import is_case, read_case, write_masks
 from cardiac4d.io.feecho4d.cfg import SUFFIX
+from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.reconstruct import reconstruct
@@ -28,13 +30,18 @@ def run_echo(
     source: Path | RadialCase,
     out: Path,
     *,
+    ignore_masks: bool = False,
+    boxes_file: Path | None = None,
+    weights: Path | None = None,
+    device: str | None = None,
     polish_steps: int = 0,
     scene: bool = True,
     truth: Measurements | None = None,
     progress: Progress = no_progress,
 ) -> Measurements:
-    """Analyse one radial case into the folder `out`.
+    """Analyse one radial case or 4D volume into the folder `out`. Where it has no masks, SCOPE-Net proposes them.
 
+    ignore_masks: propose them even so. boxes_file, weights, device: for the network.
     polish_steps: of the paper's own objective on each frame, after the fast fit.
     scene: whether to write scene.mrb. For another scene, `radial.embedding.images_around` gives the images.
     truth: a phantom's true values, to write beside the measured.
@@ -44,9 +51,27 @@ def run_echo(
     with results_folder(out) as folder, scene_writer() if scene else nullcontext() as scene_process:
         progress(0, "Reading the images")
         with timed(timings_s, "read"):
-            case = source if isinstance(source, RadialCase) else _read(source)
+            case = source if isinstance(source, RadialCase) else _read(source, ignore_masks, weights, device, progress)
 
-        heart, masks = reconstruct(case, timings_s, lambda done, step: progress(0.15 + 0.65 * done, step), polish_steps)
+        drawn = 0 if ignore_masks else int(case.drawn.sum())
+        provenance, start = Provenance("Graph-harmonic deformation", "CPU", {}, {}, {}), 0.15
+        if not drawn:
+            with timed(timings_s, "segment"):
+                boxes, warnings = _boxes(source, case, boxes_file)
+                case = replace(case, warnings=(*case.warnings, *warnings))
+                case, provenance = _segment(
+                    case, boxes, weights, device, lambda done, step: progress(0.15 + 0.5 * done, step)
+                )
+            start = 0.65
+        elif boxes_file or weights:
+            unused = (
+                "The case's own masks were used, and not the boxes or the weights; add --ignore-masks to use those."
+            )
+            case = replace(case, warnings=(*case.warnings, unused))
+
+        heart, masks = reconstruct(
+            case, timings_s, lambda done, step: progress(start + (0.8 - start) * done, step), polish_steps
+        )
 
         progress(0.8, "Measuring")
         with timed(timings_s, "measure"):
@@ -55,14 +80,14 @@ def run_echo(
         progress(0.85, "Writing the results")
         if truth:
             write_truth(folder, measurements, truth)
-        drawn = int(case.drawn.sum())
         options = {
+            **provenance.options,
             "drawn_masks": drawn,
-            "inferred_masks": case.drawn.size - drawn,
+            "inferred_masks": int((~case.drawn).sum()),
             "polish_steps": polish_steps or None,
         }
-        versions = software_versions("scipy", "torch") if polish_steps else software_versions("scipy")
-        provenance = Provenance("Graph-harmonic deformation", "CPU", {}, options, versions)
+        versions = software_versions("scipy", "torch") if polish_steps or not drawn else software_versions("scipy")
+        provenance = replace(provenance, options=options, versions=versions)
         all_masks = partial(write_masks, replace(case, masks=masks, drawn=np.ones_like(case.drawn)), folder)
         return write_results(
             folder, case, heart, measurements, provenance, timings_s, scene=scene_process, alongside=[all_masks]
@@ -78,12 +103,52 @@ def _spare_the_case(source: Path | RadialCase, out: Path) -> None:
         )
 
 
-def _read(source: Path) -> RadialCase:
-    if not source.exists():
-        raise Refusal(f"{source} does not exist; check the path.")
-    if not is_case(source):
+def _read(source: Path, ignore_masks: bool, weights: Path | None, device: str | None, progress: Progress) -> RadialCase:
+    if is_case(source):
+        return read_case(source, masks=not ignore_masks)
+
+    from cardiac4d.io.echo import read_echo
+    from cardiac4d.radial.slicing import slice_echo
+
+    sequence = read_echo(source, lambda done, step: progress(0.05 * done, step))
+    _need_a_beat(sequence.frames)
+    return slice_echo(
+        sequence, weights=weights, device=device, progress=lambda done, step: progress(0.05 + 0.1 * done, step)
+    )
+
+
+def _need_a_beat(frames: int) -> None:
+    if frames < 2:
         raise Refusal(
-            f"{source} is not a radial case with masks; open it in Slicer's FetalRadial module and draw the wall at "
-            "end-diastole and end-systole, or make a case with `cardiac4d slice` and put masks in its mask folder."
+            "This study has a single frame; give one with at least end-diastole and end-systole, "
+            "or outline this one with `cardiac4d slice` and `cardiac4d segment`."
         )
-    return read_case(source)
+
+
+def _boxes(source: Path | RadialCase, case: RadialCase, path: Path | None) -> tuple[np.ndarray | None, tuple[str, ...]]:
+    if path is None:
+        return None, ()
+    if not (pictures := find_pictures(source / IMAGES) if isinstance(source, Path) else {}):
+        raise Refusal("Boxes belong to the pictures of a radial case; make one with `cardiac4d slice`, and give that.")
+    boxes, warnings = read_boxes(path, {picture.name for picture in pictures.values()})
+    return box_array(pictures, boxes, case.images.shape), warnings
+
+
+def _segment(
+    case: RadialCase, boxes: np.ndarray | None, weights: Path | None, device: str | None, progress: Progress
+) -> tuple[RadialCase, Provenance]:
+    _need_a_beat(case.frames)
+    progress(0, "Loading the network")
+    from cardiac4d.radial.scope.propose import with_proposal
+    from cardiac4d.radial.scope.segmenter import Segmenter
+    from cardiac4d.radial.scope.weights import describe_weights
+
+    segmenter = Segmenter(weights, device)
+    proposal = segmenter.study(case.images, boxes, aspect=case.pixel_mm[0] / case.pixel_mm[1], progress=progress)
+    case = with_proposal(case, proposal)
+    options = {
+        "proposed_masks": int(case.drawn.sum()),
+        "boxes": 0 if boxes is None else int(np.isfinite(boxes[..., 0]).sum()),
+    }
+    method = "SCOPE-Net and graph-harmonic deformation"
+    return case, Provenance(method, segmenter.networks.device_description, describe_weights(weights), options)

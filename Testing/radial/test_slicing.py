@@ -82,7 +82,7 @@ def test_the_benchmark_s_baseline_makes_the_same_slice(a_small_echo):
 
 def test_a_real_fetus_starts_near_its_four_chamber_view(real_data):
     pytest.importorskip("av")
-    case = slice_echo(read_echo(real_data / "4dview" / "fetus"))
+    case = slice_echo(read_echo(real_data / "4dview" / "fetus"), ((34, 15.5, 19.4), (38.4, 30, 20.4)))
     assert abs(case.to_lps[2, 1]) > np.cos(np.radians(30))  # the export's own slices are four-chamber views
 
 

@@ -13,6 +13,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("input", type=Path, nargs="?", metavar="INPUT", help="a cine MRI, or a radial echo case")
     source.add_argument("--echo-phantom", action="store_true", help="a 40-frame phantom with all its masks instead")
+    source.add_argument("--echo-network", action="store_true", help="SCOPE-Net beside one of the paper's size instead")
     parser.add_argument(
         "--runs", type=positive_integer, default=3, help="runs to take the median of (default: %(default)s)"
     )
@@ -24,7 +25,11 @@ def run(arguments: argparse.Namespace) -> None:
     from cardiac4d.io.feecho4d import is_case
 
     with terminal_progress() as progress:
-        if arguments.echo_phantom:
+        if arguments.echo_network:
+            from cardiac4d.evaluation.scope_speed import benchmark_network
+
+            figures = benchmark_network(arguments.runs, arguments.device, progress)
+        elif arguments.echo_phantom:
             from cardiac4d.evaluation.echo_speed import benchmark_phantom
 
             figures = benchmark_phantom(arguments.runs, progress)

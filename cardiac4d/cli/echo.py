@@ -1,16 +1,20 @@
-"""`cardiac4d echo`: an echo with drawn masks to a beating ventricle."""
+"""`cardiac4d echo`: an echo to a beating ventricle."""
 
 import argparse
 from pathlib import Path
 
-from cardiac4d.cli.options import add_out, add_polish
+from cardiac4d.cli.options import add_echo_network, add_out, add_polish
 from cardiac4d.cli.terminal import print_results, terminal_progress
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = subparsers.add_parser("echo", help="reconstruct and measure the left ventricle in a radial echo case")
-    parser.add_argument("input", type=Path, metavar="INPUT", help="a radial case, in the FeEcho4D layout, with masks")
+    parser = subparsers.add_parser("echo", help="reconstruct and measure the left ventricle in a 4D echo")
+    parser.add_argument(
+        "input", type=Path, metavar="INPUT", help="a radial case, a 4D NIfTI or NRRD file, or a 4DView export"
+    )
     add_out(parser)
+    parser.add_argument("--ignore-masks", action="store_true", help="let the network segment a case that has masks")
+    add_echo_network(parser)
     add_polish(parser)
     parser.set_defaults(run=run)
 
@@ -19,5 +23,14 @@ def run(arguments: argparse.Namespace) -> None:
     from cardiac4d.echo import run_echo
 
     with terminal_progress() as progress:
-        measurements = run_echo(arguments.input, arguments.out, polish_steps=arguments.polish, progress=progress)
+        measurements = run_echo(
+            arguments.input,
+            arguments.out,
+            ignore_masks=arguments.ignore_masks,
+            boxes_file=arguments.boxes,
+            weights=arguments.weights,
+            device=arguments.device,
+            polish_steps=arguments.polish,
+            progress=progress,
+        )
     print_results(measurements, arguments.out)

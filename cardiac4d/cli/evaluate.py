@@ -17,10 +17,13 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         type=Path,
         nargs="?",
         metavar="DATA",
-        help="a folder of ACDC, M&Ms, M&Ms-2 or Sunnybrook studies, or one radial echo case",
+        help="a folder of ACDC, M&Ms, M&Ms-2 or Sunnybrook studies, of CAMUS, or one radial echo case",
     )
     data.add_argument("--echo-phantoms", type=positive_integer, nargs="+", metavar="SEED", help="echo phantoms instead")
     parser.add_argument("--all", action="store_true", help="take every study, not only the validation split")
+    parser.add_argument(
+        "--echo-network", action="store_true", help="score SCOPE-Net on labelled radial cases or 3D echo volumes"
+    )
     add_tracking(parser)
     add_polish(parser)
     add_device(parser)
@@ -28,6 +31,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from cardiac4d.io.camus import is_camus
     from cardiac4d.io.feecho4d import is_case, read_case
 
     if arguments.echo_phantoms:
@@ -35,6 +39,12 @@ def run(arguments: argparse.Namespace) -> None:
 
         with terminal_progress() as progress:
             figures = score_phantoms(arguments.echo_phantoms, progress)
+    elif arguments.echo_network or is_camus(arguments.data):
+        from cardiac4d.evaluation.scope import score_network
+        from cardiac4d.radial.scope.segmenter import Segmenter
+
+        with terminal_progress() as progress:
+            figures = score_network(arguments.data, Segmenter(arguments.weights, arguments.device), progress)
     elif is_case(arguments.data):
         from cardiac4d.evaluation.echo import score_trials
 

@@ -29,6 +29,14 @@ def add_tracking(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_echo_network(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--boxes", type=Path, metavar="CSV", help="name,x0,y0,x1,y1: a box round the ventricle in each picture"
+    )
+    parser.add_argument("--weights", type=Path, metavar="DIR", help="trained weights to use instead of those shipped")
+    add_device(parser)
+
+
 def add_polish(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--polish",

@@ -1,33 +1,78 @@
-"""`cardiac4d train`: TetHeart's weights from labelled studies."""
+"""`cardiac4d train`: either method's weights from labelled studies."""
 
 import argparse
 from pathlib import Path
 
 from cardiac4d.cli.options import add_device, add_out
 from cardiac4d.cli.terminal import terminal_progress
+from cardiac4d.errors import Refusal
+from cardiac4d.radial.scope import config as scope
 from cardiac4d.tetheart.config import CONFIGS, STEPS
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = subparsers.add_parser("train", help="train TetHeart; run it again to resume")
+    parser = subparsers.add_parser("train", help="train TetHeart or SCOPE-Net; run it again to resume")
     parser.add_argument(
         "data",
         type=Path,
         nargs="*",
         metavar="DATA",
-        help="folders of ACDC, M&Ms or M&Ms-2; none to use the cache as it is",
+        help="folders of ACDC, M&Ms or M&Ms-2; none to use the cache as it is; "
+        "with --echo-network, of CAMUS, radial cases or labelled 3D echo",
     )
     add_out(parser)
     parser.add_argument("--cache", type=Path, metavar="DIR", help="where the prepared studies go (default: in --out)")
     parser.add_argument("--config", choices=CONFIGS, default="compact", help="the networks' sizes")
     for stage, steps in STEPS.items():
         parser.add_argument(f"--{stage}-steps", type=int, default=steps, metavar="N", help="default: %(default)s")
+    echo = parser.add_argument_group("echo")
+    echo.add_argument("--echo-network", action="store_true", help="train SCOPE-Net and its detector, not TetHeart")
+    echo.add_argument("--fine-tune", action="store_true", help="start from the shipped weights, and train gently")
+    for stage, steps in scope.STEPS.items():
+        echo.add_argument(f"--{stage}-steps", type=int, default=steps, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0)
     add_device(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.fine_tune and not (arguments.echo_network and arguments.config == "compact"):
+        raise Refusal("Only the compact echo network can be fine-tuned: add --echo-network, and leave --config out.")
+    (_train_echo if arguments.echo_network else _train_cmr)(arguments)
+
+
+def _train_echo(arguments: argparse.Namespace) -> None:
+    import torch
+
+    from cardiac4d.device import choose_device
+    from cardiac4d.radial.scope.network import ScopeNet
+    from cardiac4d.radial.scope.training.detector_stage import pretrained_detector
+    from cardiac4d.radial.scope.training.train import train
+    from cardiac4d.radial.scope.weights import load_weights, save_weights
+    from cardiac4d.training.processes import is_leader, process_group
+
+    with process_group(choose_device(arguments.device)[0]) as device, terminal_progress() as progress:
+        torch.manual_seed(arguments.seed)
+        network, detector = (
+            load_weights()
+            if arguments.fine_tune
+            else (ScopeNet(scope.CONFIGS[arguments.config]), pretrained_detector())
+        )
+        train(
+            network.to(device),
+            detector.to(device),
+            arguments.data,
+            arguments.out / "checkpoints",
+            {stage: getattr(arguments, f"{stage}_steps") for stage in scope.STEPS},
+            fine_tuning=arguments.fine_tune,
+            seed=arguments.seed,
+            progress=progress,
+        )
+        if is_leader():
+            save_weights(network, detector, arguments.out)
+
+
+def _train_cmr(arguments: argparse.Namespace) -> None:
     import torch
 
     from cardiac4d.device import choose_device

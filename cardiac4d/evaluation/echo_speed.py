@@ -41,7 +41,7 @@ def benchmark_echo(folder: Path, runs: int, progress: Progress = no_progress) ->
     """Medians over the runs, in seconds. Both baselines are given their easiest job: the wall alone, no files."""
     progress(0, "Timing echo")
     commands = [_time_command(folder) for _ in range(runs)]
-    peak_gb = _peak_gb_of_children()
+    peak_gb = peak_gb_of_children()
     echo_s, fit_s = median(seconds for seconds, _ in commands), median(steps["fit"] for _, steps in commands)
 
     case = read_case(folder)
@@ -93,7 +93,7 @@ def _time_command(folder: Path) -> tuple[float, dict[str, float]]:
         return seconds, json.loads((Path(out) / MEASUREMENTS).read_bytes())["timings_s"]
 
 
-def _peak_gb_of_children() -> float | None:
+def peak_gb_of_children() -> float | None:
     """The largest that any one of them grew; Windows does not keep it."""
     if sys.platform == "win32":
         return None

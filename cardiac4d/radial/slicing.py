@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,14 +29,20 @@ def slice_echo(
     *,
     slices: int = SLICES,
     name: str = "case",
+    weights: Path | None = None,
+    device: str | None = None,
     progress: Progress = no_progress,
 ) -> RadialCase:
-    """Slice about the axis, (apex, base) in LPS, from the plane of symmetry. With no axis, look for one and warn."""
+    """Slice about the axis, (apex, base) in LPS, from the plane of symmetry. With no axis, look for one and warn.
+
+    weights, device: for the networks that look.
+    """
     if axis is None:
-        from cardiac4d.radial.axis import find_axis
+        from cardiac4d.radial.scope.axis import find_axis
+        from cardiac4d.radial.scope.networks import Networks
 
         progress(0, "Looking for the left ventricle")
-        axis = find_axis(sequence)
+        axis = find_axis(sequence, Networks.load(weights, device))
         apex, base = (" ".join(f"{mm:.1f}" for mm in point) for point in axis)
         doubt = (
             f"The axis was found automatically (--apex {apex} --base {base}); check on the slices that it runs "

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 WALLS = ("thin", "adult")  # as FeEcho4D draws it, and as CAMUS does
 BOX_MARGIN = 0.1  # of the ventricle's extent, on each side
-STEPS = {"scope": 14000, "detector": 7000}
+STEPS = {"scope": 17000, "detector": 5500}
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,8 @@ def overlap(first: Tensor, second: Tensor) -> Tensor:
 def thicken_in_systole(layers: Tensor, found: Tensor, cell: Tensor) -> None:
     """Move the inner borders until the wall thickens, as the ventricle shrinks, at least as much as FeEcho4D's does.
 
-    Seeing one frame at a time, the network draws a wall of middling thickness for its length. That is too thick at
-    end-diastole and too thin at end-systole, which lowers the ejection fraction. A still ventricle is left as it is.
+    Where boxes fix the outer border, a wall of middling thickness in every frame lowers the ejection fraction. Without
+    boxes the inner border is the surer one, and this would raise it too far. A still ventricle is left as it is.
     cell: the (2,) width and height of the layers' pixels, in any one unit.
     """
     frames = (found.float().mean(1) > 0.8).nonzero()[:, 0]

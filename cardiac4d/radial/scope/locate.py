@@ -9,7 +9,7 @@ from cardiac4d.radial.scope.windows import grown, squares, union
 _CLOSE_VIEW = 1.6  # the side of the detector's second view, in lengths of the box
 _FIRST_LOOKS = 48  # pictures of a study that are seen whole
 # The least chances that are believed: of a lone picture, of a frame's mean, and of either where there is a box.
-_ALONE, _IN_A_FRAME, _BOXED = 0.5, 0.25, 0.02
+_ALONE, _IN_A_FRAME, _BOXED = 0.5, 0.25, 0.15
 _SAME_AXIS = 0.3  # correlation
 
 

@@ -136,7 +136,7 @@ class Segmenter:
         found &= layers[:, :, 1].sum((2, 3)) * cell.prod() > _LEAST_AREA * (current[..., 2:] - current[..., :2]).prod(
             -1
         )
-        if wall == "thin":
+        if wall == "thin" and boxed[found].all():
             thicken_in_systole(layers, found, cell * torch.tensor([aspect, 1]))
         doubt = 1 - (1 - oddness) * (1 - vagueness) * (0.8 + 0.2 * chances)
         masks = _masks(layers, found, region, images.shape)

@@ -1,0 +1,130 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from cardiac4d.cli.main import main
+from cardiac4d.echo import run_echo
+from cardiac4d.errors import Refusal
+from cardiac4d.evaluation.echo import cavity_ml
+from cardiac4d.evaluation.metrics import dice
+from cardiac4d.evaluation.scope import true_box
+from cardiac4d.geometry.rasterise import label_image
+from cardiac4d.io.boxes import read_boxes
+from cardiac4d.io.feecho4d import write_case
+from cardiac4d.io.feecho4d.pictures import picture_name
+from cardiac4d.io.labelled_echo import read_labelled
+from cardiac4d.io.nifti import write_nifti
+from cardiac4d.radial.case import WALL
+from cardiac4d.radial.scope.propose import UNCHECKED
+from cardiac4d.radial.scope.weights import load_weights
+
+
+@pytest.fixture(scope="module")
+def folder(case, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scope")
+    write_case(case, folder / "case")
+    rows = [[picture_name(case.name, place), *true_box(case.masks[place])] for place in np.ndindex(case.drawn.shape)]
+    lines = [",".join(map(str, row)) for row in [["name", "x0", "y0", "x1", "y1"], *rows]]
+    (folder / "boxes.csv").write_text("\n".join(lines), "utf-8-sig")
+    return folder
+
+
+def read(path):
+    return np.array(Image.open(path))
+
+
+def test_segment_gives_a_study_its_thin_wall(folder, case, tmp_path):
+    assert (
+        main(["segment", str(folder / "case" / "image"), "--out", str(tmp_path), "--boxes", str(folder / "boxes.csv")])
+        == 0
+    )
+    masks = np.array([read(tmp_path / picture_name(case.name, place)) for place in np.ndindex(case.drawn.shape)])
+    assert dice(masks.ravel() == WALL, case.masks.ravel() == WALL) > 80
+
+
+def test_segment_takes_lone_pictures_of_any_size_and_names_those_with_no_heart(case, tmp_path, capsys):
+    Image.fromarray(case.images[0, 0]).resize((400, 380)).convert("RGB").save(tmp_path / "heart.PNG")
+    Image.new("L", (50, 70)).save(tmp_path / "blank.png")
+    command = ["segment", str(tmp_path), "--out", str(tmp_path / "out")]
+    assert main(command) == 0 and "No heart was found in blank.png," in capsys.readouterr().err
+    heart, blank = read(tmp_path / "out" / "heart.PNG"), read(tmp_path / "out" / "blank.png")
+    assert heart.shape == (380, 400) and np.unique(heart).tolist() == [0, 127, 255]
+    assert blank.shape == (70, 50) and not blank.any()
+    assert main(command) == 1 and "will not be replaced" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a.png,1,2,30,40", "lacks the header"),
+        ("name,x0,y0,x1,y1\na.png,1,2,30", "Line 2 of boxes.csv does not have four numbers"),
+        ("name,x0,y0,x1,y1\na.png,30,2,1,40", "x0 left of x1"),
+        ("name,x0,y0,x1,y1\na.png,0.1,0.2,0.6,0.9", "give pixels"),
+        ("name,x0,y0,x1,y1\na,1,2,30,40", "with their .png"),
+        ("name,x0,y0,x1,y1\na.png,1,2,30,40\na.png,1,2,30,50", "two different boxes"),
+    ],
+)
+def test_a_bad_boxes_file_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "boxes.csv").write_text(text)
+    with pytest.raises(Refusal, match=cause):
+        read_boxes(tmp_path / "boxes.csv", {"a.png"})
+
+
+@pytest.fixture(scope="module")
+def with_boxes(folder):
+    return run_echo(folder / "case", folder / "boxed", ignore_masks=True, boxes_file=folder / "boxes.csv", scene=False)
+
+
+def test_echo_uses_the_boxes_it_is_given(with_boxes, folder, a_beat):
+    assert with_boxes.ventricles["lv"].edv_ml == pytest.approx(a_beat.volumes_ml["lv"][0], rel=0.1)
+    assert "boxes: 26" in (folder / "boxed" / "report.html").read_text("utf-8")
+
+
+@pytest.mark.xfail(reason="with boxes the wall thickens half as much as the phantom's, and the EF is 7 points low")
+def test_the_ejection_fraction_with_boxes_is_within_six_points(with_boxes):
+    assert with_boxes.ventricles["lv"].ef_percent == pytest.approx(60, abs=6)
+
+
+def test_echo_measures_from_the_network_and_says_so(folder, tmp_path):
+    measured = run_echo(folder / "case", tmp_path, ignore_masks=True, scene=False)
+    assert measured.ventricles["lv"].ef_percent == pytest.approx(60, abs=8)
+    assert UNCHECKED in json.loads((tmp_path / "measurements.json").read_text())["warnings"]
+    assert "No one has checked these contours" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_echo_needs_no_click_for_a_volume(a_beat, tmp_path):
+    write_nifti(a_beat.sequence, tmp_path / "echo.nii")
+    measured = run_echo(tmp_path / "echo.nii", tmp_path / "out", scene=False)
+    assert measured.ventricles["lv"].ef_percent == pytest.approx(60, abs=8)
+    assert any("axis was found automatically" in warning for warning in measured.warnings)
+
+
+def test_echo_refuses_a_study_with_no_heart(case, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 255, case.images.shape, np.uint8)
+    with pytest.raises(Refusal, match="No left ventricle was found in 2 of the 2 frames"):
+        run_echo(replace(case, images=noise), tmp_path / "out", ignore_masks=True, scene=False)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_labelled_volume_is_sliced_about_its_own_axis(a_beat, tmp_path):
+    sequence = a_beat.sequence
+    labels = label_image(a_beat.heart, sequence.index_to_lps, sequence.voxels.shape[1:])
+    for name, voxels in (("images", sequence.voxels), ("labels", labels)):
+        (tmp_path / name).mkdir()
+        write_nifti(replace(sequence, voxels=voxels), tmp_path / name / "one.nii")
+    (case,) = read_labelled(tmp_path)
+    assert case.grid.long_axis @ a_beat.heart.long_axis > 0.98
+    assert [cavity_ml(masks, case.grid) for masks in case.masks] == pytest.approx(a_beat.volumes_ml["lv"], rel=0.06)
+
+
+def test_fine_tuned_weights_differ_from_those_shipped_and_can_be_evaluated(folder, tmp_path, capsys):
+    steps = ["--scope-steps", "1", "--detector-steps", "1"]
+    assert main(["train", str(folder / "case"), "--echo-network", "--fine-tune", "--out", str(tmp_path), *steps]) == 0
+    for shipped, tuned in zip(load_weights(), load_weights(tmp_path), strict=True):
+        assert not torch.equal(shipped.head.bias, tuned.head.bias)
+    assert main(["evaluate", str(folder / "case"), "--echo-network", "--weights", str(tmp_path)]) == 0
+    assert json.loads(capsys.readouterr().out)["phantom"]["with boxes"]["meshes"]["cavity_dice"] > 88

@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from cardiac4d.errors import Refusal
+from cardiac4d.evaluation.metrics import dice
+from cardiac4d.evaluation.scope import score_masks, true_box
+from cardiac4d.io.camus import read_camus
+from cardiac4d.phantom.echo import echo_phantom
+from cardiac4d.radial.case import CAVITY, WALL
+from cardiac4d.radial.scope.axis import find_axis
+from cardiac4d.radial.scope.propose import with_proposal
+from cardiac4d.radial.scope.segmenter import Proposal
+
+
+def speckle(shape, sigma):
+    grains = np.abs(ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), sigma))
+    return (255 * grains / grains.max()).astype(np.uint8)
+
+
+@pytest.mark.parametrize("prompt", ["none", "box", "scribble"])
+def test_one_picture_is_outlined_with_any_prompt(segmenter, case, prompt):
+    true = case.masks[0, 2]
+    stroke = ndimage.binary_erosion(true == WALL, iterations=2) & (np.arange(127) < 75)
+    prompts = {"none": {}, "box": {"box": true_box(true)}, "scribble": {"scribble": stroke}}
+    proposal = segmenter.picture(case.images[0, 2], **prompts[prompt])
+    assert proposal.found and dice(proposal.masks > 0, true > 0) > 90
+    assert dice(proposal.masks == CAVITY, true == CAVITY) > 88
+
+
+@pytest.mark.parametrize("box", [None, (30, 20, 95, 110)])
+@pytest.mark.parametrize("sigma", [None, 0.5, 2])
+def test_a_picture_with_no_heart_gets_no_contour(segmenter, sigma, box):
+    proposal = segmenter.picture(speckle((127, 127), sigma) if sigma else np.full((127, 127), 90, np.uint8), box)
+    assert not proposal.found and not proposal.masks.any() and proposal.doubt == 1
+
+
+def test_in_a_frame_a_stray_picture_is_left_empty_and_an_odd_one_is_doubted_most(segmenter, case):
+    pictures = case.images[0].copy()
+    pictures[3], pictures[8] = speckle((127, 127), 1), np.roll(pictures[8], 14, axis=1)
+    proposal = segmenter.frame(pictures)
+    assert not proposal.masks[3].any() and set(np.argsort(-proposal.doubt)[:2]) == {3, 8}
+
+
+def test_the_shape_model_drops_a_slice_that_no_ventricle_passes_through(case):
+    masks = case.masks.copy()
+    masks[1, 5] = np.roll(masks[1, 5], 12, axis=0)
+    proposed = with_proposal(case, Proposal(masks, case.drawn, np.zeros(case.drawn.shape)))
+    assert np.argwhere(~proposed.drawn).tolist() == [[1, 5]] and not proposed.masks[1, 5].any()
+
+
+def test_the_axis_is_found_with_the_apex_at_the_right_end(segmenter):
+    phantom = echo_phantom(frames=1, voxels=64, long_axis=(-1, 0.3, 0.6), seed=7)
+    apex, base = find_axis(phantom.sequence, segmenter.networks)
+    assert np.linalg.norm(apex - phantom.apex) < 3 and np.linalg.norm(base - phantom.base) < 3
+
+
+def test_speckle_alone_has_no_axis(segmenter, a_beat):
+    with pytest.raises(Refusal, match="--apex and --base"):
+        find_axis(replace(a_beat.sequence, voxels=speckle((1, 48, 48, 48), 1)), segmenter.networks)
+
+
+def test_the_metrics_of_a_shifted_mask_with_an_island():
+    true = np.zeros((60, 60), np.uint8)
+    true[10:40, 10:30] = CAVITY
+    found = np.roll(true, 2, axis=1)
+    figures = score_masks([found], [true], (0.5, 1), "mm")
+    assert figures["cavity_dice"] == 90 and figures["cavity_hd95_mm"] == 1
+    found[50:55, 10:40] = CAVITY
+    assert score_masks([found], [true], (1, 1), "mm")["cavity_island_percent"] == pytest.approx(20)
+
+
+def test_adult_pictures_get_the_wall_that_camus_draws(segmenter, real_data):
+    views = [view for view, _ in zip(read_camus(real_data / "camus", "val"), range(12), strict=False)]
+    masks = [segmenter.picture(view.picture, wall="adult").masks for view in views]
+    figures = score_masks(masks, [view.mask for view in views], (1, 1), "pixels")
+    assert figures["cavity_dice"] > 90 and figures["cavity_and_wall_dice"] > 93
