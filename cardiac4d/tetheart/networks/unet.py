@@ -8,18 +8,24 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-def convolution(dimensions: int, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    """Slices come in batches and get batch normalisation; volumes come one at a time and get none."""
+def convolution(
+    dimensions: int, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, level: int = 0
+) -> nn.Sequential:
+    """Slices come in batches and get batch normalisation.
+
+    Volumes come one at a time. They get group normalisation below the finest level, whose units would otherwise die.
+    """
     padding = (kernel - stride + 1) // 2
     if dimensions == 3:
-        return nn.Sequential(nn.Conv3d(inputs, outputs, kernel, stride, padding))
+        layer = nn.Conv3d(inputs, outputs, kernel, stride, padding)
+        return nn.Sequential(layer, nn.GroupNorm(8, outputs)) if level else nn.Sequential(layer)
     return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs))
 
 
 class Residual(nn.Module):
-    def __init__(self, dimensions: int, width: int, convolutions: int) -> None:
+    def __init__(self, dimensions: int, width: int, convolutions: int, level: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(convolution(dimensions, width, width) for _ in range(convolutions))
+        self.layers = nn.ModuleList(convolution(dimensions, width, width, level=level) for _ in range(convolutions))
 
     def forward(self, features: Tensor) -> Tensor:
         change = self.layers[0](features)
@@ -33,11 +39,13 @@ class UNet(nn.Module):
 
     def __init__(self, dimensions: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.reduce = nn.ModuleList(convolution(dimensions, a, b, kernel=2, stride=2) for a, b in pairwise(widths))
-        self.narrow = nn.ModuleList(convolution(dimensions, b, a, kernel=1) for a, b in pairwise(widths))
-        depths = [1] + [2] * (len(widths) - 1)  # the finest level costs the most
-        self.down = nn.ModuleList(Residual(dimensions, w, depth) for w, depth in zip(widths, depths, strict=True))
-        self.up = nn.ModuleList(Residual(dimensions, width, 1) for width in widths[:-1])
+        self.reduce, self.narrow, self.up = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
+        self.down = nn.ModuleList([Residual(dimensions, widths[0], 1, level=0)])  # the finest level costs the most
+        for level, (fine, coarse) in enumerate(pairwise(widths)):
+            self.reduce.append(convolution(dimensions, fine, coarse, kernel=2, stride=2, level=level + 1))
+            self.down.append(Residual(dimensions, coarse, 2, level + 1))
+            self.narrow.append(convolution(dimensions, coarse, fine, kernel=1, level=level))
+            self.up.append(Residual(dimensions, fine, 1, level))
 
     def forward(self, features: Tensor) -> list[Tensor]:
         """The upward stream's (batch, width, ...) features at each level, the finest first."""
