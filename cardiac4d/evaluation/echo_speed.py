@@ -1,8 +1,5 @@
 """The mesh fit and the whole `echo` process, timed beside VTK's surfaces and the paper's own objective."""
 
-import json
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +10,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
 
-from cardiac4d.errors import Refusal
+from cardiac4d.evaluation.command import peak_gb_of_children, time_command
 from cardiac4d.evaluation.slicing_speed import benchmark_slicing
 from cardiac4d.io.feecho4d import read_case, write_case
 from cardiac4d.phantom.echo import echo_phantom
@@ -23,7 +20,6 @@ from cardiac4d.radial.case import WALL, RadialGrid
 from cardiac4d.radial.embedding import embed
 from cardiac4d.radial.ghd.fit import fit_frame
 from cardiac4d.radial.reconstruct import reconstruct
-from cardiac4d.results.layout import MEASUREMENTS
 
 _CUBE = 256
 _TIMED_STEPS = 5  # of the paper's objective; every step does the same work
@@ -40,9 +36,10 @@ def benchmark_phantom(runs: int, progress: Progress = no_progress) -> dict:
 def benchmark_echo(folder: Path, runs: int, progress: Progress = no_progress) -> dict:
     """Medians over the runs, in seconds. Both baselines are given their easiest job: the wall alone, no files."""
     progress(0, "Timing echo")
-    commands = [_time_command(folder) for _ in range(runs)]
+    commands = [time_command("echo", folder) for _ in range(runs)]
     peak_gb = peak_gb_of_children()
-    echo_s, fit_s = median(seconds for seconds, _ in commands), median(steps["fit"] for _, steps in commands)
+    echo_s = median(seconds for seconds, _ in commands)
+    fit_s = median(measurements["timings_s"]["fit"] for _, measurements in commands)
 
     case = read_case(folder)
     _, masks = reconstruct(case, {})
@@ -55,7 +52,7 @@ def benchmark_echo(folder: Path, runs: int, progress: Progress = no_progress) ->
         "fit_s": fit_s,
         "echo_s": echo_s,
         "echo_runs_s": [seconds for seconds, _ in commands],
-        "echo_steps_s": commands[-1][1],
+        "echo_steps_s": commands[-1][1]["timings_s"],
         "echo_peak_gb": peak_gb,
         "vtk_s": vtk_s,
         "paper_s_a_frame": paper_s,
@@ -80,26 +77,6 @@ def vtk_surface(voxels: np.ndarray) -> vtkPolyData:
     smoothing.SetInputConnection(edges.GetOutputPort())
     smoothing.Update()
     return smoothing.GetOutput()
-
-
-def _time_command(folder: Path) -> tuple[float, dict[str, float]]:
-    with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "cardiac4d", "echo", str(folder), "--out", out]
-        started = time.perf_counter()
-        process = subprocess.run(command, capture_output=True, text=True)
-        seconds = time.perf_counter() - started
-        if process.returncode:
-            raise Refusal(process.stderr.strip().splitlines()[-1])
-        return seconds, json.loads((Path(out) / MEASUREMENTS).read_bytes())["timings_s"]
-
-
-def peak_gb_of_children() -> float | None:
-    """The largest that any one of them grew; Windows does not keep it."""
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
 def _time_vtk(masks: np.ndarray, grid: RadialGrid) -> float:

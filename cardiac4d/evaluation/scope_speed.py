@@ -1,7 +1,5 @@
 """The shipped SCOPE-Net timed beside one of the paper's size, and the memory that a whole study takes."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,7 +10,7 @@ from statistics import median
 import numpy as np
 import torch
 
-from cardiac4d.evaluation.echo_speed import peak_gb_of_children
+from cardiac4d.evaluation.command import peak_gb_of_children, time_command
 from cardiac4d.evaluation.scope import true_box
 from cardiac4d.io.feecho4d import write_case
 from cardiac4d.phantom.echo import echo_phantom
@@ -41,10 +39,7 @@ def benchmark_network(runs: int, device: str | None, progress: Progress = no_pro
             drawn=np.zeros((_FRAMES, case.slices), bool),
         )
         write_case(study, Path(folder, "case"))
-        command = [sys.executable, "-m", "cardiac4d", "echo", f"{folder}/case", "--out", f"{folder}/out"]
-        started = time.perf_counter()
-        subprocess.run([*command, *(["--device", device] if device else [])], check=True, capture_output=True)
-        study_s = time.perf_counter() - started
+        study_s, _ = time_command("echo", Path(folder, "case"), device)
 
     progress(0.5, "Timing a frame")
     segmenter = Segmenter(device=device)

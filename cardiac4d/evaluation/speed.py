@@ -1,9 +1,5 @@
 """The whole `cmr` process timed beside diffeomorphic demons, the usual way to track a cine without a network."""
 
-import json
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -11,10 +7,9 @@ from statistics import median
 import numpy as np
 import SimpleITK as sitk
 
-from cardiac4d.errors import Refusal
+from cardiac4d.evaluation.command import time_command
 from cardiac4d.io.cine import read_cine
 from cardiac4d.progress import Progress, no_progress
-from cardiac4d.results.layout import MEASUREMENTS
 from cardiac4d.sequence import ImageSequence
 
 _DEMONS_LEVELS = ((4, 60), (2, 40), (1, 20))  # in-plane shrink factor, and steps
@@ -22,17 +17,9 @@ _DEMONS_LEVELS = ((4, 60), (2, 40), (1, 20))  # in-plane shrink factor, and step
 
 def benchmark_cmr(cine: Path, runs: int, device: str | None, progress: Progress = no_progress) -> dict:
     sequence = read_cine(cine)
-    command = [sys.executable, "-m", "cardiac4d", "cmr", str(cine), *(["--device", device] if device else [])]
-    seconds = []
-    for _ in range(runs):
-        progress(0, "Timing cmr")
-        with tempfile.TemporaryDirectory() as out:
-            started = time.perf_counter()
-            process = subprocess.run([*command, "--out", out], capture_output=True, text=True)
-            seconds.append(time.perf_counter() - started)
-            if process.returncode:
-                raise Refusal(process.stderr.strip().splitlines()[-1])
-            measurements = json.loads((Path(out) / MEASUREMENTS).read_text(encoding="utf-8"))
+    progress(0, "Timing cmr")
+    commands = [time_command("cmr", cine, device) for _ in range(runs)]
+    seconds, measurements = [elapsed for elapsed, _ in commands], commands[-1][1]
 
     ed_frame = measurements["ed_frame"]
     started = time.perf_counter()
