@@ -23,13 +23,18 @@ def read_acdc(folder: Path) -> ImageSequence:
     if cines := _images(folder, "4d"):
         return replace(read_nifti(cines[0]), kind="acdc")
     with decoding("The ACDC folder has no Info.cfg that numbers the ED and ES frames: restore it, or add the 4D file."):
-        numbers = dict(re.findall(r"\b(ED|ES)\s*:\s*(\d+)", (folder / "Info.cfg").read_text("utf-8-sig")))
-        ed_number, es_number = int(numbers["ED"]), int(numbers["ES"])
+        ed_number, es_number = keyframe_numbers(folder)
     ed, es = _keyframe(folder, "ED", ed_number), _keyframe(folder, "ES", es_number)
     alike = ed.voxels.shape == es.voxels.shape and np.allclose(ed.index_to_lps, es.index_to_lps, atol=0.01)
     if not alike or ed.frames > 1:
         raise Refusal("The ED and ES files are not two volumes on one grid: restore the original files.")
     return replace(ed, voxels=np.concatenate([ed.voxels, es.voxels]), times_ms=None, kind="acdc", keyframes_only=True)
+
+
+def keyframe_numbers(folder: Path) -> tuple[int, int]:
+    """ED and ES as Info.cfg numbers them, from 1."""
+    numbers = dict(re.findall(r"\b(ED|ES)\s*:\s*(\d+)", (folder / "Info.cfg").read_text("utf-8-sig")))
+    return int(numbers["ED"]), int(numbers["ES"])
 
 
 def _images(folder: Path, ending: str) -> list[Path]:

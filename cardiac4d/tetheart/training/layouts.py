@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from cardiac4d.errors import Refusal
+from cardiac4d.io.acdc import keyframe_numbers
 from cardiac4d.io.nifti import read_nifti
 
 _HELD_OUT = {"testing", "validation"}
@@ -63,12 +64,12 @@ def read_study(folder: Path) -> LabelledStudy:
 
 
 def _read_acdc(folder: Path) -> LabelledStudy:
-    info = dict(line.split(":", 1) for line in (folder / "Info.cfg").read_text().splitlines() if ":" in line)
-    stems = [f"{folder.name}_frame{int(info[phase]):02d}" for phase in ("ED", "ES")]
+    numbers = keyframe_numbers(folder)
+    stems = [f"{folder.name}_frame{number:02d}" for number in numbers]
     labels = np.stack([_read(folder / f"{stem}_gt.nii.gz")[0] for stem in stems])
     cine = folder / f"{folder.name}_4d.nii.gz"
     if cine.exists():
-        return _from_cine(cine, [int(info[phase]) - 1 for phase in ("ED", "ES")], labels)
+        return _from_cine(cine, [number - 1 for number in numbers], labels)
     frames, spacings = zip(*(_read(folder / f"{stem}.nii.gz") for stem in stems), strict=True)
     return LabelledStudy(np.stack(frames), labels.astype(np.uint8), spacings[0])
 
