@@ -6,12 +6,13 @@ from subprocess import PIPE, Popen
 
 import pytest
 
-from cardiac4d.jobs import PACKAGES
+from cardiac4d.jobs.cmr import NEEDS
 from cardiac4d.worker import decode_reply, encode_request
 
 ROOT = Path(__file__).resolve().parents[1]
 
 WORKER_WITH_MORE_JOBS = """
+import sys, types
 import os, sys, time
 from cardiac4d import worker
 
@@ -29,7 +30,8 @@ def endless(folder, progress):
 def broken(folder, progress, name):
     raise ValueError(name)
 
-worker.JOBS.update(noisy=noisy, endless=endless, broken=broken)
+for job in (noisy, endless, broken):
+    sys.modules["cardiac4d.jobs." + job.__name__] = types.SimpleNamespace(NEEDS={}, run=job)
 print("a launcher's greeting, with no end of line", end="", flush=True)
 worker.main()
 """
@@ -105,7 +107,7 @@ def test_bad_input_is_refused_and_the_worker_carries_on(start_worker, tmp_path):
 def test_a_bare_python_names_every_package_that_the_project_needs(start_worker):
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
     reply = start_worker("-E", "-S", "-m", "cardiac4d.worker").outcome("cmr", source="")
-    assert reply == {"event": "missing", "packages": [*PACKAGES.values()]}
+    assert reply == {"event": "missing", "packages": [*NEEDS.values()]}
     assert set(reply["packages"]) == {re.split("[<>=]", dependency)[0] for dependency in dependencies}
 
 

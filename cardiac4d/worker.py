@@ -21,13 +21,12 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from importlib import invalidate_caches
+from importlib import import_module, invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from cardiac4d.errors import Refusal
-from cardiac4d.jobs import JOBS, packages_for
 
 MARKER = b"cardiac4d-worker-1:"
 _CLEAN_UP_S = 1
@@ -90,10 +89,11 @@ def _run(request: Message, send: Callable[[Message], None]) -> Message:
         send({"event": "progress", "fraction": float(fraction), "step": step})
 
     invalidate_caches()  # the user may have installed a package since the last job
-    if missing := [package for module, package in packages_for(request["job"]).items() if find_spec(module) is None]:
+    job = import_module(f"cardiac4d.jobs.{request['job']}")
+    if missing := [package for module, package in job.NEEDS.items() if find_spec(module) is None]:
         return {"event": "missing", "packages": missing}
     try:
-        JOBS[request["job"]](Path(request["folder"]), progress, **request["arguments"])
+        job.run(Path(request["folder"]), progress, **request["arguments"])
     except Refusal as refusal:
         return {"event": "refused", "message": str(refusal)}
     except Exception as error:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -128,3 +129,9 @@ class Tracker:
             encoded = model.encode(*slab.pictures(view_to_lps, model.config.picture_size), mirror_too)
             neighbourhood = neighbourhood or model.neighbourhood(encoded)
             yield batch, model.see(queries, encoded, neighbourhood)
+
+
+@cache
+def shared_tracker(weights: Path | None = None, device: str | None = None) -> Tracker:
+    """For a process that serves many studies."""
+    return Tracker(weights, device)

@@ -27,7 +27,7 @@ _ABANDONED_S = 24 * 3600  # a younger folder may be in use by another Slicer
 
 @dataclass(frozen=True)
 class Job:
-    """name: its key in `cardiac4d.jobs.JOBS`.
+    """name: its module in `cardiac4d.jobs`.
 
     prepare: given the job's empty folder, writes any input there and returns the arguments.
     collect: given the folder once the job is done, takes what it needs; the folder is then deleted.

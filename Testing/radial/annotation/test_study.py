@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cardiac4d import jobs
 from cardiac4d.errors import Refusal
+from cardiac4d.jobs import cut as cut_job
 from cardiac4d.progress import no_progress
 from cardiac4d.radial.annotation import study as study_module
 from cardiac4d.radial.annotation.inference import section
@@ -23,7 +23,7 @@ def cut(tmp_path):
         for end in (apex, base):
             picker.press(end)
             picker.release()
-        jobs.cut(job, no_progress, **study.prepare_cut(picker, job))
+        cut_job.run(job, no_progress, **study.prepare_cut(picker, job))
         return study.take_cut(job)
 
     return cut_about

@@ -1,0 +1,23 @@
+"""What the worker can be asked to do, one module a job, and what a job leaves in its folder.
+
+Each module has `NEEDS`, and a `run` that takes its own empty folder, a progress callback, and the request's arguments
+by name. The worker must be able to say which packages it lacks, so the engine is imported only inside `run`.
+"""
+
+RESULTS = "results"  # a results folder, without its scene
+IMAGES = "images.npz"  # the input as it was read, so that the application need not read it again
+CASE = "case"  # a radial case that has just been cut
+
+# What `NEEDS` is made of: the name on PyPI of each module that a job imports. An annotator need not install torch.
+BASE = {
+    "jinja2": "jinja2",
+    "nibabel": "nibabel",
+    "nrrd": "pynrrd",
+    "numpy": "numpy",
+    "PIL": "pillow",
+    "pydicom": "pydicom",
+    "scipy": "scipy",
+    "SimpleITK": "SimpleITK",
+    "vtkmodules": "vtk",
+}
+NETWORKS = {"safetensors": "safetensors", "torch": "torch"}

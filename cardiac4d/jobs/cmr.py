@@ -1,0 +1,22 @@
+"""A cine MRI to a results folder."""
+
+from pathlib import Path
+
+from cardiac4d.jobs import BASE, IMAGES, NETWORKS, RESULTS
+from cardiac4d.progress import Progress
+
+NEEDS = BASE | NETWORKS
+
+
+def run(folder: Path, progress: Progress, *, source: str) -> None:
+    from cardiac4d.cmr import run_cmr
+    from cardiac4d.handover import save_images
+    from cardiac4d.io.cine import read_cine
+
+    progress(0, "Reading the images")
+    sequence = read_cine(Path(source))
+    save_images(sequence, folder / IMAGES)
+    progress(0.1, "Loading the network")
+    from cardiac4d.tetheart.tracker import shared_tracker
+
+    run_cmr(sequence, folder / RESULTS, tracker=shared_tracker(), scene=False, progress=progress)

@@ -1,0 +1,16 @@
+"""An echo in any format to the arrays that the application shows."""
+
+from pathlib import Path
+
+from cardiac4d.jobs import BASE, IMAGES
+from cardiac4d.progress import Progress
+
+NEEDS = BASE
+
+
+def run(folder: Path, progress: Progress, *, source: str) -> None:
+    from cardiac4d.handover import save_images
+    from cardiac4d.io.echo import read_echo
+
+    progress(0, "Reading the images")
+    save_images(read_echo(Path(source), progress), folder / IMAGES)
