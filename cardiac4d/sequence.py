@@ -1,8 +1,24 @@
 """An image sequence: what every reader returns and both methods start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
+
+
+@dataclass(frozen=True)
+class SourceImage:
+    """Where one picture of a DICOM cine came from. Paths can name a patient, so keep it out of logs and results.
+
+    member: the name within `file`, where that is a zip.
+    frame_number: within a multi-frame instance, from 1 as DICOM counts; None for a classic file.
+    resampled: the picture has another grid than the sequence's.
+    """
+
+    file: Path
+    member: str | None = None
+    frame_number: int | None = None
+    resampled: bool = False
 
 
 @dataclass(frozen=True)
@@ -14,6 +30,8 @@ class ImageSequence:
     times_ms: (frames,), or None where the file has no true times.
     kind: the form of the input, as `info` prints it.
     keyframes_only: the two frames are ED and then ES, rather than a cycle.
+    height_cm, weight_kg, beat_ms: the patient's size and R-R interval, where the header has plausible ones.
+    sources: for DICOM, by frame and then slice; None for a picture that was missing and has been filled in.
     """
 
     voxels: np.ndarray
@@ -22,6 +40,10 @@ class ImageSequence:
     kind: str = "array"
     warnings: tuple[str, ...] = ()
     keyframes_only: bool = False
+    height_cm: float | None = None
+    weight_kg: float | None = None
+    beat_ms: float | None = None
+    sources: tuple[tuple[SourceImage | None, ...], ...] = field(default=(), repr=False)
 
     @property
     def frames(self) -> int:
