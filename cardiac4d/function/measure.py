@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac4d.errors import Refusal
+from cardiac4d.function.choices import NO_CHOICES, Choices
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.function.strain import circumferential_strain, longitudinal_strain
 from cardiac4d.geometry.mesh import enclosed_volume
@@ -16,7 +17,13 @@ LEAST_BEAT = 0.02  # of the EDV: less than any living heart ejects
 PEAK_TOLERANCE = 0.05  # of the EDV: how far the curve may pass a given ED or ES without a warning
 
 
-def measure(heart: BeatingHeart) -> Measurements:
+def measure(
+    heart: BeatingHeart,
+    choices: Choices = NO_CHOICES,
+    *,
+    header_size: tuple[float | None, float | None] = (None, None),
+    aligned: BeatingHeart | None = None,
+) -> Measurements:
     """ED and ES are the heart's own where it has them, and else the frames of the largest and smallest LV."""
     volumes_ml = {key: _volumes_ml(heart, key) for key in STRUCTURES if key in heart.meshes}
     lv = volumes_ml["lv"]

@@ -18,10 +18,14 @@ def software_versions(*packages: str) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Provenance:
-    """device: which and why. weights: their name and sha256. options: the user's choices that bear on the result."""
+    """device: which and why. weights: their name and sha256. options: the user's choices that bear on the result.
+
+    edits: what the user corrected by hand, a sentence each. A changed ED or ES is among the measurements' own.
+    """
 
     method: str
     device: str
     weights: dict[str, str]
     options: Mapping[str, object]
     versions: dict[str, str] = field(default_factory=lambda: software_versions("torch"))
+    edits: tuple[str, ...] = ()
