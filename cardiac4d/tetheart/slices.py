@@ -11,7 +11,7 @@ from cardiac4d.sequence import ImageSequence
 from cardiac4d.tetheart.view import coarsen, level_planes, plane_points, sample_stack, slice_heights, transform
 
 LEAST_SLICES = 3
-_HEIGHT_LIMIT = 1.25  # view units: slices beyond this cannot hold the ventricles
+HEIGHT_LIMIT = 1.25  # view units: slices beyond this cannot hold the ventricles
 
 
 def middle_slices(sequence: ImageSequence, count: int | None) -> range:
@@ -47,15 +47,20 @@ class Slab:
 
     def pictures(self, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor]:
         """(frames, slices, size, size) pictures of the slices near the heart, base first, and their planes."""
-        voxels, index_to_lps = self.voxels, self.index_to_lps
-        pixel_mm = float(view_to_lps[:3, 0].norm()) * 2 / size
-        if index_to_lps[:3, :2].norm(dim=0).min() < pixel_mm / 1.5:  # finer pixels would alias
-            voxels, index_to_lps = coarsen(voxels, index_to_lps, pixel_mm / 1.25)
+        voxels, index_to_lps = without_aliasing(self.voxels, self.index_to_lps, view_to_lps, size)
         view_to_index = index_to_lps.inverse() @ view_to_lps
         heights = slice_heights(view_to_index, voxels.shape[1]).sort().values
-        planes = level_planes(heights[heights.abs() < _HEIGHT_LIMIT])
+        planes = level_planes(heights[heights.abs() < HEIGHT_LIMIT])
         if not len(planes):
             raise Refusal("The slices that were asked for miss the heart: ask for more of them.")
         indices = transform(view_to_index, plane_points(planes, size))
         indices[..., 2].round_()
         return sample_stack(voxels, indices), planes
+
+
+def without_aliasing(voxels: Tensor, index_to_lps: Tensor, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """A (frames, slices, rows, columns) stack and its matrix, averaged down if much finer than the view's pictures."""
+    pixel_mm = float(view_to_lps[:3, 0].norm()) * 2 / size
+    if index_to_lps[:3, :2].norm(dim=0).min() < pixel_mm / 1.5:
+        return coarsen(voxels, index_to_lps, pixel_mm / 1.25)
+    return voxels, index_to_lps

@@ -1,29 +1,30 @@
 """TetHeart from end to end: a cine to a beating heart."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from cardiac4d.device import choose_device, fall_back_to_cpu
-from cardiac4d.heart import BeatingHeart, BeatingMesh
+from cardiac4d.heart import BeatingHeart
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.resources import weights_path
 from cardiac4d.sequence import ImageSequence
-from cardiac4d.structures import STRUCTURES
 from cardiac4d.tetheart.doubts import disagreements
-from cardiac4d.tetheart.locate import find_view, fullest_frame, mid_ventricle
-from cardiac4d.tetheart.networks.motion import Cage, Sight
+from cardiac4d.tetheart.locate import fullest_frame, mid_ventricle
+from cardiac4d.tetheart.networks.motion import Sight
 from cardiac4d.tetheart.networks.unet import fold_normalisation
+from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.refine import refine_cycle
 from cardiac4d.tetheart.slices import Slab, middle_slices
-from cardiac4d.tetheart.view import transform
 from cardiac4d.tetheart.weights import load_weights
+
+Result = TypeVar("Result")
 
 # Small batches stay within a processor's cache; a GPU wants large ones.
 _FRAMES_A_BATCH = {"cpu": 2, "cuda": 16}
@@ -49,39 +50,42 @@ class Tracker:
         slices: see only this many middle slices of the other frames.
         refine: add to the paper's path: pull the meshes onto the contours, and smooth them over the cycle.
         """
+        return self.on_device(lambda: self._reconstruct(sequence, slices, refine, progress))
+
+    def on_device(self, work: Callable[[], Result]) -> Result:
+        """Do some work with the networks, and again on the CPU if the GPU fails at it."""
         try:
             self.model.to(self.device)
             with torch.inference_mode():
-                return self._reconstruct(sequence, slices, refine, progress)
+                return work()
         except RuntimeError as error:  # cuBLAS and cuDNN report a lack of memory as no more than this
             if self.device.type == "cpu":
                 raise
             self.device, self.device_description = fall_back_to_cpu(self._device_name, error)
-            return self.reconstruct(sequence, slices, refine, progress)
+            return self.on_device(work)
+
+    def build(self, sequence: ImageSequence, seen: range, refine: bool = True) -> Reference:
+        """The heart in the frame where the `seen` slices show it fullest."""
+        frame = 0 if sequence.keyframes_only or sequence.frames == 1 else self._fullest_frame(sequence, seen)
+        stack = Slab.of(sequence, [frame], range(sequence.slices), self.device)
+        return Reference.build(self.model, stack, frame, mirror_too=refine)
 
     def _reconstruct(
         self, sequence: ImageSequence, slices: int | None, refine: bool, progress: Progress
     ) -> BeatingHeart:
-        model, seen = self.model, middle_slices(sequence, slices)
+        seen = middle_slices(sequence, slices)
         whole = len(seen) == sequence.slices
 
-        progress(0, "Finding the heart")
-        ed_frame = 0 if sequence.keyframes_only else self._fullest_frame(sequence, seen)
-        stack = Slab.of(sequence, [ed_frame], range(sequence.slices), self.device)
-        view_to_lps = find_view(model, stack)
-
-        progress(0.1, "Building the heart")
-        encoded = model.encode(*stack.pictures(view_to_lps, model.config.picture_size), mirror_too=refine)
-        queries = model.queries(encoded)
-        reference = model.see(queries, encoded, model.neighbourhood(encoded))
-        contours = {ed_frame: reference.solids(0)}
-        cage = Cage.around(model.shape(reference.volumes, contours[ed_frame]).tidy_surfaces(), model.config.motion_grid)
+        progress(0, "Building the heart")
+        reference = self.build(sequence, seen, refine)
+        cage, ed_frame = reference.cage, reference.frame
+        contours = {ed_frame: reference.contours}
 
         displacement = cage.nodes.new_zeros(len(cage.nodes), sequence.frames, 3)
         others = [frame for frame in range(sequence.frames) if frame != ed_frame]
-        for frames, sight in self._sights(sequence, others, seen, view_to_lps, queries, mirror_too=refine and whole):
+        for frames, sight in self._sights(sequence, others, seen, reference, mirror_too=refine and whole):
             progress(0.2 + 0.65 * frames[0] / sequence.frames, "Following the beat")
-            displacement[:, frames] = model.motion(cage, reference, sight)
+            displacement[:, frames] = self.model.motion(cage, reference.sight, sight)
             if whole:
                 contours |= {frame: sight.solids(n) for n, frame in enumerate(frames)}
         points = cage.carry(displacement)
@@ -93,19 +97,12 @@ class Tracker:
             warnings.append(
                 f"The motion comes from {len(seen)} of {sequence.slices} slices, so the volumes are estimates."
             )
-
-        meshes = {
-            key: BeatingMesh(transform(view_to_lps, moved).cpu().numpy(), surface.triangles.int().cpu().numpy())
-            for key, surface, moved in zip(STRUCTURES, cage.surfaces, points, strict=True)
-        }
-        return BeatingHeart(
-            meshes,
-            long_axis=(view_to_lps[:3, 2] / view_to_lps[:3, 2].norm()).cpu().numpy(),
+        return replace(
+            reference.heart(points),
             times_ms=sequence.times_ms,
             ed_frame=ed_frame if sequence.keyframes_only or not whole else None,
             es_frame=1 if sequence.keyframes_only else None,
             warnings=tuple(warnings),
-            from_short_axis=True,
         )
 
     def _fullest_frame(self, sequence: ImageSequence, seen: range) -> int:
@@ -118,17 +115,16 @@ class Tracker:
         sequence: ImageSequence,
         frames: list[int],
         seen: range,
-        view_to_lps: Tensor,
-        queries: Tensor,
+        reference: Reference,
         mirror_too: bool,
     ) -> Iterator[tuple[list[int], Sight]]:
         model, size, neighbourhood = self.model, _FRAMES_A_BATCH.get(self.device.type, 2), None
         for first in range(0, len(frames), size):
             batch = frames[first : first + size]
             slab = Slab.of(sequence, batch, seen, self.device)
-            encoded = model.encode(*slab.pictures(view_to_lps, model.config.picture_size), mirror_too)
+            encoded = model.encode(*slab.pictures(reference.view_to_lps, model.config.picture_size), mirror_too)
             neighbourhood = neighbourhood or model.neighbourhood(encoded)
-            yield batch, model.see(queries, encoded, neighbourhood)
+            yield batch, model.see(reference.queries, encoded, neighbourhood)
 
 
 @cache
