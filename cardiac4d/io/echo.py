@@ -7,6 +7,7 @@ import numpy as np
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.ge_4dview import is_4dview, read_4dview
+from cardiac4d.io.ge_scale import Scale
 from cardiac4d.io.volumes import is_placed, read_volumes, with_plain_voxels
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.sequence import ImageSequence
@@ -15,14 +16,18 @@ _SPACING_RANGE_MM = (0.02, 3.0)
 _LEAST_VOXELS = 16  # along any axis
 
 
-def read_echo(path: Path, progress: Progress = no_progress) -> ImageSequence:
+def read_echo(path: Path, progress: Progress = no_progress, *, scale: Scale | None = None) -> ImageSequence:
     """Read a 3D or 4D NIfTI or NRRD file or a GE 4DView export, or raise a Refusal."""
-    if sequence := read_4dview(path, progress) if is_4dview(path) else read_volumes(path):
+    if sequence := read_4dview(path, progress, scale) if is_4dview(path) else read_volumes(path):
         return as_echo(sequence)
     raise Refusal(
         "This is not a 3D or 4D echo that can be read: give a NIfTI or NRRD file, "
         "or the folder of a 4DView export, which holds video/ and scale.txt."
     )
+
+
+def is_echo_format(path: Path) -> bool:
+    return is_4dview(path)
 
 
 def could_be_echo(sequence: ImageSequence) -> bool:

@@ -1,18 +1,18 @@
 """A GE 4DView export: `video/time<N>.avi`, one a time point, whose frames are parallel slices, and `scale.txt`."""
 
-import math
 import re
 from pathlib import Path
 
 import numpy as np
 
 from cardiac4d.errors import Refusal
+from cardiac4d.io.ge_scale import Scale, read_scale
+from cardiac4d.io.limits import check_size
 from cardiac4d.io.reading import decoding
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.sequence import ImageSequence
 
 _NAME = re.compile(r"time(\d+)\.avi", re.IGNORECASE)
-_SEPARATORS = str.maketrans(",;", "  ")
 _BLACK = 12  # what compression makes of it
 _BLOCK = 8  # pixels: wider than the ruler's ticks and the cursor's lines
 
@@ -21,8 +21,26 @@ def is_4dview(path: Path) -> bool:
     return bool(_videos(path))
 
 
-def read_4dview(path: Path, progress: Progress = no_progress) -> ImageSequence:
-    """path: the export's folder, or its `video`. The screen round the scan is left out.
+def scale_file(path: Path) -> Path:
+    """Where the export's scale.txt is, or belongs."""
+    videos = _videos(path)[0][1].absolute().parent
+    return (videos.parent if videos.name.lower() == "video" else videos) / "scale.txt"
+
+
+def needs_scale(path: Path) -> bool:
+    return is_4dview(path) and not scale_file(path).is_file()
+
+
+def ruler_picture(path: Path) -> np.ndarray:
+    """(rows, columns), uint8: the whole screen at the first time point's middle slice."""
+    screen = _decode(_videos(path)[0][1], 1)
+    return screen[len(screen) // 2].copy()
+
+
+def read_4dview(path: Path, progress: Progress = no_progress, scale: Scale | None = None) -> ImageSequence:
+    """path: the export's folder, its `video`, or one of the videos. The screen round the scan is left out.
+
+    scale: in place of scale.txt.
 
     The export has no patient geometry: the first video frame's top left pixel is at the origin, and columns, rows and
     slices run along L, P and S.
@@ -33,12 +51,12 @@ def read_4dview(path: Path, progress: Progress = no_progress) -> ImageSequence:
         if number != expected:
             fault = f"time{expected}.avi is missing" if number > expected else f"{video.name} repeats a time point"
             raise Refusal(f"{fault}: give one video for each time point of the export.")
-    spacing = _read_scale(videos[0][1].absolute().parent)
+    spacing = scale or read_scale(scale_file(path))
 
     shapes, scans, corners = [], [], []
     for done, (_, video) in enumerate(videos):
         progress(done / len(videos), "Reading the videos")
-        screen = _decode(video)
+        screen = _decode(video, len(videos))
         rows, columns = _scanned(screen, video)
         shapes.append(screen.shape)
         scans.append(screen[:, rows, columns].copy())
@@ -61,27 +79,15 @@ def read_4dview(path: Path, progress: Progress = no_progress) -> ImageSequence:
 
 
 def _videos(path: Path) -> list[tuple[int, Path]]:
+    if _NAME.fullmatch(path.name) and path.is_file():
+        path = path.parent
     folder = path / "video" if (path / "video").is_dir() else path
     files = folder.iterdir() if folder.is_dir() else ()
     return sorted((int(match[1]), file) for file in files if (match := _NAME.fullmatch(file.name)))
 
 
-def _read_scale(videos: Path) -> list[float]:
-    path = (videos.parent if videos.name.lower() == "video" else videos) / "scale.txt"
-    remedy = "the pixel's width and height and the distance between slices, in mm, such as 0.08 0.08 0.5"
-    if not path.is_file():
-        raise Refusal(f"The export has no scale.txt, so its size is unknown: write into {path} {remedy}.")
-    with decoding(f"scale.txt does not hold three positive numbers: write into it {remedy}."):
-        text = path.read_text("utf-8-sig")
-        decimal_commas = "." not in text
-        x, y, z = map(float, (re.sub(r",(?=\d)", ".", text) if decimal_commas else text).translate(_SEPARATORS).split())
-        if not all(0 < mm < math.inf for mm in (x, y, z)):
-            raise ValueError(text)
-    return [x, y, z]
-
-
-def _decode(video: Path) -> np.ndarray:
-    """(slices, rows, columns), uint8."""
+def _decode(video: Path, videos: int) -> np.ndarray:
+    """(slices, rows, columns), uint8. videos: how many there are, for the limits."""
     try:
         import av
     except ImportError as error:
@@ -89,8 +95,10 @@ def _decode(video: Path) -> np.ndarray:
     with decoding(f"{video.name} is damaged or cut short: copy or export it again."), video.open("rb") as file:
         with av.open(file, "r", format="avi") as container:
             stream, slices = container.streams.video[0], []
+            check_size(videos, stream.frames, stream.height, stream.width)
             stream.thread_type = "AUTO"
             for packet in container.demux(stream):
+                check_size(videos, len(slices), stream.height, stream.width)  # the header may count too few
                 pictures = packet.decode()
                 if packet.is_corrupt or any(picture.is_corrupt for picture in pictures):
                     raise ValueError("the decoder would hide this")
