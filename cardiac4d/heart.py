@@ -1,8 +1,11 @@
 """The beating heart: what both methods end in, and what is measured, saved and shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+
+from cardiac4d.slice_shifts import SliceShifts
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class BeatingHeart:
     times_ms: (frames,), or None where the input has no true times.
     ed_frame, es_frame: set where the input or the method fixes them; None leaves them to the LV's volume curve.
     from_short_axis: the heart was seen only across its axis, so its length is known only to a slice.
+    slice_shifts: between the breath-holds of a stack; None where none were found.
+    drawn_frames: those that come from their own masks, where the others are tracked from them; else None.
     """
 
     meshes: dict[str, BeatingMesh]
@@ -34,7 +39,17 @@ class BeatingHeart:
     es_frame: int | None = None
     warnings: tuple[str, ...] = ()
     from_short_axis: bool = False
+    slice_shifts: SliceShifts | None = None
+    drawn_frames: tuple[int, ...] | None = None
 
     @property
     def frames(self) -> int:
         return self.meshes["lv"].points.shape[0]
+
+    @cached_property
+    def aligned(self) -> "BeatingHeart":
+        """The heart without the shifts between breath-holds. It does not lie on the images."""
+        if self.slice_shifts is None:
+            return self
+        meshes = {key: replace(mesh, points=self.slice_shifts.undo(mesh.points)) for key, mesh in self.meshes.items()}
+        return replace(self, meshes=meshes, slice_shifts=None)

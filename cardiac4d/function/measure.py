@@ -22,7 +22,7 @@ def measure(
     choices: Choices = NO_CHOICES,
     *,
     header_size: tuple[float | None, float | None] = (None, None),
-    aligned: BeatingHeart | None = None,
+    beat_ms: float | None = None,
 ) -> Measurements:
     """ED and ES are the heart's own where it has them, and else the frames of the largest and smallest LV."""
     volumes_ml = {key: _volumes_ml(heart, key) for key in STRUCTURES if key in heart.meshes}
