@@ -35,7 +35,7 @@ def reconstruct(
         )
     if case.frames < 2:
         raise Refusal("This study has a single frame; give one with at least end-diastole and end-systole.")
-    grid, keys = case.grid, _key_frames(case)
+    grid, keys = case.grid, key_frames(case)
     if keys.sum() < 2:
         raise Refusal(
             "Only one frame is drawn, and tracking from one understates the ejection fraction; "
@@ -80,7 +80,7 @@ def reconstruct(
     return with_phases(heart, keys), masks
 
 
-def _key_frames(case: RadialCase) -> np.ndarray:
+def key_frames(case: RadialCase) -> np.ndarray:
     """(frames,): those whose meshes come from their own drawn masks alone."""
     keys = np.array([widest_gap_degrees(drawn) <= KEY_GAP_DEGREES for drawn in case.drawn])
     touched = np.count_nonzero(case.drawn, axis=1) > 0
@@ -102,19 +102,19 @@ def _doubts(case: RadialCase, keys: np.ndarray, fits: list[FrameFit]) -> Iterato
     sparse = keys & [widest_gap_degrees(drawn) > SAFE_GAP_DEGREES for drawn in case.drawn]
     if sparse.any():
         yield (
-            f"The drawn slices of {_named(sparse)} are over {SAFE_GAP_DEGREES} degrees apart, so the volumes are "
+            f"The drawn slices of {named_frames(sparse)} are over {SAFE_GAP_DEGREES} degrees apart, so the volumes are "
             "rough; draw at least four, evenly spread."
         )
     if (poor := np.array([fit.is_poor for fit in fits])).any():
         yield (
-            f"The mesh misses up to {max(fit.missed for fit in fits):.0%} of the masks' edges in {_named(poor)}; "
+            f"The mesh misses up to {max(fit.missed for fit in fits):.0%} of the masks' edges in {named_frames(poor)}; "
             "check that neighbouring slices agree before using the numbers."
         )
     if (cut_off := np.array([fit.cut_off for fit in fits])).any():
-        yield f"The masks reach the picture's border in {_named(cut_off)}, so the volumes may be too small."
+        yield f"The masks reach the picture's border in {named_frames(cut_off)}, so the volumes may be too small."
 
 
-def _named(chosen: np.ndarray) -> str:
+def named_frames(chosen: np.ndarray) -> str:
     """As "frame 3" or "frames 0-4, 7", from (frames,) flags."""
     starts, stops = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).T
     runs = (

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,17 +10,19 @@ from cardiac4d.errors import Refusal
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
 from cardiac4d.radial.mesh_masks import mesh_masks
-from cardiac4d.radial.scope.segmenter import Proposal
+
+if TYPE_CHECKING:
+    from cardiac4d.radial.scope.segmenter import Proposal
 
 UNCHECKED = (
     "No one has checked these contours: they are a network's, and the one that comes with Cardiac4D has never been "
     "trained on a real fetal heart. Look at them in the report, and correct them before you rely on any number."
 )
 _LEAST_OVERLAP = 0.8  # of a slice's ventricle with the mesh's section, as intersection over union
-_DOUBTFUL, _MANY = 0.2, 0.15  # a slice's doubt; a share of the slices
+DOUBTFUL, _MANY = 0.2, 0.15  # a slice's doubt; a share of the slices
 
 
-def with_proposal(case: RadialCase, proposal: Proposal) -> RadialCase:
+def with_proposal(case: RadialCase, proposal: "Proposal") -> RadialCase:
     """The case with the network's masks in place of its own, ready for `reconstruct`, which fills in those left out."""
     grid, masks, kept = case.grid, proposal.masks, np.zeros_like(proposal.found)
     fits = {}
@@ -35,7 +38,12 @@ def with_proposal(case: RadialCase, proposal: Proposal) -> RadialCase:
         own, model = masks[frame] > 0, sections > 0
         kept[frame] = (own & model).sum((1, 2)) > _LEAST_OVERLAP * (own | model).sum((1, 2))
 
-    warnings = (*case.warnings, UNCHECKED)
-    if (doubtful := ~kept | (proposal.doubt > _DOUBTFUL)).mean() > _MANY:
-        warnings += (f"The network is unsure of {doubtful.mean():.0%} of the slices, so the numbers may be far out.",)
+    warnings = (*case.warnings, *network_warnings(~kept | (proposal.doubt > DOUBTFUL)))
     return replace(case, masks=masks * kept[..., None, None], drawn=kept, warnings=warnings)
+
+
+def network_warnings(doubtful: np.ndarray) -> tuple[str, ...]:
+    """For a result that rests on proposals. doubtful: a flag for each slice."""
+    if doubtful.mean() <= _MANY:
+        return (UNCHECKED,)
+    return UNCHECKED, f"The network is unsure of {doubtful.mean():.0%} of the slices, so the numbers may be far out."
