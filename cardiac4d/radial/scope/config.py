@@ -4,16 +4,21 @@ from dataclasses import dataclass
 
 WALLS = ("thin", "adult")  # as FeEcho4D draws it, and as CAMUS does
 BOX_MARGIN = 0.1  # of the ventricle's extent, on each side
+PARTS = ("attention", "distillation", "prompts")  # of the paper's method, which an ablation may leave out
 STEPS = {"scope": 17000, "detector": 5500}
 
 
 @dataclass(frozen=True)
 class Config:
-    """size: (rows, columns) of the window round the box. stride: of the stem. widths: channels, at each level."""
+    """size: (rows, columns) of the window round the box. stride: of the stem. widths: channels, at each level.
+
+    without: some of PARTS. Without prompts, a box or a scribble only places the window.
+    """
 
     size: tuple[int, int]
     stride: int
     widths: tuple[int, ...]
+    without: tuple[str, ...] = ()
 
 
 CONFIGS = {

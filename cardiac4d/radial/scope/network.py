@@ -81,7 +81,8 @@ class ScopeNet(nn.Module):
         self.encoder = nn.ModuleList(
             [Residual(widths[0], widths[0]), *(Residual(fine, coarse, 2) for fine, coarse in pairwise(widths))]
         )
-        self.attention, self.gate = RadialAttention(widths[-1]), PromptGate(widths[-1])
+        self.attention = None if "attention" in config.without else RadialAttention(widths[-1])
+        self.gate = None if "prompts" in config.without else PromptGate(widths[-1])
         self.middle = Residual(widths[-1], widths[-1])
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.decoder = nn.ModuleList(Residual(width, width) for width in widths[:-1])
@@ -95,12 +96,16 @@ class ScopeNet(nn.Module):
         stacks: see `RadialAttention`.
         """
         planes = traits[:, :, None, None].expand(-1, -1, *pictures.shape[2:])
+        if "prompts" in self.config.without:
+            prompts = torch.zeros_like(prompts)
         features = torch.cat([standardised(pictures), prompts, planes], 1)
         features = self.stem(features.contiguous(memory_format=torch.channels_last))
         skips = []
         for block in self.encoder:
             skips.append(features := block(features))
-        features = self.middle(self.gate(self.attention(features, stacks), prompts))
+        if self.attention:
+            features = self.attention(features, stacks)
+        features = self.middle(self.gate(features, prompts) if self.gate else features)
         for level in reversed(range(len(self.decoder))):
             features = functional.interpolate(self.narrow[level](features), scale_factor=2)
             features = self.decoder[level](features + skips[level])

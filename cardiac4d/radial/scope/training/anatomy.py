@@ -30,8 +30,17 @@ def simulate_stray(size: int) -> Tensor:
 
 
 def simulate_chest(size: int) -> Tensor:
-    """(size, size), with no heart."""
-    return _chest(_planes(torch.rand(1) * math.pi, size), _direction())[0].clamp(0, 1)
+    """(size, size), with no heart; at times with a stomach, a bladder or a cyst."""
+    points = _planes(torch.rand(1) * math.pi, size)
+    grey = _chest(points, _direction())
+    if chance(0.35):
+        scaled = (
+            (points - 0.15 * torch.randn(3)) @ rotation(_direction(), uniform(0, 90)) / (0.15 + 0.4 * torch.rand(3))
+        )
+        level = scaled.norm(dim=-1) - 1 + uniform(0, 0.12) * _waves(points, 4)
+        grey = grey + uniform(0, 0.3) * (-((level / 0.12) ** 2)).exp()
+        grey = grey + (uniform(0.02, 0.15) - grey) * torch.sigmoid(-20 * level)
+    return grey[0].clamp(0, 1)
 
 
 def _planes(angles: Tensor, size: int) -> Tensor:
@@ -49,11 +58,14 @@ class _Heart:
     def __init__(self, points: Tensor, pixel: float, beam: Tensor) -> None:
         self.points, self.pixel, self.beam = points, pixel, beam
         self.systole = uniform(0, 1)
-        self.thickness = (0.098 + 0.03 * self.systole) * uniform(0.88, 1.12)
-        self.radius = uniform(0.22, 0.4) * (1 - 0.16 * self.systole)
+        # A smooth wall is drawn on its borders, however it thickens. A rugged one is drawn at the usual thickness.
+        self.rugged = 0 if chance(0.25) else uniform(0.4, 1.2)
+        usual = (0.098 + 0.03 * self.systole) * uniform(0.9, 1.1)
+        self.thickness = usual if self.rugged else (0.095 + 0.055 * self.systole) * uniform(0.85, 1.15)
+        self.radius = uniform(0.22, 0.42) * (1 - 0.16 * self.systole)
         self.blood, self.muscle = uniform(0.02, 0.2), uniform(0.3, 0.55)
         self.soft = uniform(0.006, 0.022)
-        bend = uniform(0.005, 0.03)
+        bend = uniform(0.005, 0.038)
         self.warped = points + torch.stack([_waves(points, 3.2) * bend for _ in range(3)], -1)
         self.rough, self.patchy = _waves(points, 17, 10), _waves(points, 4.5)
 
@@ -61,11 +73,13 @@ class _Heart:
         widest, oval = uniform(0, 0.35), uniform(0.88, 1.14)
         along = torch.where(
             z < widest,
-            ((widest - z).abs() / (widest + 0.5 - self.thickness / 2)) ** uniform(1.6, 3),
+            ((widest - z).abs() / (widest + 0.5 - self.thickness / 2)) ** uniform(1.45, 3),
             ((z - widest) / uniform(0.5, 1)) ** 2,
         )
         self.midwall = self._distance(((x * oval) ** 2 + (y / oval) ** 2) / self.radius**2 + along)
-        self.past_base = points @ torch.tensor([uniform(-0.2, 0.2), uniform(-0.2, 0.2), 1]) - 0.5 + self.thickness / 2
+        self.past_base = (
+            points @ torch.tensor([uniform(-0.25, 0.25), uniform(-0.25, 0.25), 1]) - 0.5 + self.thickness / 2
+        )
 
     def layers(self, grey: Tensor) -> Tensor:
         half = self.thickness / 2
@@ -79,11 +93,12 @@ class _Heart:
         x, y, z = self.warped.unbind(-1)
         valve = self.past_base - uniform(-0.01, 0.05)
         # The drawn wall is even. The true one is thicker where it has trabeculae: at the apex, and off the septum.
-        outer = self.midwall - half - uniform(-0.012, 0.03) - 0.008 * patchy - uniform(0, 0.05) * (-2 * z).relu() ** 2
-        trabeculae = (
-            uniform(-0.012, 0.025)
-            + uniform(0, 0.12) * (0.4 + self.systole) * (0.1 - z).relu() * uniform(0, 1.6)
-            + (x / radius + 0.6).relu() * (uniform(0, 0.03) * (0.4 + self.systole) + uniform(0, 0.012) * rough)
+        apical = (-2 * z).relu() ** 2
+        outer = self.midwall - half - self.rugged * (uniform(-0.012, 0.04) + 0.008 * patchy + uniform(0, 0.05) * apical)
+        trabeculae = self.rugged * (
+            uniform(-0.015, 0.025)
+            + (0.6 + 0.6 * self.systole) * (uniform(0, 0.12) * (0.1 - z).relu() + uniform(0, 0.12) * apical)
+            + (x / radius + 0.6).relu() * (uniform(0, 0.04) * (0.4 + self.systole) + uniform(0, 0.016) * rough)
         )
         inner = torch.maximum(self.midwall + half + trabeculae, valve)
         left = torch.maximum(outer, valve - 0.04)
@@ -92,7 +107,7 @@ class _Heart:
             (-radius - uniform(0, 0.25), uniform(-0.25, 0.25), 0.3), (reach, uniform(0.35, 0.75), uniform(0.65, 0.9))
         )
         right_valve = valve + uniform(0, 0.08)
-        depth = uniform(0.2, 0.36)
+        depth = uniform(0.18, 0.4)
         atria = [
             self._ellipsoid((centre, uniform(-0.1, 0.1), 0.47 + 0.7 * depth), (wide, wide * uniform(0.8, 1.5), depth))
             for centre, wide in ((uniform(-0.08, 0.08), radius * uniform(0.9, 1.4)), (-radius - 0.36, 0.8 * reach))
@@ -100,15 +115,19 @@ class _Heart:
         atrial = torch.minimum(*atria)
         sac = -torch.logsumexp(-14 * torch.stack([left, torch.maximum(right, valve), atrial - 0.03]), 0) / 14 + 0.005
 
-        fluid = (uniform(-0.05, 0.05) + 0.035 * _waves(self.points, 2.5)).relu()
+        # The thymus and the diaphragm are as grey as muscle, and hide the heart's border.
+        alike = torch.sigmoid(3 * _waves(self.points, 2.5) + uniform(-5, 4) - 12 * (sac - 0.15).relu())
+        grey = torch.lerp(grey, self.muscle + uniform(0.02, 0.07) * rough, alike)
+        fluid = (uniform(-0.1, 0.045) + 0.035 * _waves(self.points, 2.5)).relu()
         grey = self._fill(grey, sac - fluid, self.blood, (fluid * 50).clamp(max=1))
-        grey = grey + self._line(sac - fluid - 0.01, uniform(0.012, 0.035)) * uniform(0, 0.4) * self._facing(sac)
+        pericardium = (uniform(-0.05, 0.4) + 0.12 * patchy + 0.06 * rough).relu() * self._facing(sac)
+        grey = grey + self._line(sac - fluid - 0.01, uniform(0.012, 0.04)) * pericardium
         fibres = uniform(-0.1, 0.25) * (self._facing(self.midwall) - 0.5)
-        muscle = self.muscle + fibres + uniform(0, 0.06) * patchy + uniform(0, 0.03) * rough
+        muscle = self.muscle + fibres + uniform(0, 0.07) * patchy + uniform(0, 0.05) * rough
         grey = self._fill(grey, sac, muscle)
         grey = grey - self._line(self.midwall - 0.3 * half, half) * (valve < 0) * uniform(-0.12, 0.08)
         grey = grey + self._line(outer, 0.02) * (valve < 0) * (uniform(-0.08, 0.2) + 0.06 * patchy)
-        right_cavity = right + uniform(0.07, 0.14) + uniform(0, 0.3) * (0.25 - z).relu() + uniform(0, 0.025) * rough
+        right_cavity = right + uniform(0.07, 0.14) + uniform(0, 0.55) * (0.25 - z).relu() + uniform(0, 0.025) * rough
         right_cavity = torch.maximum(torch.maximum(right_cavity, -outer - uniform(-0.015, 0.01)), right_valve)
         grey = self._fill(grey, right_cavity, self.blood + uniform(0, 0.06))
         grey = self._fill(grey, torch.maximum(atrial, -valve), self.blood)
@@ -120,15 +139,16 @@ class _Heart:
         for heading in (uniform(0.5, 1.4), -uniform(0.5, 1.4)):  # the papillary muscles
             away, girth = radius * uniform(0.5, 0.85), uniform(0.03, 0.075)
             centre = (away * math.cos(heading), away * math.sin(heading), uniform(-0.1, 0.2))
-            grey = self._fill(grey, self._ellipsoid(centre, (girth, girth, uniform(0.08, 0.22))), muscle + 0.08)
+            papillary = self._ellipsoid(centre, (girth, girth, uniform(0.05, 0.22)))
+            grey = self._fill(grey, papillary, muscle + uniform(-0.3, 0.6) ** 2, uniform(0.3, 1))
         off_axis = torch.hypot(x, y) / radius
         if chance(0.4 + 0.5 * self.systole):  # the mitral valve, shut or open
-            leaflets = self._line(valve - uniform(-0.07, 0.07) * (1 - off_axis**2), uniform(0.012, 0.028))
+            leaflets = self._line(valve - uniform(-0.07, 0.07) * (1 - off_axis**2), uniform(0.012, 0.036))
         else:
             gap = uniform(0.2, 0.6)
             leaflets = self._line(valve + uniform(0.2, 0.6) * (0.9 - off_axis).relu(), 0.03) * (off_axis > gap)
         leaflets = torch.maximum(leaflets * (off_axis < 1), self._line(right_valve, 0.02) * (right < 0) * (outer > 0))
-        grey = torch.lerp(grey, muscle + uniform(-0.1, 0.3), leaflets * (uniform(0.4, 1) + 0.2 * rough).clamp(0, 1))
+        grey = torch.lerp(grey, muscle + uniform(-0.1, 0.3), leaflets * (uniform(0.25, 1.1) + 0.25 * rough).clamp(0, 1))
         grey = grey + self._line(torch.hypot(self.midwall, valve), 0.06) * (uniform(0, 0.3) + 0.08 * patchy)
 
         for _ in range(2):  # the pulmonary trunk and the veins, beside the ventricle

@@ -7,15 +7,17 @@ from torch.nn import functional
 
 from cardiac4d.errors import Refusal
 from cardiac4d.radial.scope.detector import SIZE, Detector, cell_centres
+from cardiac4d.radial.scope.training.decoys import decoy
 from cardiac4d.radial.scope.training.examples import Example, Pool
 from cardiac4d.radial.scope.training.scanner import scanned
 from cardiac4d.radial.scope.training.scope_stage import box_of, in_a_chest, pose
 from cardiac4d.radial.scope.windows import places, sample
-from cardiac4d.training.augment import chance, pick, smooth_noise, uniform
+from cardiac4d.training.augment import chance, pick, uniform
 from cardiac4d.training.precision import mixed_precision
 
 _RESNET = "timm/resnet18.a1_in1k"
 _BATCH = 16
+_PRESENCE_WEIGHT = 3
 
 
 def pretrained_detector() -> Detector:
@@ -43,7 +45,7 @@ def detector_losses(detector: Detector, pool: Pool) -> dict[str, Tensor]:
     return {
         "box": 2 * (weights * ((boxes - true).abs().sum(-1) + 1 - shared / (both - shared))).sum(),
         "cell": -0.5 * (weights * logits.log_softmax(1)).sum(),
-        "presence": functional.binary_cross_entropy_with_logits(logits.logsumexp(1), present),
+        "presence": _PRESENCE_WEIGHT * functional.binary_cross_entropy_with_logits(logits.logsumexp(1), present),
     }
 
 
@@ -54,9 +56,12 @@ def draw_views(pool: Pool) -> tuple[Tensor, Tensor, Tensor]:
         example, span, speckle, harshness = _source(pool)
         upright = example.outline is not None and chance(0.9)
         degrees = uniform(-14, 14) + uniform(-14, 14) if upright else uniform(70, 290)
+        if example.outline is not None and chance(0.04):  # tissue and blood, too close for a ventricle to fit
+            span, upright = uniform(0.2, 0.45), False
         grey, box = _view(example, degrees, span)
-        if chance(0.08):
-            grey, upright, speckle, harshness = _no_anatomy(grey), False, pick([0, 1]), pick([0, 1])
+        if chance(0.14):
+            grey, upright = decoy() * (grey > 0 if chance(0.3) else 1), False
+            speckle, harshness = pick([(0, 0), (0, 0), (1, uniform(0, 1))])
         elif speckle > 0.3 and chance(0.4):
             chest = functional.interpolate(pick(pool.chests).layers[None, :1] / 255, SIZE)[0, 0]
             grey = torch.lerp(grey, chest, functional.max_pool2d((grey == 0).float()[None], 3, 1, 1)[0])
@@ -70,15 +75,16 @@ def draw_views(pool: Pool) -> tuple[Tensor, Tensor, Tensor]:
 
 def _source(pool: Pool) -> tuple[Example, float, float, float]:
     """An example, the view's side in lengths of its box, and how much speckle and harshness to add."""
-    if chance(0.17):
-        return pick(pool.chests if chance(0.35) else pool.strays), uniform(1.2, 2.6), 1, 1
+    harshness = uniform(0.3, 1)  # a heart that is wholly hidden would teach it to see one in anything
+    if chance(0.26):
+        return pick(pool.chests if chance(0.65) else pool.strays), uniform(0.9, 2.4), 1, harshness
     if pool.frames and chance(0.5):
         return pick([example for example in pick(pool.frames) if example]), uniform(1, 2.6), uniform(0, 0.4), 0.5
     if pool.adult and chance(0.4):
         if chance(0.5):
             return pick(pool.adult), uniform(1, 2), 0, uniform(0, 0.6)
-        return in_a_chest(pick(pool.thin), pool), uniform(0.95, 2.4), uniform(0.2, 1), 1
-    return pick(pick(pool.simulated)), uniform(1.2, 2.3) if chance(0.8) else uniform(1, 3.4), 1, 1
+        return in_a_chest(pick(pool.thin), pool), uniform(0.95, 2.4), uniform(0.2, 1), harshness
+    return pick(pick(pool.simulated)), uniform(1.2, 2.3) if chance(0.8) else uniform(1, 3.4), 1, harshness
 
 
 def _view(example: Example, degrees: float, span: float) -> tuple[Tensor, Tensor]:
@@ -93,10 +99,3 @@ def _view(example: Example, degrees: float, span: float) -> tuple[Tensor, Tensor
     corner = (box[:2] + box[2:] - side) / 2 + (torch.rand(2) - torch.rand(2)) * (side - 0.85 * extent) / 2
     at = places(torch.cat([corner, corner + side])[None], (SIZE, SIZE)) @ matrix.inverse()
     return sample(example.layers[None, :1] / 255, at)[0, 0], (box - corner.repeat(2)) / side
-
-
-def _no_anatomy(grey: Tensor) -> Tensor:
-    """Flat grey, noise of any grain, or blots; at times inside the outline of the scan."""
-    noise = smooth_noise(1, pick([2, 4, 8, 16, 40, SIZE]), SIZE)[0]
-    picture = (uniform(0, 0.7) + pick([0, 0.1, 0.25, 2]) * noise).clamp(0, 1)
-    return picture * (grey > 0) if chance(0.5) else picture

@@ -68,8 +68,7 @@ class Pool:
             angles = torch.tensor([first, first + step, math.pi - first - step, math.pi - first])
             stack = [Example.of(layers) for layers in simulate(angles, size)]
             self.simulated.append(stack)
-            if done % 4 == 0:
-                self.chests.append(Example.unlabelled(simulate_chest(size)))
+            self.chests.append(Example.unlabelled(simulate_chest(size)))
             if done % 2 == 0:
                 self.strays.append(Example.unlabelled(simulate_stray(size)))
 

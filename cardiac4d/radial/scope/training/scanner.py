@@ -39,24 +39,27 @@ def scanned(pictures: Tensor, speckle: Tensor, harshness: Tensor, zoom: float = 
         return torch.fft.irfft2(torch.fft.rfft2(fields) * (spread * amount).clamp(min=-20).exp(), (rows, columns))
 
     lit = pictures > 0.004
-    mottle = draw(0, 0.2) * field(round(11 / zoom)) + draw(0, 0.22) * field(round(26 / zoom))
-    pictures = pictures * (speckle * mottle).exp()
-    pictures = blurred(pictures, harshness * draw(0.1, 1.2))
+    coarse, fine = field(round(11 / zoom)), field(round(26 / zoom))
+    glints = draw(0, 0.65) * (fine + 0.6 * coarse - 1).relu()
+    pictures = pictures * (speckle * (draw(0, 0.22) * coarse + draw(0, 0.26) * fine + sometimes(0.6) * glints)).exp()
+    pictures = blurred(pictures, harshness * (draw(0.1, 1.2) + sometimes(0.2) * draw(0, 1.5)))
     for _ in range(2):
         shadow = torch.sigmoid((draw(0.04, 0.3) * zoom - (across - draw(-1, 1)).abs()) * draw(10, 40) / zoom)
         pictures = pictures * (1 - sometimes(0.35) * draw(0.3, 0.9) * shadow * torch.sigmoid(6 * (along - draw(-2, 0))))
-    haze = sometimes(0.4) * draw(0.1, 0.6) * torch.sigmoid(1.5 * field(4) - draw(0, 3) * along)
+    haze = sometimes(0.4) * draw(0.1, 0.8) * torch.sigmoid(1.5 * field(4) - draw(0, 3) * along)
     pictures = torch.lerp(pictures, draw(0.25, 0.55).expand_as(pictures), haze)
     pictures = pictures * (draw(0, 0.3) * (0.3 + 0.7 * harshness) * field(4)).exp()
 
-    echo = blurred(torch.randn(2, count, rows, columns), 1).square().sum(0)
+    echo = blurred(torch.randn(2, count, rows, columns), 1 + sometimes(0.35) * draw(0, 3)).square().sum(0)
     grain = (echo / echo.mean((1, 2), keepdim=True) + draw(0.05, 0.5)).log()
     grain = (grain - grain.mean((1, 2), keepdim=True)) / grain.std((1, 2), keepdim=True)
-    pictures = pictures + speckle * draw(0.15, 0.35) ** 2 * grain * (pictures * 1.8 + draw(0, 0.3)).clamp(max=1)
+    pictures = pictures + speckle * draw(0.12, 0.37) ** 2 * grain * (pictures * 1.8 + draw(0, 0.3)).clamp(max=1)
     pictures = (pictures - sometimes(0.4) * draw(0, 0.15)) * (draw(-0.3, 0.45) * harshness).exp()
     pictures = pictures.clamp(1e-4, 1) ** (draw(-0.4, 0.55) * (0.5 + 0.5 * harshness)).exp()
 
     for _ in range(2):  # where the scanned volume ends
         edge = draw(-math.pi, math.pi)
         lit = lit & (sometimes(0.3) * (x * edge.cos() + y * edge.sin()) < draw(0.65, 1.2))
-    return pictures * lit
+    depth = along + draw(0.95, 1.6)  # from the tip of a sector
+    sector = (across.abs() < draw(0.65, 1.2) * depth) & (torch.hypot(across, depth) - depth + along < draw(0.75, 1.4))
+    return pictures * (lit & (sector | (sometimes(0.2) == 0)))

@@ -15,7 +15,7 @@ from cardiac4d.radial.scope.windows import CONTEXT, box_prompt, grown, log_aspec
 from cardiac4d.training.augment import chance, pick, smooth_noise, uniform
 from cardiac4d.training.precision import mixed_precision
 
-_STACKS, _ADULT, _THIN = 2, 6, 4  # in a batch
+_STACKS, _ADULT, _THIN = 2, 4, 6  # in a batch
 _SYMMETRY_WEIGHT = 0.1
 
 
@@ -41,13 +41,12 @@ def scope_losses(network: ScopeNet, pool: Pool) -> dict[str, Tensor]:
     labels, logs = batch.labels.to(device), logits.contiguous().log_softmax(1)
     found, true = logs[:, 1:].exp(), labels[:, 1:]
     dice = (2 * (found * true).sum((2, 3)) + 1) / ((found.square() + true.square()).sum((2, 3)) + 1)
+    losses = {"dice": 1 - dice.mean(), "cross_entropy": -(labels * logs).sum(1).mean()}
+    if "distillation" in network.config.without:
+        return losses
     stacked = features[: _STACKS * STACK].float().unflatten(0, (_STACKS, STACK))
     alike = functional.cosine_similarity(stacked.flatten(2), stacked.flip(1, 4).flatten(2), dim=2)
-    return {
-        "dice": 1 - dice.mean(),
-        "cross_entropy": -(labels * logs).sum(1).mean(),
-        "symmetry": _SYMMETRY_WEIGHT * (1 - alike.mean()),
-    }
+    return {**losses, "symmetry": _SYMMETRY_WEIGHT * (1 - alike.mean())}
 
 
 def draw_batch(pool: Pool, size: tuple[int, int]) -> Batch:
@@ -119,13 +118,18 @@ def _window(
     example: Example, size: tuple[int, int], boxed: bool, mirror: bool, harshness: float
 ) -> tuple[Tensor, float]:
     assert example.outline is not None
-    matrix = pose(uniform(-7, 7) + uniform(-7, 7), uniform(0.9, 1.12), mirror)
+    matrix = pose(uniform(-7, 7) + uniform(-7, 7), math.exp(uniform(-1, 1) * (0.1 + 0.12 * harshness)), mirror)
     box = box_of(example.outline @ matrix)
     error = uniform(0, 0.025) if boxed else uniform(0.02, 0.09)
     box = box + (box[2:] - box[:2]).repeat(2) * error * torch.randn(4).clamp(-2.2, 2.2)
     box = grown(box, math.exp(uniform(-1, 1) * error))[None]
     at = places(grown(box, CONTEXT), size) @ matrix.inverse()
-    return sample(example.layers[None] / 255, at)[0], float(log_aspect(box))
+    bend = torch.randn(1, 2, 4, 4) * (box[0, 3] - box[0, 1]) * harshness * uniform(0, 0.02 if boxed else 0.028)
+    bent = at + functional.interpolate(bend, size, mode="bilinear", align_corners=True).permute(0, 2, 3, 1)
+    layers = example.layers[None] / 255
+    # Annotators differ on where a vague wall lies. A box tells, so there the labels stay as the picture bends.
+    window = torch.cat([sample(layers[:, :1], bent), sample(layers[:, 1:], at if boxed else bent)], 1)
+    return window[0], float(log_aspect(box))
 
 
 def _scribble(wall: Tensor) -> Tensor:
