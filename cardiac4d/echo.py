@@ -1,6 +1,6 @@
 """An echo to a results folder: read, segment or fill in, fit, measure, write."""
 
-from contextlib import nullcontext
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from cardiac4d.errors import Refusal
+from cardiac4d.export import check_exports
+from cardiac4d.function.choices import NO_CHOICES, Choices
 from cardiac4d.function.measure import measure
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.io.boxes import box_array, read_boxes
@@ -15,19 +17,23 @@ from cardiac4d.io.feecho4d import is_case, read_case, write_masks
 from cardiac4d.io.feecho4d.cfg import SUFFIX
 from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures
 from cardiac4d.progress import Progress, no_progress
+from cardiac4d.quality.review import review
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.reconstruct import reconstruct
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.layout import MASKS
 from cardiac4d.results.provenance import Provenance, software_versions
-from cardiac4d.results.scene_writer import scene_writer
+from cardiac4d.results.scene_writer import SceneWriter, scene_writer
 from cardiac4d.results.tables import write_truth
 from cardiac4d.results.timings import timed
 from cardiac4d.results.write import write_results
+from cardiac4d.sequence import ImageSequence
+
+Source = Path | ImageSequence | RadialCase
 
 
 def run_echo(
-    source: Path | RadialCase,
+    source: Source,
     out: Path,
     *,
     ignore_masks: bool = False,
@@ -35,7 +41,9 @@ def run_echo(
     weights: Path | None = None,
     device: str | None = None,
     polish_steps: int = 0,
-    scene: bool = True,
+    choices: Choices = NO_CHOICES,
+    exports: Collection[str] = (),
+    scene: bool | SceneWriter = True,
     truth: Measurements | None = None,
     progress: Progress = no_progress,
 ) -> Measurements:
@@ -43,15 +51,18 @@ def run_echo(
 
     ignore_masks: propose them even so. boxes_file, weights, device: for the network.
     polish_steps: of the paper's own objective on each frame, after the fast fit.
+    exports: keys of `export.FORMATS`.
     scene: whether to write scene.mrb. For another scene, `radial.embedding.images_around` gives the images.
     truth: a phantom's true values, to write beside the measured.
     """
     _spare_the_case(source, out)
+    check_exports(exports, None)
     timings_s: dict[str, float] = {}
-    with results_folder(out) as folder, scene_writer() if scene else nullcontext() as scene_process:
+    with results_folder(out) as folder, scene_writer(scene) as writer:
         progress(0, "Reading the images")
         with timed(timings_s, "read"):
             case = source if isinstance(source, RadialCase) else _read(source, ignore_masks, weights, device, progress)
+        choices.check_frames(case.frames)
 
         drawn = 0 if ignore_masks else int(case.drawn.sum())
         provenance, start = Provenance("Graph-harmonic deformation", "CPU", {}, {}, {}), 0.15
@@ -75,7 +86,7 @@ def run_echo(
 
         progress(0.8, "Measuring")
         with timed(timings_s, "measure"):
-            measurements = measure(heart)
+            measurements = review(heart, measure(heart, choices))
 
         progress(0.85, "Writing the results")
         if truth:
@@ -90,11 +101,19 @@ def run_echo(
         provenance = replace(provenance, options=options, versions=versions)
         all_masks = partial(write_masks, replace(case, masks=masks, drawn=np.ones_like(case.drawn)), folder)
         return write_results(
-            folder, case, heart, measurements, provenance, timings_s, scene=scene_process, alongside=[all_masks]
+            folder,
+            case,
+            heart,
+            measurements,
+            provenance,
+            timings_s,
+            scene=writer,
+            exports=exports,
+            alongside=[all_masks],
         )
 
 
-def _spare_the_case(source: Path | RadialCase, out: Path) -> None:
+def _spare_the_case(source: Source, out: Path) -> None:
     """In a case's own folder, the inferred masks would replace the drawn ones, or later pass for them."""
     shares_masks = isinstance(source, Path) and (source / MASKS).resolve() == (out / MASKS).resolve()
     if shares_masks or any(out.glob(f"*{SUFFIX}")):
@@ -103,17 +122,20 @@ def _spare_the_case(source: Path | RadialCase, out: Path) -> None:
         )
 
 
-def _read(source: Path, ignore_masks: bool, weights: Path | None, device: str | None, progress: Progress) -> RadialCase:
-    if is_case(source):
+def _read(
+    source: Path | ImageSequence, ignore_masks: bool, weights: Path | None, device: str | None, progress: Progress
+) -> RadialCase:
+    if isinstance(source, Path) and is_case(source):
         return read_case(source, masks=not ignore_masks)
 
     from cardiac4d.io.echo import read_echo
     from cardiac4d.radial.slicing import slice_echo
 
-    sequence = read_echo(source, lambda done, step: progress(0.05 * done, step))
-    _need_a_beat(sequence.frames)
+    if isinstance(source, Path):
+        source = read_echo(source, lambda done, step: progress(0.05 * done, step))
+    _need_a_beat(source.frames)
     return slice_echo(
-        sequence, weights=weights, device=device, progress=lambda done, step: progress(0.05 + 0.1 * done, step)
+        source, weights=weights, device=device, progress=lambda done, step: progress(0.05 + 0.1 * done, step)
     )
 
 
@@ -125,7 +147,7 @@ def _need_a_beat(frames: int) -> None:
         )
 
 
-def _boxes(source: Path | RadialCase, case: RadialCase, path: Path | None) -> tuple[np.ndarray | None, tuple[str, ...]]:
+def _boxes(source: Source, case: RadialCase, path: Path | None) -> tuple[np.ndarray | None, tuple[str, ...]]:
     if path is None:
         return None, ()
     if not (pictures := find_pictures(source / IMAGES) if isinstance(source, Path) else {}):

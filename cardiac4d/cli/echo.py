@@ -3,19 +3,24 @@
 import argparse
 from pathlib import Path
 
-from cardiac4d.cli.options import add_echo_network, add_out, add_polish
+from cardiac4d.cli.options import add_choices, add_echo_network, add_exports, add_out, add_polish, choices_of
 from cardiac4d.cli.terminal import print_results, terminal_progress
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser("echo", help="reconstruct and measure the left ventricle in a 4D echo")
     parser.add_argument(
-        "input", type=Path, metavar="INPUT", help="a radial case, a 4D NIfTI or NRRD file, or a 4DView export"
+        "input",
+        type=Path,
+        metavar="INPUT",
+        help="a radial case or a 4D echo: NIfTI, NRRD, MetaImage, QLAB DICOM, a folder of volumes or a 4DView export",
     )
     add_out(parser)
     parser.add_argument("--ignore-masks", action="store_true", help="let the network segment a case that has masks")
     add_echo_network(parser)
     add_polish(parser)
+    add_choices(parser)
+    add_exports(parser)
     parser.set_defaults(run=run)
 
 
@@ -31,6 +36,8 @@ def run(arguments: argparse.Namespace) -> None:
             weights=arguments.weights,
             device=arguments.device,
             polish_steps=arguments.polish,
+            choices=choices_of(arguments),
+            exports=arguments.exports,
             progress=progress,
         )
     print_results(measurements, arguments.out)

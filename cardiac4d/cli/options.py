@@ -3,6 +3,9 @@
 import argparse
 from pathlib import Path
 
+from cardiac4d.export import FORMATS
+from cardiac4d.function.choices import Choices
+
 
 def add_out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
@@ -13,7 +16,12 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 
 
 def add_cine(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, metavar="INPUT", help="a DICOM or ACDC folder, a 4D NIfTI or a .seq.nrrd")
+    parser.add_argument(
+        "input",
+        type=Path,
+        metavar="INPUT",
+        help="a DICOM folder, zip or Enhanced MR file, an ACDC folder, a 4D NIfTI or a .seq.nrrd",
+    )
 
 
 def add_tracking(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +53,25 @@ def add_polish(parser: argparse.ArgumentParser) -> None:
         metavar="STEPS",
         help="after the fast echo fit, take steps of the paper's own objective on each frame (slow)",
     )
+
+
+def add_choices(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("measuring")
+    group.add_argument("--ed", type=int, metavar="FRAME", help="end-diastole, counted from 0 (default: it is found)")
+    group.add_argument("--es", type=int, metavar="FRAME", help="end-systole, likewise")
+    group.add_argument("--height", type=float, metavar="CM", help="for values indexed to body surface area")
+    group.add_argument("--weight", type=float, metavar="KG", help="likewise")
+
+
+def choices_of(arguments: argparse.Namespace) -> Choices:
+    return Choices(arguments.ed, arguments.es, arguments.height, arguments.weight)
+
+
+def add_exports(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("also write")
+    for key, form in FORMATS.items():
+        group.add_argument(f"--{key}", dest="exports", action="append_const", const=key, help=form.description)
+    parser.set_defaults(exports=[])
 
 
 def positive_integer(text: str) -> int:

@@ -8,7 +8,10 @@ FORMAT_VERSION = 1
 
 MEASUREMENTS = "measurements.json"
 VOLUMES = "volumes.csv"
+STRAIN = "strain.csv"
+THICKNESS = "thickness.csv"
 MESHES = "meshes"
+ALIGNED = "-aligned"  # ends the names of what has the shifts between breath-holds taken out
 LABELS = "labels.nii.gz"
 MASKS = "mask"
 REPORT = "report.html"
@@ -19,11 +22,11 @@ PREVIOUS = "previous-results"
 
 # Glob patterns for whatever would pass for part of a result.
 RESULT_PATTERNS = (
-    *(MEASUREMENTS, VOLUMES, LABELS, REPORT, SCENE, TRUTH),
-    *(f"{MESHES}/{key}_[0-9][0-9][0-9].vtp" for key in STRUCTURES),
+    *(MEASUREMENTS, VOLUMES, STRAIN, THICKNESS, LABELS, REPORT, SCENE, TRUTH),
+    *(f"{MESHES}{ending}/{key}_[0-9][0-9][0-9].vtp" for key in STRUCTURES for ending in ("", ALIGNED)),
     f"{MASKS}/*_slice*time*.png",
 )
 
 
-def mesh_paths(folder: Path, key: str, frames: int) -> list[Path]:
-    return [folder / MESHES / f"{key}_{frame:03d}.vtp" for frame in range(frames)]
+def mesh_paths(folder: Path, key: str, frames: int, ending: str = "") -> list[Path]:
+    return [folder / f"{MESHES}{ending}" / f"{key}_{frame:03d}.vtp" for frame in range(frames)]

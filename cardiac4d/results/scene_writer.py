@@ -1,4 +1,4 @@
-"""scene.mrb, written by a second process.
+"""scene.mrb, written by a second process unless many are to be.
 
 Slicer's libraries are slow to load and hold the interpreter's lock while they save. In a process of their own they
 load while torch does, and save while the other files are written.
@@ -12,29 +12,51 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.sequence import ImageSequence
 
+_NO_SLICER = "it needs slicer-core, which Cardiac4D's extra `all` installs ({})"
 
-@dataclass(frozen=True)
+
 class SceneWriter:
-    process: subprocess.Popen
+    """Writes in this process, which suits one that writes many scenes."""
 
     def write(self, path: Path, sequence: ImageSequence, heart: BeatingHeart, measurements: Measurements) -> str | None:
-        """Write the one scene. The measurements stand without it, so a failure is returned as a warning."""
-        job = pickle.dumps((path.resolve(), sequence, heart, measurements), pickle.HIGHEST_PROTOCOL)
-        _, errors = self.process.communicate(job)
+        """The measurements stand without the scene, so a failure is returned as a warning."""
+        if cause := self._attempt(path.resolve(), sequence, heart, measurements):
+            path.unlink(missing_ok=True)
+            return f"{path.name} was not written: {cause.rstrip('.')}."
+        return None
+
+    def _attempt(self, *job: Any) -> str | None:
+        try:
+            from cardiac4d.scene.bundle import write_bundle
+        except ImportError as error:
+            return _NO_SLICER.format(error)
+        write_bundle(*job)
+        return None
+
+
+@dataclass(frozen=True)
+class _OneSceneWriter(SceneWriter):
+    process: subprocess.Popen
+
+    def _attempt(self, *job: Any) -> str | None:
+        _, errors = self.process.communicate(pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
         if self.process.returncode == 0:
             return None
-        path.unlink(missing_ok=True)
-        cause = errors.decode(errors="replace").strip().rpartition("\n")[2] or f"status {self.process.returncode}"
-        return f"{path.name} was not written: {cause.rstrip('.')}."
+        return errors.decode(errors="replace").strip().rpartition("\n")[2] or f"status {self.process.returncode}"
 
 
 @contextmanager
-def scene_writer() -> Iterator[SceneWriter]:
+def scene_writer(scene: bool | SceneWriter = True) -> Iterator[SceneWriter | None]:
+    """scene: whether one is wanted, or the writer to use."""
+    if scene is not True:
+        yield scene or None
+        return
     with subprocess.Popen(
         [sys.executable, "-m", __name__],
         cwd=Path(__file__).parents[2],  # so that it imports this same package
@@ -43,7 +65,7 @@ def scene_writer() -> Iterator[SceneWriter]:
         stderr=subprocess.PIPE,
     ) as process:
         try:
-            yield SceneWriter(process)
+            yield _OneSceneWriter(process)
         finally:
             process.kill()
 
@@ -52,7 +74,7 @@ def _serve() -> None:
     try:
         from cardiac4d.scene.bundle import write_bundle
     except ImportError as error:
-        sys.exit(f"it needs slicer-core, which Cardiac4D's extra `all` installs ({error})")
+        sys.exit(_NO_SLICER.format(error))
     write_bundle(*pickle.load(sys.stdin.buffer))
     os._exit(0)  # the parent is waiting, and unloading Slicer's libraries is slow
 

@@ -1,10 +1,11 @@
 """The files that every result has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from cardiac4d.export import write_exports
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.io.vtp import write_vtp
@@ -28,11 +29,12 @@ def write_results(
     timings_s: dict[str, float],
     *,
     scene: SceneWriter | None = None,
+    exports: Collection[str] = (),
     alongside: Iterable[Callable[[], None]] = (),
 ) -> Measurements:
     """Fill the empty folder that `results_folder` yields. Returns the measurements with any further warning.
 
-    alongside: writes the method's own files, in other threads meanwhile.
+    exports: keys of `export.FORMATS`. alongside: writes the method's own files, in other threads meanwhile.
     """
     with timed(timings_s, "write"), ThreadPoolExecutor() as threads:
         saving = scene and threads.submit(_write_scene, scene, folder / SCENE, images, heart, measurements)
@@ -44,6 +46,9 @@ def write_results(
         if saving and (warning := saving.result()):
             measurements = replace(measurements, warnings=(*measurements.warnings, warning))
             write_report(folder / REPORT, images, heart, measurements, provenance)
+    if exports:
+        with timed(timings_s, "export"):
+            write_exports(exports, folder, images, heart, measurements)
     details = {"long_axis_lps": heart.long_axis.tolist(), "timings_s": timings_s, **asdict(provenance)}
     write_tables(folder, measurements, details)
     return measurements
