@@ -18,6 +18,7 @@ from cardiac4d.io.feecho4d.cfg import SUFFIX
 from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.quality.review import review
+from cardiac4d.radial.annotation.work import credited, read_work
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.reconstruct import reconstruct
 from cardiac4d.results.folder import results_folder
@@ -98,7 +99,7 @@ def run_echo(
             "polish_steps": polish_steps or None,
         }
         versions = software_versions("scipy", "torch") if polish_steps or not drawn else software_versions("scipy")
-        provenance = replace(provenance, options=options, versions=versions)
+        provenance = credited(replace(provenance, options=options, versions=versions), case)
         all_masks = partial(write_masks, replace(case, masks=masks, drawn=np.ones_like(case.drawn)), folder)
         return write_results(
             folder,
@@ -111,6 +112,10 @@ def run_echo(
             exports=exports,
             alongside=[all_masks],
         )
+
+
+def read_radial(folder: Path, ignore_masks: bool) -> RadialCase:
+    return read_case(folder, masks=False) if ignore_masks else read_work(folder)
 
 
 def _spare_the_case(source: Source, out: Path) -> None:
@@ -126,7 +131,7 @@ def _read(
     source: Path | ImageSequence, ignore_masks: bool, weights: Path | None, device: str | None, progress: Progress
 ) -> RadialCase:
     if isinstance(source, Path) and is_case(source):
-        return read_case(source, masks=not ignore_masks)
+        return read_radial(source, ignore_masks)
 
     from cardiac4d.io.echo import read_echo
     from cardiac4d.radial.slicing import slice_echo

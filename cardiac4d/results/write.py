@@ -12,7 +12,7 @@ from cardiac4d.io.vtp import write_vtp
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.embedding import images_around
 from cardiac4d.report.page import write_report
-from cardiac4d.results.layout import MESHES, REPORT, SCENE, mesh_paths
+from cardiac4d.results.layout import MESHES, REPORT, SCENE, heart_versions, mesh_paths
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.scene_writer import SceneWriter
 from cardiac4d.results.tables import write_tables
@@ -39,7 +39,8 @@ def write_results(
     with timed(timings_s, "write"), ThreadPoolExecutor() as threads:
         saving = scene and threads.submit(_write_scene, scene, folder / SCENE, images, heart, measurements)
         jobs = [threads.submit(job) for job in alongside]
-        _write_meshes(folder, heart)
+        for ending, meshes in heart_versions(heart).items():
+            _write_meshes(folder, meshes, ending)
         write_report(folder / REPORT, images, heart, measurements, provenance)
         for job in jobs:
             job.result()
@@ -49,7 +50,12 @@ def write_results(
     if exports:
         with timed(timings_s, "export"):
             write_exports(exports, folder, images, heart, measurements)
-    details = {"long_axis_lps": heart.long_axis.tolist(), "timings_s": timings_s, **asdict(provenance)}
+    details = {
+        "long_axis_lps": heart.long_axis.tolist(),
+        "slice_shifts": heart.slice_shifts and heart.slice_shifts.to_json(),
+        "timings_s": timings_s,
+        **asdict(provenance),
+    }
     write_tables(folder, measurements, details)
     return measurements
 
@@ -61,7 +67,7 @@ def _write_scene(
     return scene.write(path, volumes, heart, measurements)
 
 
-def _write_meshes(folder: Path, heart: BeatingHeart) -> None:
-    (folder / MESHES).mkdir()
+def _write_meshes(folder: Path, heart: BeatingHeart, ending: str) -> None:
+    (folder / f"{MESHES}{ending}").mkdir()
     for key, mesh in heart.meshes.items():
-        write_vtp(mesh, mesh_paths(folder, key, heart.frames))
+        write_vtp(mesh, mesh_paths(folder, key, heart.frames, ending))
