@@ -41,9 +41,9 @@ class Reference:
 
     def heart(self, points: list[Tensor]) -> BeatingHeart:
         """From each mesh's (frames, vertices, 3) points in view space."""
-        parts = zip(self.in_patient_space(points).items(), self.cage.surfaces, strict=True)
         meshes = {
-            key: BeatingMesh(part.numpy(), surface.triangles.int().cpu().numpy()) for (key, part), surface in parts
+            key: BeatingMesh(part.numpy(), surface.triangles.int().cpu().numpy())
+            for (key, part), surface in zip(self.in_patient_space(points).items(), self.cage.surfaces, strict=True)
         }
         axis = self.view_to_lps[:3, 2]
         return BeatingHeart(meshes, long_axis=(axis / axis.norm()).cpu().numpy(), from_short_axis=True)

@@ -38,6 +38,7 @@ class Tracker:
         self.model = load_weights(weights).eval().requires_grad_(False)
         for network in (self.model.locator, self.model.encoder):
             fold_normalisation(network)
+        self.model.unet.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         self.weights_description = {"name": weights.name, "sha256": hashlib.sha256(weights.read_bytes()).hexdigest()}
         self.device, self.device_description = choose_device(device)
         self._device_name = device

@@ -8,6 +8,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
+class _SmallVolumeConv3d(nn.Conv3d):
+    """torch leaves oneDNN out for a lone small volume, which makes a live frame five times slower."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.is_cpu and torch.backends.mkldnn.is_available() and not torch.is_grad_enabled():
+            return torch.mkldnn_convolution(input, self.weight, self.bias, self.padding, self.stride, self.dilation, 1)  # type: ignore[arg-type]
+        return super().forward(input)
+
+
 def convolution(
     dimensions: int, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, level: int = 0
 ) -> nn.Sequential:
@@ -17,7 +26,7 @@ def convolution(
     """
     padding = (kernel - stride + 1) // 2
     if dimensions == 3:
-        layer = nn.Conv3d(inputs, outputs, kernel, stride, padding)
+        layer = _SmallVolumeConv3d(inputs, outputs, kernel, stride, padding)
         return nn.Sequential(layer, nn.GroupNorm(8, outputs)) if level else nn.Sequential(layer)
     return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs))
 
