@@ -61,7 +61,7 @@ def test_a_slice_spacing_that_was_lost_is_refused_even_where_the_pixel_size_was_
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("nowhere", "does not exist"), ("exam.zip", "unpack"), (".", "unpack"), ("1.dcm", "the whole folder")],
+    [("nowhere", "does not exist"), ("exam.zip", "zip archive is damaged"), ("1.dcm", "whole folder")],
 )
 def test_other_paths_are_refused_with_a_remedy(tmp_path, name, cause):
     (tmp_path / "exam.zip").write_bytes(b"PK")

@@ -268,10 +268,9 @@ def test_part_of_a_beat_is_warned_of(stack, read):
         (lambda stack: [stack[0][:5], *stack[1:]], r"Slice 0 lacks too many phases \(5, 6, 7\)"),
         (lambda stack: [loop[:2] + loop[5:] for loop in stack], r"Every slice lacks too many phases \(2, 3, 4\)"),
         (lambda stack: [changed(stack[0][:1], **series(2)), *stack[1:]], "Slice 0 has a single phase"),
-        (lambda stack: [*stack[:5], moved(stack[5], (-4, 4, 3))], "not evenly spaced"),
+        (lambda stack: [moved(loop, (i * i, -i * i, 0)) for i, loop in enumerate(stack)], "not evenly spaced"),
         (lambda stack: [*stack[:3], *(changed(loop, PatientID="B") for loop in stack[3:])], "more than one patient"),
         (lambda stack: [*stack, *(changed(loop, StudyInstanceUID="1.9") for loop in stack)], "patient or study"),
-        (lambda stack: [changed(stack[0][:1], SOPClassUID=uid.EnhancedMRImageStorage)], "Enhanced"),
         (lambda stack: [changed(loop, ImagePositionPatient=None) for loop in stack], "lost their positions"),
         (lambda stack: [changed(stack[0], SOPClassUID=uid.CTImageStorage)], "no DICOM MR images"),
     ],
@@ -281,9 +280,9 @@ def test_what_cannot_be_read_rightly_is_refused_with_its_cause(stack, read, spoi
         read(spoil(stack))
 
 
-def test_a_codec_that_fails_is_named(stack, read):
+def test_a_compression_that_cannot_be_decoded_is_named(stack, read):
     image = stack[0][0]
-    image.file_meta.TransferSyntaxUID = uid.JPEGLosslessSV1
+    image.file_meta.TransferSyntaxUID = uid.MPEG2MPML
     image.PixelData = pydicom.encaps.encapsulate([b"\xff\xd8" + bytes(40)])
     with pytest.raises(Refusal, match="compressed"):
         read(stack)

@@ -129,13 +129,13 @@ def test_a_file_cut_short_is_refused(a_cine, tmp_path, name, kept):
         read_cine(path)
 
 
-@pytest.mark.parametrize("size", [0, 32767])
-def test_a_header_with_an_impossible_size_is_refused(a_cine, tmp_path, size):
+@pytest.mark.parametrize(("size", "cause"), [(0, "damaged"), (100, "damaged"), (32767, "past the limit")])
+def test_a_header_with_an_impossible_size_is_refused(a_cine, tmp_path, size, cause):
     path = tmp_path / "cine.nii"
     write_nifti(a_cine, path)
     data = path.read_bytes()
     path.write_bytes(data[:42] + np.full(4, size, np.int16).tobytes() + data[50:])
-    with pytest.raises(Refusal, match="damaged"):
+    with pytest.raises(Refusal, match=cause):
         read_cine(path)
 
 

@@ -7,20 +7,34 @@ import numpy as np
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.acdc import is_acdc, read_acdc
-from cardiac4d.io.dicom import read_dicom
-from cardiac4d.io.volumes import is_placed, read_volumes, with_plain_voxels
+from cardiac4d.io.dicom import Candidate, open_exam
+from cardiac4d.io.limits import check_cine_size
+from cardiac4d.io.volumes import is_placed, is_volume_file, read_volumes, with_plain_voxels
 from cardiac4d.sequence import ImageSequence
 
 _SPACING_RANGE_MM = (0.2, 50.0)
 
 
-def read_cine(path: Path) -> ImageSequence:
-    """Read a DICOM folder, an ACDC folder, a 4D NIfTI or a .seq.nrrd, or raise a Refusal."""
-    if path.is_dir():
-        return as_cine(read_acdc(path) if is_acdc(path) else read_dicom(path))
-    if sequence := read_volumes(path):
-        return as_cine(sequence)
-    raise Refusal("This file is not a 4D NIfTI or a .seq.nrrd: give one of those or, for DICOM, the whole folder.")
+def read_cine(path: Path, series: str | None = None) -> ImageSequence:
+    """Read DICOM (a folder, zip, DICOMDIR or Enhanced file), an ACDC folder, NIfTI or NRRD, or raise a Refusal.
+
+    series: the DICOM series to use, such as "7" or "7-16". By default, the short-axis stack is found.
+    """
+    if is_dicom(path):
+        return as_cine(open_exam(path).read(series))
+    if series is not None:
+        raise Refusal("Only DICOM has series to choose from: leave out --series.")
+    return as_cine(read_volumes(path, check_cine_size) or read_acdc(path))
+
+
+def cine_candidates(path: Path) -> tuple[Candidate, ...]:
+    """The stacks to choose from, best first. Only DICOM has any."""
+    return open_exam(path).candidates if is_dicom(path) else ()
+
+
+def is_dicom(path: Path) -> bool:
+    """Whether to look for DICOM there, which goes by any name."""
+    return path.exists() and not (is_acdc(path) if path.is_dir() else is_volume_file(path))
 
 
 def as_cine(sequence: ImageSequence) -> ImageSequence:

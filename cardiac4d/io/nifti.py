@@ -4,30 +4,38 @@ import math
 from pathlib import Path
 from typing import Any
 
-import nibabel
 import numpy as np
-from nibabel.openers import Opener
 
 from cardiac4d.errors import Refusal
-from cardiac4d.io.reading import decoding, true_times
+from cardiac4d.io.limits import SizeCheck, check_size
+from cardiac4d.io.reading import decoding, read_at_most, true_times
 from cardiac4d.sequence import ImageSequence
 
 _FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM = {"meter": 1e3, "micron": 1e-3}
 _MS = {"sec": 1e3, "msec": 1.0, "usec": 1e-3}
 _SCANNER = 1  # the code of a qform or sform in the scanner's own coordinates
+_HEADER_BYTES = 2**24  # with its extensions
 
-nibabel.imageglobals.logger.disabled = True  # it prints each oddity of a header on standard error
 
-
-def read_nifti(path: Path) -> ImageSequence:
+def read_nifti(path: Path, check: SizeCheck = check_size) -> ImageSequence:
     """Slices and frames stay in the file's order. A 3D file is one frame."""
+    import nibabel  # Slicer imports this module, and does not bundle nibabel
+    from nibabel.openers import Opener
+
+    nibabel.imageglobals.logger.disabled = True  # it prints each oddity of a header on standard error
     with decoding("The NIfTI file is damaged or cut short: copy or export it again."), Opener(str(path)) as file:
+        start = file.read(nibabel.Nifti2Header.sizeof_hdr)
+        form = nibabel.Nifti2Image if nibabel.Nifti2Header.may_contain_header(start) else nibabel.Nifti1Image
+        header = form.header_class(start[: form.header_class.sizeof_hdr])
+        shape, width = tuple(map(int, header.get_data_shape())), header.get_data_dtype().itemsize
+        check(math.prod(shape[3:]), *shape[:3], bytes_per_voxel=width)
         # A gzip stream's checksum is only tested by reading to its end.
-        data = file.read()
-        image = nibabel.load(path).from_bytes(data)  # type: ignore[attr-defined]
-        if not 0 < math.prod(image.shape) < len(data):
+        size = math.prod(shape) * width
+        data = read_at_most(file, size + _HEADER_BYTES, start)
+        if min(shape) < 1 or not size < len(data) < size + _HEADER_BYTES:
             raise ValueError("the header's size is not the file's")
+        image = form.from_bytes(data)
         voxels = np.asarray(image.dataobj)
         space_unit, time_unit = image.header.get_xyzt_units()
         index_to_ras, warnings = _geometry(image.header)
@@ -66,6 +74,8 @@ def _geometry(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:
 
 def write_nifti(sequence: ImageSequence, path: Path) -> None:
     """Write .nii or .nii.gz in the voxels' own type. The format holds only the first time and one even step."""
+    import nibabel
+
     index_to_ras = _FLIP_RAS_LPS @ sequence.index_to_lps
     image = nibabel.Nifti1Image(sequence.voxels.T, index_to_ras, dtype=sequence.voxels.dtype)
     image.set_qform(index_to_ras, _SCANNER)

@@ -1,13 +1,17 @@
 """Slicer's volume sequences (.seq.nrrd), and other 3D and 4D NRRD files."""
 
+import bz2
+import gzip
+import io
+import math
 from pathlib import Path
 from typing import Any
 
-import nrrd
 import numpy as np
 
 from cardiac4d.errors import Refusal
-from cardiac4d.io.reading import decoding, true_times
+from cardiac4d.io.limits import SizeCheck, check_size
+from cardiac4d.io.reading import decoding, read_at_most, true_times
 from cardiac4d.sequence import ImageSequence
 
 _MM = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1e3, "um": 1e-3, "micron": 1e-3, "microns": 1e-3}
@@ -18,13 +22,17 @@ _TO_LPS = {
     "left-anterior-superior": (1, -1, 1),
     "las": (1, -1, 1),
 }
+_UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
+_DATA_FILE = ("data file", "datafile")
+_HEADER_BYTES = 2**22
 
 
-def read_nrrd(path: Path) -> ImageSequence:
+def read_nrrd(path: Path, check: SizeCheck = check_size) -> ImageSequence:
     """Slices and frames stay in the file's order. A 3D file is one frame."""
     with decoding("The NRRD file is damaged or cut short: copy or export it again."):
-        voxels, header = nrrd.read(str(path))
-        if voxels.ndim > 4 or any("color" in kind.lower() for kind in header.get("kinds", [])):
+        header, header_bytes = _read_header(path)
+        sizes = header["sizes"].tolist()
+        if len(sizes) > 4 or any("color" in kind.lower() for kind in header.get("kinds", [])):
             raise Refusal("The NRRD file has several values in each voxel: give the grey magnitude images alone.")
         if "space directions" not in header:
             raise Refusal("The NRRD file does not place its voxels in space: open it in Slicer and save it again.")
@@ -33,13 +41,49 @@ def read_nrrd(path: Path) -> ImageSequence:
         spatial = np.flatnonzero(np.nan_to_num(directions).any(1))
         if len(spatial) < 3:
             raise Refusal("The input has a single slice: give the whole stack or volume, from base to apex.")
-        time_axes = [axis for axis in range(voxels.ndim) if axis not in spatial]
+        time_axes = [axis for axis in range(len(sizes)) if axis not in spatial]
+        width = _voxel_bytes(header)
+        check(math.prod(sizes[axis] for axis in time_axes), *np.take(sizes, spatial), bytes_per_voxel=width)
+        voxels = _read_voxels(path, header, header_bytes, math.prod(sizes) * width)
         voxels = voxels.transpose(*time_axes, *spatial[::-1]).reshape(-1, *np.take(voxels.shape, spatial[::-1]))
         index_to_lps = np.eye(4)
         index_to_lps[:3] = np.column_stack([*directions[spatial], header.get("space origin", np.zeros(3))[:3]])
         index_to_lps[:3] *= _lps_mm_per_unit(header)[:, None]
         times_ms = _times_ms(header, time_axes[0]) if time_axes else None
     return ImageSequence(voxels, index_to_lps, times_ms, "nrrd")
+
+
+def _read_header(path: Path) -> tuple[dict[str, Any], int]:
+    import nrrd
+
+    with path.open("rb") as file:
+        start = io.BytesIO(file.read(_HEADER_BYTES))
+    return nrrd.read_header(start), start.tell()
+
+
+def _voxel_bytes(header: dict[str, Any]) -> int:
+    import nrrd
+
+    one = {"type": header["type"], "dimension": 1, "sizes": np.array([1]), "encoding": "raw", "endian": "little"}
+    return nrrd.read_data(one, io.BytesIO(bytes(8))).itemsize
+
+
+def _read_voxels(path: Path, header: dict[str, Any], header_bytes: int, size: int) -> np.ndarray:
+    """Unpacked here, since pynrrd unpacks all that there is, whatever the header states, and tests no stream's end."""
+    import nrrd
+
+    detached = [path.parent / header[key] for key in _DATA_FILE if key in header]
+    if detached and not (detached[0].is_file() and detached[0].resolve().is_relative_to(path.parent.resolve())):
+        raise Refusal("The NRRD header's data file is not in its folder: put it there, or save both as one .nrrd.")
+    attached = {key: value for key, value in header.items() if key not in _DATA_FILE}
+    with (detached[0] if detached else path).open("rb") as file:
+        file.seek(0 if detached else header_bytes)
+        if header["encoding"] not in _UNPACKERS:
+            return nrrd.read_data(attached, file)
+        data = read_at_most(_UNPACKERS[header["encoding"]](file), size + 1)
+    if len(data) != size:
+        raise ValueError("the header's size is not the file's")
+    return nrrd.read_data(attached | {"encoding": "raw"}, io.BytesIO(data))
 
 
 def _lps_mm_per_unit(header: dict[str, Any]) -> np.ndarray:

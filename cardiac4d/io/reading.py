@@ -1,8 +1,10 @@
 """What the readers of every format share."""
 
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +19,23 @@ def decoding(refusal: str) -> Iterator[None]:
             yield
         except PermissionError as error:
             raise Refusal("The input may not be read by this user: get permission, or use a copy.") from error
-        except (Refusal, MemoryError):
+        except MemoryError as error:
+            raise Refusal(
+                "The input is too large for the memory that is free: close other programs, or crop it."
+            ) from error
+        except Refusal:
             raise
         except Exception as error:
             raise Refusal(refusal) from error
+
+
+def read_at_most(stream: Any, size: int, start: bytes = b"") -> bytes:
+    """start: what was read of it already. One read would first allocate the size, which a header may only claim."""
+    data = io.BytesIO()
+    data.write(start)
+    while data.tell() < size and (piece := stream.read(min(size - data.tell(), 2**20))):
+        data.write(piece)
+    return data.getvalue()
 
 
 def true_times(times_ms: np.ndarray) -> np.ndarray | None:
@@ -28,3 +43,14 @@ def true_times(times_ms: np.ndarray) -> np.ndarray | None:
     steps = np.diff(times_ms)
     plausible = len(steps) and steps.min() > 1 and steps.max() <= 500 and steps.mean() * len(times_ms) >= 200
     return times_ms if plausible else None
+
+
+def true_height_cm(height: float) -> float | None:
+    """A height that a person could have. DICOM asks for metres, but centimetres are often typed in."""
+    height_cm = round(height * 100 if height < 3 else height, 1)
+    return height_cm if 30 <= height_cm <= 250 else None
+
+
+def true_weight_kg(weight: float) -> float | None:
+    """A weight that a person could have. Scanners demand one, so 0, 1 or 999 stands for unknown."""
+    return weight if 1 < weight <= 400 else None

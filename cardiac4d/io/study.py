@@ -2,21 +2,33 @@
 
 from pathlib import Path
 
-from cardiac4d.io.cine import as_cine, read_cine
-from cardiac4d.io.echo import as_echo, could_be_echo, read_echo
+from cardiac4d.io.acdc import is_acdc
+from cardiac4d.io.cine import as_cine, is_dicom, read_cine
+from cardiac4d.io.echo import as_echo, could_be_echo, is_echo_format, read_echo
 from cardiac4d.io.feecho4d import is_case, read_case
-from cardiac4d.io.ge_4dview import is_4dview
 from cardiac4d.io.volumes import read_volumes
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.sequence import ImageSequence
 
 
-def read_study(path: Path) -> ImageSequence | RadialCase:
-    """Read and check the input as the command that takes its kind would."""
+def read_study(path: Path, series: str | None = None) -> ImageSequence | RadialCase:
+    """Read and check the input as the command that takes its kind would. series: as for `read_cine`."""
+    if series is not None or is_acdc(path):
+        return read_cine(path, series)
     if is_case(path):
         return read_case(path)
-    if is_4dview(path):
+    if is_echo_format(path):
         return read_echo(path)
     if sequence := read_volumes(path):
         return as_echo(sequence) if could_be_echo(sequence) else as_cine(sequence)
     return read_cine(path)
+
+
+def is_mr_exam(path: Path) -> bool:
+    """Whether `read_study` would look for DICOM MR images there."""
+    return is_dicom(path) and not is_case(path) and not is_echo_format(path)
+
+
+def is_echo(study: ImageSequence | RadialCase) -> bool:
+    """Whether what `read_study` gave is for the echo method, rather than for the MRI one."""
+    return isinstance(study, RadialCase) or (study.kind not in ("dicom", "acdc") and could_be_echo(study))

@@ -6,23 +6,23 @@ from pathlib import Path
 import numpy as np
 
 from cardiac4d.errors import Refusal
+from cardiac4d.io.limits import SizeCheck, check_size
 from cardiac4d.io.nifti import read_nifti
 from cardiac4d.io.nrrd import read_nrrd
 from cardiac4d.sequence import ImageSequence
 
 
-def read_volumes(path: Path) -> ImageSequence | None:
-    """A NIfTI or NRRD file, unchecked. None for a folder or another kind of file."""
-    name = path.name.lower()
+def is_volume_file(path: Path) -> bool:
+    return path.name.lower().endswith((".nii", ".nii.gz", ".nrrd", ".nhdr")) and not path.is_dir()
+
+
+def read_volumes(path: Path, check: SizeCheck = check_size) -> ImageSequence | None:
+    """A NIfTI or NRRD file, unchecked but for its size. None for a folder or another kind of file."""
     if not path.exists():
         raise Refusal(f"{path} does not exist: check the path.")
-    if path.is_dir():
+    if not is_volume_file(path):
         return None
-    if name.endswith(".zip"):
-        raise Refusal("Zip archives are not read: unpack it, and give the folder.")
-    if name.endswith((".nii", ".nii.gz")):
-        return read_nifti(path)
-    return read_nrrd(path) if name.endswith(".nrrd") else None
+    return (read_nrrd if path.suffix.lower() in (".nrrd", ".nhdr") else read_nifti)(path, check)
 
 
 def is_placed(sequence: ImageSequence) -> bool:

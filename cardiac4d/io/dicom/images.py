@@ -1,127 +1,210 @@
-"""The MR images in a folder: where and when each was taken, and its pixels on demand."""
+"""One picture of a classic or an Enhanced MR file: where, when and how it was taken."""
 
+import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache, lru_cache
 
 import numpy as np
-import pydicom
-from pydicom import uid
-from pydicom.errors import InvalidDicomError
-from pydicom.pixels import pixel_array
-from pydicom.tag import Tag
+from pydicom import Dataset
+from pydicom.charset import convert_encodings, decode_bytes
+from pydicom.tag import BaseTag, Tag
 
-from cardiac4d.errors import Refusal
-from cardiac4d.io.reading import decoding
+from cardiac4d.io.dicom.header import Header, text
+from cardiac4d.io.dicom.protocol import Protocol, protocol_of
 
-_ENHANCED = (uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
+_GE_COMPONENT = Tag(0x0043102F)  # 0 magnitude, 1 phase, 2 real, 3 imaginary
+
 _KEYWORDS = """
-    SOPClassUID SOPInstanceUID ImageType PatientID PatientName StudyInstanceUID SeriesInstanceUID SeriesNumber
-    ScanningSequence SequenceName AcquisitionDate AcquisitionTime AcquisitionNumber InstanceNumber TriggerTime
-    NominalInterval CardiacNumberOfImages ImagePositionPatient ImageOrientationPatient PixelSpacing SamplesPerPixel
+    SpecificCharacterSet SOPClassUID SOPInstanceUID Modality Manufacturer PatientID PatientName PatientSize
+    PatientWeight StudyInstanceUID SeriesInstanceUID SeriesNumber SeriesDescription
+    ImageType FrameType ComplexImageComponent ScanningSequence SequenceVariant ScanOptions SequenceName
+    PulseSequenceName MRAcquisitionType PhaseContrast InversionRecovery Tagging FlipAngle EchoTime EffectiveEchoTime
+    AcquisitionDate AcquisitionTime AcquisitionDateTime FrameAcquisitionDateTime AcquisitionNumber InstanceNumber
+    TemporalPositionIndex TriggerTime NominalCardiacTriggerDelayTime ActualCardiacTriggerDelayTime
+    NominalPercentageOfCardiacPhase NominalInterval RRIntervalTimeNominal CardiacRRIntervalSpecified HeartRate
+    CardiacNumberOfImages ImagePositionPatient ImageOrientationPatient PixelSpacing SamplesPerPixel
     PhotometricInterpretation NumberOfFrames Rows Columns BitsAllocated BitsStored PixelRepresentation
-    RescaleIntercept RescaleSlope PixelData
+    RescaleIntercept RescaleSlope SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """
-_TAGS = {keyword: Tag(keyword) for keyword in _KEYWORDS.split()}
+TAGS = [*map(Tag, _KEYWORDS.split()), _GE_COMPONENT]
+
+# The functional groups that hold, for a frame of an Enhanced file, what a classic file has at its top level.
+_GROUPS = """
+    UnassignedSharedConvertedAttributesSequence UnassignedPerFrameConvertedAttributesSequence PlanePositionSequence
+    PlaneOrientationSequence PixelMeasuresSequence PixelValueTransformationSequence FrameContentSequence
+    CardiacSynchronizationSequence MRImageFrameTypeSequence MRTimingAndRelatedParametersSequence MREchoSequence
+    MRModifierSequence MRImagingModifierSequence
+"""
+_tag = cache(Tag)
+
+
+@dataclass(frozen=True, order=True)
+class Series:
+    """study: the patient's ID and name, and the study's UID."""
+
+    number: int
+    study: tuple[str, str, str]
+    uid: str
+    description: str
 
 
 @dataclass(frozen=True, eq=False)
 class Image:
     """grid: (3, 3), whose columns are the step between columns, the step between rows, and the first pixel, in LPS mm.
 
-    protocol: what sets a cine apart from a map or a flow image of the same slice.
+    frame: within a multi-frame file, from 1; 0 in a classic one.
+    instance: its number, the frame, and its UID.
+    turn: its place in time where there are no trigger times.
     acquired: the date and time, as text that sorts.
-    stated_phases, beat_ms: of the cine that it belongs to, or 0 where the header does not say.
+    stated_phases, beat_ms, heart_rate: of the cine that it belongs to, or 0 where the header does not say.
     """
 
-    dataset: pydicom.Dataset
-    study: tuple[str, ...]
-    series: tuple[int, str]
-    protocol: tuple[str, ...]
-    instance: tuple[int, str]
+    header: Header
+    frame: int
+    series: Series
+    protocol: Protocol
+    instance: tuple[int, int, str]
+    turn: int
     acquired: str
     acquisition: int
+    shape: tuple[int, int]
     grid: np.ndarray
+    rescale: tuple[float, float]
+    echo_ms: float
     trigger_ms: float
     stated_phases: int
     beat_ms: float
+    heart_rate: float
 
     @property
     def normal(self) -> np.ndarray:
-        normal = np.cross(self.grid[:, 0], self.grid[:, 1])
-        return normal / np.linalg.norm(normal)
+        return _normal(*self.grid[:, :2].T.ravel())
 
-    def pixels(self) -> np.ndarray:
-        """(rows, columns), rescaled, and brighter for more signal."""
-        syntax = self.dataset.file_meta.get("TransferSyntaxUID")
-        refusal = f"Image {self.instance[0]} of series {self.series[0]} is damaged or cut short: export it again."
-        if syntax not in uid.UncompressedTransferSyntaxes:
-            refusal = "The DICOM images are compressed in a way that cannot be decoded: export them uncompressed."
-        with decoding(refusal):
-            pixels = pixel_array(self.dataset)
-            slope, intercept = _number(self.dataset, "RescaleSlope") or 1, _number(self.dataset, "RescaleIntercept")
-        if (slope, intercept) != (1, 0):
-            pixels = pixels.astype(np.float32) * slope + intercept
-        return pixels.max() - pixels if self.dataset.PhotometricInterpretation == "MONOCHROME1" else pixels
+    @property
+    def centre(self) -> np.ndarray:
+        return self.grid @ (self.shape[1] / 2, self.shape[0] / 2, 1)
 
 
-def find_images(folder: Path) -> tuple[list[Image], list[str]]:
-    """The classic MR images at any depth, whatever their names and each only once, and warnings of those unread."""
-    images, enhanced, damaged = {}, 0, 0
-    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+class Attributes:
+    """The elements of several data sets as one, the later before the earlier."""
+
+    def __init__(self, *datasets: Dataset) -> None:
+        self._owners = {int(tag): dataset for dataset in datasets for tag in dataset.keys()}  # noqa: SIM118
+
+    def including(self, datasets: list[Dataset]) -> "Attributes":
+        wider = Attributes(*datasets)
+        wider._owners = self._owners | wider._owners
+        return wider
+
+    def text(self, keyword: str) -> str:
+        tag = _tag(keyword)
+        return text(self._owners[int(tag)], tag) if int(tag) in self._owners else ""
+
+    def number(self, keyword: str) -> float:
+        """Of a number that is stored as text, or 0. Anonymisers put words in these too."""
         try:
-            dataset = pydicom.dcmread(path, defer_size=1024, specific_tags=list(_TAGS.values()))
-            sop_class = _text(dataset, "SOPClassUID") or dataset.file_meta.MediaStorageSOPClassUID
-            if sop_class in _ENHANCED or (sop_class == uid.MRImageStorage and _number(dataset, "NumberOfFrames") > 1):
-                enhanced += 1
-            elif sop_class == uid.MRImageStorage and dataset.SamplesPerPixel == 1:
-                image = _describe(dataset)
-                # Some anonymisers give every file the same UID, so it cannot tell a copy by itself.
-                images[image.study, image.series, image.instance, image.grid.tobytes(), image.trigger_ms] = image
-        except InvalidDicomError:
-            continue
-        except Exception:  # damaged bytes can raise nearly any error
-            damaged += 1
-    if enhanced and not any(image.trigger_ms for image in images.values()):
-        raise Refusal("Enhanced (multi-frame) DICOM is not read: export the cine as classic, single-frame DICOM.")
-    if damaged and not images:
-        raise Refusal("The DICOM files are unreadable, or have lost their positions: export the cine again.")
-    unread = {"are Enhanced (multi-frame) DICOM": enhanced, "are unreadable or have no position": damaged}
-    return list(images.values()), [
-        f"Files that {why} were left out: {count}." for why, count in unread.items() if count
-    ]
+            number = float(self.text(keyword).replace(",", ".") or 0)
+        except ValueError:
+            return 0
+        return number if math.isfinite(number) else 0
+
+    def binary(self, keyword: str) -> float:
+        """Of a number that is stored in binary, or 0."""
+        tag = _tag(keyword)
+        number = self._owners[int(tag)][tag].value or 0 if int(tag) in self._owners else 0
+        return number if math.isfinite(number) else 0
 
 
-def _describe(dataset: pydicom.Dataset) -> Image:
-    cosines, spacing, position = (
-        np.array(_text(dataset, keyword).split("\\"), float)
-        for keyword in ("ImageOrientationPatient", "PixelSpacing", "ImagePositionPatient")
+def series_in(header: Header) -> Series:
+    top = Attributes(header.dataset)
+    description = top.text("SeriesDescription")
+    if not (description.isascii() and description.isprintable()):
+        encodings = convert_encodings(header.dataset.get("SpecificCharacterSet"))
+        decoded = decode_bytes(description.encode("latin-1"), encodings, set())
+        description = "".join(letter if letter.isprintable() else " " for letter in decoded)
+    study = top.text("PatientID"), top.text("PatientName"), top.text("StudyInstanceUID")
+    return Series(int(top.number("SeriesNumber")), study, top.text("SeriesInstanceUID"), description[:64])
+
+
+def images_in(header: Header, series: Series) -> Iterator[Image]:
+    """Raises where the file has no pixels, or does not place them."""
+    dataset = header.dataset
+    if header.pixels_at is None:
+        raise ValueError("no pixels")
+    shared = Attributes(dataset, *_groups(dataset.get("SharedFunctionalGroupsSequence") or [Dataset()], 0))
+    frames = dataset.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
+    if len(frames) != header.frames:
+        raise ValueError("frames without a position")
+    numbered = _tag("NumberOfFrames") in dataset
+    for index in range(header.frames):
+        yield _describe(header, index + 1 if numbered else 0, series, shared.including(_groups(frames, index)))
+    dataset.pop("PerFrameFunctionalGroupsSequence", None)  # many times the size of what was taken from it
+
+
+def _groups(items: list[Dataset], index: int) -> list[Dataset]:
+    item = items[index]
+    return [item[tag].value[0] for tag in _group_tags() if tag in item and item[tag].value] if len(item) else []
+
+
+@cache
+def _group_tags() -> list[BaseTag]:
+    return [Tag(keyword) for keyword in _GROUPS.split()]
+
+
+def _describe(header: Header, frame: int, series: Series, stated: Attributes) -> Image:
+    beat_ms = stated.number("NominalInterval") or stated.binary("RRIntervalTimeNominal")
+    beat_ms = beat_ms or stated.binary("CardiacRRIntervalSpecified")
+    trigger_ms = (
+        stated.binary("NominalCardiacTriggerDelayTime") if frame or not stated.text("TriggerTime") else 0
+    ) or (
+        stated.number("TriggerTime")
+        or stated.binary("ActualCardiacTriggerDelayTime")
+        or stated.binary("NominalPercentageOfCardiacPhase") * beat_ms / 100
     )
-    grid = np.column_stack([cosines[:3] * spacing[1], cosines[3:] * spacing[0], position])
-    if _TAGS["PixelData"] not in dataset or not np.isfinite(grid).all() or not np.linalg.det(grid.T[:2] @ grid[:, :2]):
-        raise ValueError("no picture, or no plane")
-    # The digits in a sequence's name count its segments, which change with the heart rate.
-    sequence = re.sub(r"\d", "", _text(dataset, "SequenceName"))
+    acquired = stated.text("FrameAcquisitionDateTime") or stated.text("AcquisitionDateTime")
+    acquired = acquired or stated.text("AcquisitionDate").ljust(8, "0") + stated.text("AcquisitionTime")
+    number = int(stated.number("InstanceNumber"))
     return Image(
-        dataset,
-        study=tuple(_text(dataset, keyword) for keyword in ("PatientID", "PatientName", "StudyInstanceUID")),
-        series=(int(_number(dataset, "SeriesNumber")), _text(dataset, "SeriesInstanceUID")),
-        protocol=(_text(dataset, "ImageType"), _text(dataset, "ScanningSequence"), sequence),
-        instance=(int(_number(dataset, "InstanceNumber")), _text(dataset, "SOPInstanceUID")),
-        acquired=_text(dataset, "AcquisitionDate") + _text(dataset, "AcquisitionTime"),
-        acquisition=int(_number(dataset, "AcquisitionNumber")),
-        grid=grid,
-        trigger_ms=_number(dataset, "TriggerTime"),
-        stated_phases=int(_number(dataset, "CardiacNumberOfImages")),
-        beat_ms=_number(dataset, "NominalInterval"),
+        header,
+        frame,
+        series,
+        protocol_of(stated.text, series.description, stated.number("FlipAngle"), _is_ge_component(header, stated)),
+        instance=(number, frame, stated.text("SOPInstanceUID")),
+        turn=(int(stated.binary("TemporalPositionIndex")) or frame) if header.frames > 1 else number,
+        acquired=re.sub(r"[+-]\d{4}$|:", "", acquired),
+        acquisition=int(stated.number("AcquisitionNumber")),
+        shape=(int(header.dataset.Rows), int(header.dataset.Columns)),
+        grid=_grid(*map(stated.text, ("ImageOrientationPatient", "PixelSpacing", "ImagePositionPatient"))),
+        rescale=(stated.number("RescaleSlope") or 1, stated.number("RescaleIntercept")),
+        echo_ms=round(stated.number("EchoTime") or stated.binary("EffectiveEchoTime"), 1),
+        trigger_ms=trigger_ms,
+        stated_phases=int(stated.number("CardiacNumberOfImages")),
+        beat_ms=beat_ms,
+        heart_rate=stated.number("HeartRate"),
     )
 
 
-def _text(dataset: pydicom.Dataset, keyword: str) -> str:
-    """A text element as stored, or "". pydicom's conversion is far slower, and logs the values that it dislikes."""
-    element = dataset.get_item(_TAGS[keyword], keep_deferred=True)
-    return "" if element is None or not element.value else element.value.decode("latin-1").strip("\0 ")
+def _is_ge_component(header: Header, stated: Attributes) -> bool:
+    """GE says only in a private element that a picture is not of the magnitude."""
+    element = header.dataset.get_item(_GE_COMPONENT, keep_deferred=True)
+    return element is not None and stated.text("Manufacturer").startswith("GE") and any(element.value or b"")
 
 
-def _number(dataset: pydicom.Dataset, keyword: str) -> float:
-    return float(_text(dataset, keyword) or 0)
+@lru_cache(1024)
+def _grid(*stated: str) -> np.ndarray:
+    cosines, spacing, position = (np.array(numbers.split("\\"), float) for numbers in stated)
+    axes = cosines.reshape(2, 3)
+    if not (np.allclose(axes @ axes.T, np.eye(2), atol=0.02) and spacing.min() > 0):
+        raise ValueError("no plane")
+    grid = np.column_stack([axes[0] * spacing[1], axes[1] * spacing[0], position])
+    if not np.abs(grid).max() < 1e5:
+        raise ValueError("no place")
+    return grid
+
+
+@lru_cache(1024)
+def _normal(*axes: float) -> np.ndarray:
+    normal = np.cross(axes[:3], axes[3:])
+    return normal / np.linalg.norm(normal)

@@ -8,12 +8,13 @@ import numpy as np
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.dicom.images import Image
-from cardiac4d.io.dicom.stack import Loop, is_gated, series_of
+from cardiac4d.io.dicom.loops import Loop, is_gated, series_of
+from cardiac4d.io.dicom.pixels import read_pixels
 
 _SCAN_ORDERS: tuple[Callable[[Image], Any], ...] = (
     lambda image: image.acquired,
     lambda image: image.acquisition,
-    lambda image: image.instance[0],
+    lambda image: image.instance[:2],
 )
 
 
@@ -25,7 +26,7 @@ def latest_scans(slices: list[list[Loop]]) -> tuple[dict[int, Loop], list[str]]:
         scans = [scan for loop in loops for scan in _scans_in(loop, usual, index)]
         if not scans:
             continue
-        scans.sort(key=lambda scan: [scan[0].acquired, scan[0].series[0], scan[0].acquisition, scan[0].instance[0]])
+        scans.sort(key=lambda scan: [scan[0].acquired, scan[0].series.number, scan[0].acquisition, scan[0].instance])
         whole = min(usual, max(map(len, scans)))
         scan = chosen[index] = [scan for scan in scans if len(scan) >= whole][-1]
         if len(scans) > 1:
@@ -69,10 +70,8 @@ def match_phases(loops: dict[int, Loop]) -> tuple[dict[int, dict[int, Image]], l
 
 
 def _check_ungated(loops: list[Loop]) -> None:
-    if any(loop[-1].trigger_ms > loop[0].trigger_ms for loop in loops):
-        raise Refusal("The images span several heartbeats, so their slices are out of step: give an ECG-gated cine.")
-    strides = {stride for loop in loops for stride in np.diff([image.instance[0] for image in loop])}
-    if len(strides) > 1 or 0 in strides or len(set(map(len, loops))) > 1:
+    strides = {stride for loop in loops for stride in np.diff([image.turn for image in loop])}
+    if len(strides) > 1 or min(strides) <= 0 or len(set(map(len, loops))) > 1:
         raise Refusal("The images have no trigger times and no regular numbering: export the whole cine again.")
 
 
@@ -101,7 +100,7 @@ def _scans_in(loop: Loop, usual: int, index: int) -> list[Loop]:
 
 
 def _is_copy(image: Image, other: Image) -> bool:
-    return image.trigger_ms == other.trigger_ms and np.array_equal(image.pixels(), other.pixels())
+    return image.trigger_ms == other.trigger_ms and np.array_equal(*dict(read_pixels([image, other])).values())
 
 
 def _commonest(counts: list[int]) -> int:

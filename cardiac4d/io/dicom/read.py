@@ -1,53 +1,114 @@
-"""A folder of DICOM files to one sequence on one grid."""
+"""A stack of loops to one sequence on one grid."""
 
-from pathlib import Path
+from collections import Counter, defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
-from cardiac4d.io.dicom.images import Image, find_images
+from cardiac4d.doubt import Doubt
+from cardiac4d.io.dicom.gaps import fill_phases, fill_slices, listed, name_gaps, name_lost_phases
+from cardiac4d.io.dicom.images import Attributes, Image
+from cardiac4d.io.dicom.loops import Loop, is_gated
 from cardiac4d.io.dicom.phases import latest_scans, match_phases
-from cardiac4d.io.dicom.stack import choose_stack, is_gated, place_slices
-from cardiac4d.io.reading import decoding
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.io.dicom.pixels import read_pixels
+from cardiac4d.io.dicom.placing import ON_GRID, Placement, place_slices
+from cardiac4d.io.limits import check_cine_size
+from cardiac4d.io.reading import true_height_cm, true_weight_kg
+from cardiac4d.sequence import ImageSequence, SourceImage
 
 
-def read_dicom(folder: Path) -> ImageSequence:
-    """The short-axis cine anywhere under the folder, its slices in order along their normal."""
-    with decoding("The DICOM headers are damaged: export the cine again."):
-        images, unread = find_images(folder)
-        if not images:
-            remedy = "unpack its zip archive" if any(folder.glob("*.zip")) else "give a cine's folder, or its 4D file"
-            raise Refusal(f"There are no DICOM MR images in the folder: {remedy}.")
-        stack, rivals = choose_stack(images)
-        reference = _commonest_grid([loop[0] for loop in stack])
-        slices, first_mm, spacing_mm, strays = place_slices(stack, reference.normal)
-        loops, repeats = latest_scans(slices)
-        matched, resampled = match_phases(loops)
+@dataclass(frozen=True)
+class Plan:
+    """reference: an image on the grid that the sequence takes. loops: the one that is used for each slice."""
+
+    reference: Image
+    placement: Placement
+    loops: dict[int, Loop]
+    left_out: list[tuple[list[Loop], str]]
+    warnings: list[str]
+
+
+def plan_stack(stack: list[Loop], preferred: int | None = None) -> Plan:
+    """preferred: the series to take where a slice was scanned twice."""
+    reference = _commonest_grid([loop[0] for loop in stack if len(loop) > 1])
+    placement = place_slices(stack, reference.normal)
+    check_cine_size(int(np.median([len(loop) for loop in stack])), len(placement.slices), *reference.shape)
+    slices = [[loop for loop in loops if loop[0].series.number == preferred] or loops for loops in placement.slices]
+    loops, repeats = latest_scans(slices)
+    passed_over = [
+        (placement.slices[index], f"scanned more than once; series {loop[0].series.number} is used instead")
+        for index, loop in loops.items()
+    ]
+    return Plan(reference, placement, loops, placement.left_out + passed_over, placement.warnings + repeats)
+
+
+def read_stack(plan: Plan) -> ImageSequence:
+    """Its slices are in order along their normal."""
+    reference, first_mm, spacing_mm = plan.reference, plan.placement.first_mm, plan.placement.spacing_mm
+    slices = range(len(plan.placement.slices))
+    matched, rematched = match_phases(plan.loops)
     frames = sorted(set().union(*matched.values()))  # a phase that every slice lacks shifts nothing
-    table = [[matched.get(index, {}).get(frame) for index in range(len(slices))] for frame in frames]
+    check_cine_size(len(frames), len(slices), *reference.shape)
+    table = [[matched.get(index, {}).get(frame) for index in slices] for frame in frames]
     present = np.array([[image is not None for image in row] for row in table])
-    gaps = [*_name_lost_phases(frames), *_name_gaps(present)]
+    gaps = [*name_lost_phases(frames), *name_gaps(present)]
 
     index_to_lps = np.eye(4)
     normal, corner = reference.normal, reference.grid[:, 2]
     origin = corner + (first_mm - corner @ normal) * normal
     index_to_lps[:3] = np.column_stack([reference.grid[:, :2], spacing_mm * normal, origin])
-    voxels, regridded = _assemble(table, reference)
-    _fill_gaps(voxels, present)
+    voxels, moved = _assemble(table, reference)
+    regridded = f"Slices with another field of view were resampled onto the stack's: {listed(sorted(moved))}."
+    fill_phases(voxels, present)
+    lying_at = {index: (loop[0].centre @ normal - first_mm) / spacing_mm for index, loop in plan.loops.items()}
+    uneven = [index for index, at in lying_at.items() if abs(at - index) > ON_GRID + 0.05]
+    fill_slices(voxels, {index: at if index in uneven else index for index, at in lying_at.items()})
+    if uneven:
+        gaps.append(Doubt(f"Slices that are not evenly spaced were interpolated onto an even grid: {listed(uneven)}."))
 
-    times_ms, partial = None, []
-    if all(map(is_gated, loops.values())):
-        times_ms = np.array([np.median([image.trigger_ms for image in row if image]) for row in table])
-        covered_ms = np.diff(times_ms).mean() * len(times_ms)
-        if covered_ms < 0.7 * np.median([loop[0].beat_ms for loop in loops.values()]):
-            partial = ["The frames cover only part of the heartbeat, so end-diastole or end-systole may be missing."]
-    warnings = (*unread, *rivals, *strays, *repeats, *resampled, *regridded, *gaps, *partial)
-    return ImageSequence(voxels, index_to_lps, times_ms, "dicom", warnings)
+    times_ms, beat_ms, partial = _timing(table, list(plan.loops.values()))
+    patient = Attributes(reference.header.dataset)
+    return ImageSequence(
+        voxels,
+        index_to_lps,
+        times_ms,
+        "dicom",
+        (*plan.warnings, *rematched, *[regridded] * bool(moved), *gaps, *partial),
+        height_cm=true_height_cm(patient.number("PatientSize")),
+        weight_kg=true_weight_kg(patient.number("PatientWeight")),
+        beat_ms=beat_ms,
+        sources=tuple(
+            tuple(
+                image and SourceImage(*image.header.place, image.frame or None, index in moved or index in uneven)
+                for index, image in enumerate(row)
+            )
+            for row in table
+        ),
+    )
+
+
+def _timing(table: list[list[Image | None]], loops: list[Loop]) -> tuple[np.ndarray | None, float | None, list[str]]:
+    """The frames' times, the length of the beat, and a warning if they cover only part of it."""
+    measured_ms = float(np.median([loop[0].beat_ms for loop in loops]))
+    rate = float(np.median([loop[0].heart_rate for loop in loops]))
+    beat_ms = measured_ms or (rate and 60_000 / rate)
+    if not all(map(is_gated, loops)):
+        return None, beat_ms if 250 <= beat_ms <= 3000 else None, []
+    times_ms = np.array([np.median([image.trigger_ms for image in row if image]) for row in table])
+    covered_ms = np.diff(times_ms).mean() * len(times_ms)
+    partial = Doubt("The frames cover only part of the heartbeat, so end-diastole or end-systole may be missing.")
+    # A heart rate alone may be the one that was typed in before the scan, so it must agree with the frames.
+    sound = 250 <= beat_ms <= 3000 and (0 if measured_ms else 0.8) < covered_ms / beat_ms < 1.15
+    return times_ms, beat_ms if sound else None, [partial] if covered_ms < 0.7 * measured_ms else []
 
 
 def _commonest_grid(images: list[Image]) -> Image:
-    return max(images, key=lambda image: sum(_resampling(other, image) is None for other in images))
+    def in_plane(image: Image) -> tuple:
+        return image.shape, *image.grid[:, :2].round(2).ravel(), *(image.grid[:, 2] @ image.grid[:, :2]).round()
+
+    examples = {in_plane(image): image for image in reversed(images)}
+    likely = [examples[key] for key, _ in Counter(map(in_plane, images)).most_common(4)]
+    return max(likely, key=lambda image: sum(_resampling(other, image) is None for other in images))
 
 
 def _resampling(image: Image, reference: Image) -> np.ndarray | None:
@@ -55,70 +116,29 @@ def _resampling(image: Image, reference: Image) -> np.ndarray | None:
     relative = reference.grid - image.grid * [0, 0, 1]
     axes = image.grid[:, :2]
     matrix = np.linalg.solve(axes.T @ axes, axes.T @ relative)[::-1, [1, 0, 2]]
-    shape = _shape(reference)
-    same = _shape(image) == shape and (np.abs(matrix - np.eye(2, 3)) @ (*shape, 1)).max() < 0.25
+    same = image.shape == reference.shape and (np.abs(matrix - np.eye(2, 3)) @ (*image.shape, 1)).max() < 0.25
     return None if same else matrix
 
 
-def _shape(image: Image) -> tuple[int, int]:
-    return image.dataset.Rows, image.dataset.Columns
-
-
-def _assemble(table: list[list[Image | None]], reference: Image) -> tuple[np.ndarray, list[str]]:
-    """A slice with a field of view of its own is resampled, so that it stays where it was in the patient."""
-    voxels = np.zeros((len(table), len(table[0]), *_shape(reference)), np.float32)
-    moved = set()
+def _assemble(table: list[list[Image | None]], reference: Image) -> tuple[np.ndarray, set[int]]:
+    """The voxels, and the slices that had a field of view of their own. Those stay where they were in the patient."""
+    cells = defaultdict(list)
     for frame, row in enumerate(table):
         for index, image in enumerate(row):
-            if image is None:
-                continue
-            pixels, matrix = image.pixels(), _resampling(image, reference)
-            if matrix is None:
+            if image:
+                cells[image].append((frame, index))
+    voxels, moved, matrices = np.empty(0, np.float32), set(), {}
+    for image, pixels in read_pixels(cells):
+        if not voxels.size:  # only now that a picture has proved as large as its header says
+            voxels = np.zeros((len(table), len(table[0]), *reference.shape), np.float32)
+        if (key := (image.grid.tobytes(), image.shape)) not in matrices:
+            matrices[key] = _resampling(image, reference)
+        for frame, index in cells[image]:
+            if matrices[key] is None:
                 voxels[frame, index] = pixels
             else:
                 from scipy.ndimage import affine_transform  # slow to import, and seldom needed
 
-                affine_transform(pixels, matrix, output=voxels[frame, index], order=1, mode="grid-constant")
+                affine_transform(pixels, matrices[key], output=voxels[frame, index], order=1, mode="grid-constant")
                 moved.add(index)
-    warning = f"Slices with another field of view were resampled onto the stack's: {_listed(sorted(moved))}."
-    return voxels, [warning] if moved else []
-
-
-def _name_lost_phases(frames: list[int]) -> list[str]:
-    """A warning of the phases that no slice has, or a refusal where end-systole could well be among them."""
-    lost = np.setdiff1d(range(frames[-1]), frames)
-    if len(lost) > (frames[-1] + 1) // 8:
-        raise Refusal(f"Every slice lacks too many phases ({_listed(lost)}): export the whole cine again.")
-    return [f"Every slice lacks phase {_listed(lost)}, so the cine has fewer frames."] if len(lost) else []
-
-
-def _name_gaps(present: np.ndarray) -> list[str]:
-    """Warnings for what is absent from this (frames, slices) table, or a refusal where it is too much to fill."""
-    warnings = []
-    lost = np.flatnonzero(~present.any(0))
-    if (np.diff(lost) == 1).any() or len(lost) > present.shape[1] // 5:
-        raise Refusal(f"Too much of the stack is missing (slice {_listed(lost)}): export the whole cine again.")
-    for index, column in enumerate(present.T):
-        frames = np.flatnonzero(~column)
-        if index in lost:
-            warnings.append(f"Slice {index} is missing, and was filled in from the slices on either side.")
-        elif len(frames) > len(column) // 8:
-            raise Refusal(f"Slice {index} lacks too many phases ({_listed(frames)}): export the whole cine again.")
-        elif len(frames):
-            warnings.append(f"Slice {index} lacks phase {_listed(frames)}, filled in from the phases on either side.")
-    return warnings
-
-
-def _fill_gaps(voxels: np.ndarray, present: np.ndarray) -> None:
-    frames, scanned = len(present), present.any(0)
-    for frame, index in np.argwhere(~present & scanned):
-        known = np.flatnonzero(present[:, index])
-        back, ahead = ((frame - known) % frames).min(), ((known - frame) % frames).min()
-        before, after = voxels[frame - back, index], voxels[(frame + ahead) % frames, index]
-        voxels[frame, index] = (ahead * before + back * after) / (ahead + back)
-    for index in np.flatnonzero(~scanned):
-        voxels[:, index] = (voxels[:, index - 1] + voxels[:, index + 1]) / 2
-
-
-def _listed(numbers: np.ndarray | list[int]) -> str:
-    return ", ".join(map(str, numbers))
+    return voxels, moved

@@ -1,0 +1,189 @@
+"""An exam: the cine stacks that it holds, the choice of one, and why each series was or was not taken."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
+
+from cardiac4d.doubt import Doubt
+from cardiac4d.errors import Refusal
+from cardiac4d.io.dicom import stack as stacks
+from cardiac4d.io.dicom.images import Series
+from cardiac4d.io.dicom.loops import SEVERAL_BEATS, SINGLE_FRAME, Loop, is_gated, numbers_of, series_of, sort_into_loops
+from cardiac4d.io.dicom.read import Plan, plan_stack, read_stack
+from cardiac4d.io.dicom.stack import Stack
+from cardiac4d.io.dicom.survey import Survey, survey
+from cardiac4d.io.reading import decoding
+from cardiac4d.sequence import ImageSequence
+
+_DAMAGED = "The DICOM headers are damaged: export the cine again."
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A cine of two or more parallel slices. Its description is the scanner's free text: never log it.
+
+    choice: what selects it, as `series`.
+    short_axis: whether its direction or its description suggests so.
+    """
+
+    choice: str
+    series: tuple[int, ...]
+    description: str = field(repr=False)
+    frames: int
+    slices: int
+    short_axis: bool
+    loops: Stack = field(repr=False)
+
+    @property
+    def label(self) -> str:
+        named = f" {self.description}," if self.description else ""
+        return f"Series {self.choice}:{named} {self.slices} slices, {self.frames} frames"
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(sorted({image.header.place[0] for loop in self.loops for image in loop}))
+
+
+@dataclass(frozen=True)
+class SeriesNote:
+    number: int
+    description: str
+    images: int
+    taken: bool
+    reason: str
+
+
+def open_exam(source: Path | Iterable[Path]) -> "Exam":
+    """source: a folder, a zip, a DICOMDIR, an Enhanced MR file, or a list of files. Only headers are read."""
+    with decoding(_DAMAGED):
+        return Exam(survey(source))
+
+
+class Exam:
+    """candidates: its cine stacks, the most like a short-axis cine first."""
+
+    def __init__(self, found: Survey) -> None:
+        self._found = found
+        self._loops = sort_into_loops(found.images)
+        self._cines = [loop for loop, fault in self._loops if not fault]
+        self._stacks = stacks.find_stacks(self._cines)
+        self._views = [stacks.normal_of(stack) for stack in self._stacks if stacks.planes_in(stack) == 1]
+        self.candidates = self._ranked(self._stacks)
+
+    def read(self, series: str | None = None) -> ImageSequence:
+        """series: a candidate's choice, one series of the stack ("7"), or all the series to use ("7-12,15")."""
+        with decoding(_DAMAGED):
+            plan = self._plan(series)
+            sequence = read_stack(plan)
+            rivals = self._rivals(plan) if series is None else []
+        count = self._found.damaged + self._found.locked
+        unread = [Doubt(f"Files that are unreadable or have no position were left out: {count}.")] if count else []
+        return replace(sequence, warnings=(*unread, *rivals, *sequence.warnings))
+
+    def notes(self, series: str | None = None) -> list[SeriesNote]:
+        """Every series, with why `read` takes it or not. Where it refuses, none is taken."""
+        reasons = {id(loop): fault or "a single frame" for loop, fault in self._loops}
+        for stack in self._stacks:
+            reasons |= dict.fromkeys(map(id, stack), "a cine of a single slice, such as a long-axis view")
+        for candidate in reversed(self.candidates):
+            kind = "cine stack" if candidate.short_axis else "cine stack, which does not seem to be short-axis"
+            reasons |= dict.fromkeys(map(id, candidate.loops), f"a {kind}; to use it, give --series {candidate.choice}")
+        taken: dict[Series, list[int]] = defaultdict(list)
+        with suppress(Refusal), decoding(_DAMAGED):
+            plan = self._plan(series)
+            reasons |= {id(loop): reason for loops, reason in plan.left_out for loop in loops}
+            for index, loop in plan.loops.items():
+                taken[loop[0].series].append(index)
+        found: dict[Series, Counter[str]] = defaultdict(Counter)
+        for loop, _ in self._loops:
+            found[loop[0].series][reasons[id(loop)]] += len(loop)
+        for (one, reason), count in self._found.others.items():
+            found[one][reason] += count
+        return [_note(one, found[one], taken[one]) for one in sorted(found)]
+
+    def _ranked(self, found: list[Stack]) -> tuple[Candidate, ...]:
+        deep = [stack for stack in found if stacks.planes_in(stack) > 1]
+        deep.sort(key=lambda stack: stacks.merit(stack, self._views), reverse=True)
+        candidates, seen = [], Counter[str]()
+        for stack in (part for whole in deep for part in (whole, *stacks.whole_series_in(whole))):
+            numbers = numbers_of(stack)
+            seen[name := _ranges(numbers)] += 1
+            choice = name if seen[name] == 1 else f"{name}:{seen[name]}"
+            size = stacks.frames_in(stack), stacks.planes_in(stack)
+            short_axis = stacks.short_axis_votes(stack, self._views) > 0
+            candidates.append(Candidate(choice, numbers, stack[0][0].series.description, *size, short_axis, stack))
+        return tuple(candidates)
+
+    def _plan(self, series: str | None) -> Plan:
+        if series is None:
+            _check_one_study(self._stacks)
+            return plan_stack(_best(self.candidates, self._loops).loops)
+        series = series.strip()
+        for candidate in self.candidates:
+            if candidate.choice == series:
+                return plan_stack(candidate.loops)
+        if not re.fullmatch(r"\d{1,12}(-\d{1,12})?( *, *\d{1,12}(-\d{1,12})?)*", series):
+            raise Refusal(
+                "The choice of series is not understood: give numbers as `info` lists them, such as 7 or 7-16."
+            )
+        spans = [(int(part.split("-")[0]), int(part.split("-")[-1])) for part in series.split(",")]
+        chosen = [pair for pair in self._loops if any(low <= pair[0][0].series.number <= high for low, high in spans)]
+        if not chosen:
+            raise Refusal(f"The exam has no MR images in series {series}: choose among the series that `info` lists.")
+        if series.isdecimal() and (holding := [one for one in self.candidates if int(series) in one.series]):
+            _check_one_study([candidate.loops for candidate in holding])
+            return plan_stack(holding[0].loops, preferred=int(series))
+        found = stacks.find_stacks([loop for loop, fault in chosen if not fault])
+        _check_one_study(found)
+        return plan_stack(_best(self._ranked(found), chosen).loops)
+
+    def _rivals(self, plan: Plan) -> list[str]:
+        """Warnings of the other cines that could have been meant, or could be slices of the stack."""
+        best, warnings = self.candidates[0], []
+        for stack in self._stacks:
+            parallel = stacks.degrees_between(stacks.normal_of(stack), stacks.normal_of(best.loops)) < 15
+            if stack is best.loops or not (parallel or stacks.planes_in(stack) > 2):
+                continue
+            read_from = f"The stack was read from {series_of(plan.loops.values())}"
+            if rival := next((candidate for candidate in self.candidates if candidate.loops is stack), None):
+                warnings.append(f"{read_from}; to use {series_of(stack)} instead, give --series {rival.choice}.")
+            elif any(map(is_gated, stack)):
+                warnings.append(f"{read_from}, without {series_of(stack)}, a slice with another tilt or protocol.")
+        return warnings
+
+
+def _best(candidates: tuple[Candidate, ...], loops: list[tuple[Loop, str]]) -> Candidate:
+    if candidates:
+        return candidates[0]
+    if any(len(loop) > 1 and not fault for loop, fault in loops):
+        raise Refusal("The DICOM cines are single slices, such as long-axis views: give the whole short-axis stack.")
+    fault = Counter(fault or SINGLE_FRAME for loop, fault in loops for _ in loop).most_common(1)[0][0]
+    if fault == SINGLE_FRAME:
+        raise Refusal("Every DICOM slice has a single frame: give the whole folder that holds the short-axis cine.")
+    if fault == SEVERAL_BEATS:
+        raise Refusal("The images span several heartbeats, so their slices are out of step: give an ECG-gated cine.")
+    raise Refusal(f"The images are not a cine but {fault}: give the short-axis cine.")
+
+
+def _check_one_study(found: list[Stack]) -> None:
+    if len({stack[0][0].series.study for stack in found}) > 1:
+        raise Refusal(
+            "The input holds cines of more than one patient or study: give only one, or a choice that `info` lists."
+        )
+
+
+def _note(series: Series, reasons: Counter[str], slices: list[int]) -> SeriesNote:
+    reason = "; ".join(reason for reason, _ in reasons.most_common())
+    if slices:
+        reason = f"slice{'s' * (len(slices) > 1)} {_ranges(slices)} of the stack"
+    return SeriesNote(series.number, series.description, reasons.total(), bool(slices), reason)
+
+
+def _ranges(numbers: Iterable[int]) -> str:
+    """Such as "3,7-16"."""
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    return ",".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)

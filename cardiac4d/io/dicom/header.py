@@ -1,0 +1,125 @@
+"""A DICOM file up to its pixels, with or without a preamble, at a bounded cost."""
+
+import io
+import os
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import BinaryIO, cast
+
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.filereader import read_dataset
+from pydicom.tag import BaseTag, Tag
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.dicom.files import Files, Place
+from cardiac4d.io.limits import MAX_DEFLATED_BYTES, MAX_HEADER_BYTES, check_pictures
+from cardiac4d.io.reading import decoding
+from cardiac4d.sequence import SourceImage
+
+_MR = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
+_FUNCTIONAL_GROUPS, _PIXEL_DATA = 0x52009229, 0x7FE00010
+_READS, _READS_A_FRAME = 200_000, 2000  # an element takes up to three
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    """pixels_at: where the element of the pixels starts in `body`, or None if there is none."""
+
+    place: Place
+    dataset: Dataset
+    syntax: uid.UID
+    is_mr: bool
+    frames: int
+    pixels_at: int | None
+
+
+def read_header(files: Files, place: Place, tags: list[BaseTag] | None = None) -> Header | None:
+    """None for a file that is not DICOM. tags: the only elements to keep, which saves time."""
+    with files.open(*place) as file:
+        if not (opened := body(file)):
+            return None
+        meta, stream = opened
+        syntax = uid.UID(text(meta, Tag("TransferSyntaxUID")) or uid.ImplicitVRLittleEndian)
+        metered = _Metered(stream)
+
+        def read_until(last: int, implicit: bool) -> Dataset:
+            little = syntax != uid.ExplicitVRBigEndian
+            return read_dataset(
+                cast(BinaryIO, metered),
+                implicit,
+                little,
+                stop_when=lambda tag, *_: int(tag) >= last,
+                specific_tags=tags,
+            )
+
+        dataset = read_until(_FUNCTIONAL_GROUPS, syntax == uid.ImplicitVRLittleEndian)
+        implicit = bool(dataset.original_encoding[0])  # as found, whatever the file says of itself
+        if syntax in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian):
+            syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+        frames = int(text(dataset, Tag("NumberOfFrames")) or 1)
+        sop_class = text(dataset, Tag("SOPClassUID")) or text(meta, Tag("MediaStorageSOPClassUID"))
+        if is_mr := sop_class in _MR if sop_class else text(dataset, Tag("Modality")) == "MR":
+            check_pictures(frames, dataset.get("Rows") or 0, dataset.get("Columns") or 0)
+            metered.reads_left += _READS_A_FRAME * frames
+        dataset.update(read_until(_PIXEL_DATA, implicit))
+        dataset.file_meta = FileMetaDataset(meta)
+        at = stream.tell()
+        has_pixels = stream.read(4) in (b"\xe0\x7f\x10\0", b"\x7f\xe0\0\x10")
+        return Header(place, dataset, syntax, is_mr, frames, at if has_pixels else None)
+
+
+def read_headers(sources: Iterable[SourceImage]) -> list[Dataset]:
+    """Each source's whole header, in order. The frames of one instance share theirs."""
+    places = [(source.file, source.member) for source in sources]
+    refusal = "The source DICOM files have been moved or changed since they were read: open the study again."
+    with decoding(refusal), Files() as files:
+        headers = {place: header.dataset for place in set(places) if (header := read_header(files, place))}
+        return [headers[place] for place in places]
+
+
+def body(file: BinaryIO) -> tuple[Dataset, BinaryIO] | None:
+    """The file's meta information, and a stream that stands at its data set. None if it is not DICOM."""
+    start = file.read(132)
+    if start[128:] != b"DICM":
+        if start[:4] == b"DICM":
+            file.seek(4)
+        elif len(start) == 132 and start[:2] in (b"\2\0", b"\x08\0") and start[3] == 0:  # one of the first elements
+            file.seek(0)
+        else:
+            return None
+    meta = read_dataset(cast(BinaryIO, _Metered(file)), False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if text(meta, Tag("TransferSyntaxUID")) != uid.DeflatedExplicitVRLittleEndian:
+        return meta, file
+    inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(file.read(MAX_DEFLATED_BYTES), MAX_DEFLATED_BYTES)
+    if len(inflated) == MAX_DEFLATED_BYTES:
+        raise Refusal(
+            f"A DICOM file inflates past the limit of {MAX_DEFLATED_BYTES >> 20} MiB: export it uncompressed."
+        )
+    return meta, io.BytesIO(inflated)
+
+
+def text(dataset: Dataset, tag: BaseTag) -> str:
+    """A text element as stored, or "". pydicom's conversion is far slower, and logs the values that it dislikes."""
+    element = dataset.get_item(tag, keep_deferred=True)
+    return "" if element is None or not element.value else element.value.decode("latin-1").strip("\0 ")
+
+
+class _Metered:
+    """A stream that gives out. pydicom believes any length that it reads, and takes zeros for endless elements."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self.tell = stream, stream.tell
+        self._bytes_left, self.reads_left = MAX_HEADER_BYTES, _READS
+
+    def read(self, size: int) -> bytes:
+        self._bytes_left -= size
+        self.reads_left -= 1
+        if self._bytes_left < 0 or self.reads_left < 0:
+            raise ValueError("the header does not end")
+        return self._stream.read(size)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if offset > MAX_HEADER_BYTES:
+            raise ValueError("the header does not end")
+        return self._stream.seek(offset, whence)
