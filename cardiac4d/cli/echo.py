@@ -3,7 +3,15 @@
 import argparse
 from pathlib import Path
 
-from cardiac4d.cli.options import add_choices, add_echo_network, add_exports, add_out, add_polish, choices_of
+from cardiac4d.cli.options import (
+    add_choices,
+    add_echo_network,
+    add_exports,
+    add_ignore_masks,
+    add_out,
+    add_polish,
+    choices_of,
+)
 from cardiac4d.cli.terminal import print_results, terminal_progress
 
 
@@ -16,7 +24,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         help="a radial case or a 4D echo: NIfTI, NRRD, MetaImage, QLAB DICOM, a folder of volumes or a 4DView export",
     )
     add_out(parser)
-    parser.add_argument("--ignore-masks", action="store_true", help="let the network segment a case that has masks")
+    add_ignore_masks(parser)
     add_echo_network(parser)
     add_polish(parser)
     add_choices(parser)

@@ -4,12 +4,12 @@ import argparse
 import sys
 
 from cardiac4d import __version__
-from cardiac4d.cli import benchmark, cmr, demo, echo, evaluate, info, scale, segment, slice, train
+from cardiac4d.cli import batch, benchmark, cmr, demo, echo, evaluate, info, live, replay, scale, segment, slice, train
 from cardiac4d.errors import Refusal
 
 # Each has `add_parser(subparsers)`, which sets the default `run` to a function of the parsed arguments.
 # They import the engine inside `run`, so that `--help` answers at once.
-COMMANDS = (demo, info, cmr, scale, slice, segment, echo, train, evaluate, benchmark)
+COMMANDS = (demo, info, cmr, live, replay, scale, slice, segment, echo, batch, train, evaluate, benchmark)
 
 INTERRUPTED = 130  # the shells' exit status for Ctrl-C
 

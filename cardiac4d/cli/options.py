@@ -24,7 +24,7 @@ def add_cine(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_tracking(parser: argparse.ArgumentParser) -> None:
+def add_tracking(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--slices",
         type=positive_integer,
@@ -43,6 +43,10 @@ def add_echo_network(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--weights", type=Path, metavar="DIR", help="trained weights to use instead of those shipped")
     add_device(parser)
+
+
+def add_ignore_masks(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--ignore-masks", action="store_true", help="let the network segment a case that has masks")
 
 
 def add_polish(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,6 @@
 """Further files for other programs, written on request beside a result.
 
-Each format is a module here with `write(folder, images, heart, measurements)`, imported only when it is asked for.
+Each format is a module here with `write(folder, findings)`, imported only when it is asked for.
 """
 
 from collections.abc import Collection
@@ -14,9 +14,7 @@ from cardiac4d.errors import Refusal
 from cardiac4d.progress import Progress, no_progress
 
 if TYPE_CHECKING:
-    from cardiac4d.function.measurements import Measurements
-    from cardiac4d.heart import BeatingHeart
-    from cardiac4d.radial.case import RadialCase
+    from cardiac4d.export.findings import Findings
     from cardiac4d.sequence import ImageSequence
 
 
@@ -39,26 +37,25 @@ FORMATS = {
 
 def check_exports(exports: Collection[str], images: "ImageSequence | None") -> None:
     """Refuse, before any work, what could not be written after it. images: a cine as it was read; None for an echo."""
-    for key in exports:
-        if key not in FORMATS:
-            raise Refusal(f"There is no export called {key!r}; choose among {', '.join(FORMATS)}.")
-        if (package := FORMATS[key].package) and not find_spec(package):
-            raise Refusal(f"The {key} export needs the package {package}; install it, or Cardiac4D's extra `all`.")
+    check_packages(exports)
     if "dicom" in exports:
         from cardiac4d.export.dicom.sources import check_sources
 
         check_sources(images)
 
 
+def check_packages(exports: Collection[str]) -> None:
+    for key in exports:
+        if key not in FORMATS:
+            raise Refusal(f"There is no export called {key!r}; choose among {', '.join(FORMATS)}.")
+        if (package := FORMATS[key].package) and not find_spec(package):
+            raise Refusal(f"The {key} export needs the package {package}; install it, or Cardiac4D's extra `all`.")
+
+
 def write_exports(
-    exports: Collection[str],
-    folder: Path,
-    images: "ImageSequence | RadialCase",
-    heart: "BeatingHeart",
-    measurements: "Measurements",
-    progress: Progress = no_progress,
+    exports: Collection[str], folder: Path, findings: "Findings", progress: Progress = no_progress
 ) -> None:
     keys = [key for key in FORMATS if key in exports]
     for done, key in enumerate(keys):
         progress(done / len(keys), f"Writing {FORMATS[key].description}")
-        import_module(f"{__name__}.{key}").write(folder, images, heart, measurements)
+        import_module(f"{__name__}.{key}").write(folder, findings)

@@ -16,6 +16,8 @@ STRAIN = "strain.csv"
 THICKNESS = "thickness.csv"
 MESHES = "meshes"
 ALIGNED = "-aligned"  # ends the names of what has the shifts between breath-holds taken out
+BEATS = "beats.csv"
+BEAT = "beat"
 LABELS = "labels.nii.gz"
 MASKS = "mask"
 REPORT = "report.html"
@@ -24,6 +26,14 @@ TRUTH = "truth.csv"
 MANIFEST = "cardiac4d-manifest.json"
 PREVIOUS = "previous-results"
 
+# Written on request.
+DICOM_SEGMENTATIONS = {"ed": "segmentation_ed.dcm", "es": "segmentation_es.dcm"}
+DICOM_REPORT = "measurement_report.dcm"
+STL = "stl"
+PARAVIEW = "heart"
+TETRAHEDRA = "tetrahedra"
+VIDEO = "beat.mp4"
+
 # Beside the results folders of a batch.
 COHORT = "cohort.csv"
 COHORT_CHECKSUM = ".cardiac4d-cohort.json"
@@ -31,7 +41,9 @@ COHORT_CHECKSUM = ".cardiac4d-cohort.json"
 # Glob patterns for whatever would pass for part of a result.
 RESULT_PATTERNS = (
     *(MEASUREMENTS, VOLUMES, STRAIN, THICKNESS, LABELS, REPORT, SCENE, TRUTH),
-    *(f"{MESHES}{ending}/{key}_[0-9][0-9][0-9].vtp" for key in STRUCTURES for ending in ("", ALIGNED)),
+    *(f"{MESHES}{ending}/{key}_[0-9][0-9][0-9]*.vtp" for key in STRUCTURES for ending in ("", ALIGNED)),
+    *(BEATS, f"{BEAT}/{MEASUREMENTS}"),
+    *(*DICOM_SEGMENTATIONS.values(), DICOM_REPORT, VIDEO),
     f"{MASKS}/*_slice*time*.png",
 )
 
@@ -41,5 +53,9 @@ def heart_versions(heart: "BeatingHeart") -> dict[str, "BeatingHeart"]:
     return {"": heart, ALIGNED: heart.aligned} if heart.slice_shifts else {"": heart}
 
 
+def mesh_path(folder: Path, key: str, frame: int, ending: str = "") -> Path:
+    return folder / f"{MESHES}{ending}" / f"{key}_{frame:03d}.vtp"
+
+
 def mesh_paths(folder: Path, key: str, frames: int, ending: str = "") -> list[Path]:
-    return [folder / f"{MESHES}{ending}" / f"{key}_{frame:03d}.vtp" for frame in range(frames)]
+    return [mesh_path(folder, key, frame, ending) for frame in range(frames)]

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from cardiac4d.export import write_exports
+from cardiac4d.export.findings import Findings
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.io.vtp import write_vtp
@@ -49,7 +50,7 @@ def write_results(
             write_report(folder / REPORT, images, heart, measurements, provenance)
     if exports:
         with timed(timings_s, "export"):
-            write_exports(exports, folder, images, heart, measurements)
+            write_exports(exports, folder, Findings(images, heart, measurements, provenance.edits))
     details = {
         "long_axis_lps": heart.long_axis.tolist(),
         "slice_shifts": heart.slice_shifts and heart.slice_shifts.to_json(),

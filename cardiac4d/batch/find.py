@@ -1,0 +1,142 @@
+"""The studies in a folder, however deep they lie, and what to call their results."""
+
+import re
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydicom.tag import Tag
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.acdc import is_acdc
+from cardiac4d.io.dicom.files import Files
+from cardiac4d.io.dicom.header import read_header, text
+from cardiac4d.io.feecho4d import is_case
+from cardiac4d.io.frame_folder import is_frame_folder
+from cardiac4d.io.ge_4dview import is_4dview
+from cardiac4d.io.reading import decoding
+from cardiac4d.io.ultrasound_dicom import holds_volume
+from cardiac4d.io.volume_files import SUFFIXES
+from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, MANIFEST, MEASUREMENTS, PREVIOUS
+
+_STUDY_SUFFIX = re.compile(rf"(\.seq)?({'|'.join(map(re.escape, (*SUFFIXES, '.zip')))})$", re.IGNORECASE)
+_LABELS = re.compile(r"(_gt\.nii(\.gz)?|\.seg(\.seq)?\.nrrd)$", re.IGNORECASE)
+_IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID", "StudyDate")
+
+
+@dataclass(frozen=True)
+class Study:
+    """name: of its results folder. relative: its path within the cohort's folder."""
+
+    name: str
+    path: Path
+    relative: str
+
+
+@dataclass(frozen=True)
+class _Found:
+    """exam: for MR DICOM, whose patient and study it is."""
+
+    path: Path
+    exam: tuple[str, ...] | None = None
+
+
+def find_studies(folder: Path, out: Path) -> list[Study]:
+    """A folder directly inside that holds none counts as one, so that it gets a row which says what it lacks."""
+    if not folder.is_dir():
+        raise Refusal(f"{folder} is not a folder; give the one that holds the studies.")
+    if _is_one_study(folder):
+        return [Study(folder.name, folder, ".")]
+    files, folders = _entries(folder, out)
+    loose = _among(files)
+    if not folders and len(loose) == 1 and loose[0].exam:
+        return [Study(folder.name, folder, ".")]
+    paths = [found.path for found in loose]
+    if not any(found.exam for found in loose):
+        paths += [path for path in files if path.suffix.lower() == ".dcm"]
+    for child in folders:
+        paths += [found.path for found in _within(child, out, (folder.resolve(),))] or [child]
+    if not paths:
+        raise Refusal(f"{folder} holds no studies; give the folder that has a file or a folder for each.")
+    return _named(sorted(set(paths)), folder)
+
+
+def _within(folder: Path, out: Path, above: tuple[Path, ...]) -> list[_Found]:
+    if folder.resolve() in above:  # a link that leads back up
+        return []
+    try:
+        if _is_one_study(folder) or is_frame_folder(folder):
+            return [_Found(folder)]
+        files, folders = _entries(folder, out)
+        found = _among(files)
+    except (OSError, Refusal):  # its reader will say why
+        return [_Found(folder)]
+    for child in folders:
+        found += _within(child, out, (*above, folder.resolve()))
+    # An exam may spread over a folder a series, so it is the highest folder that holds no other.
+    if len(exams := {one.exam for one in found if one.exam}) == 1:
+        return [_Found(folder, exams.pop()), *(one for one in found if not one.exam)]
+    return found
+
+
+def _entries(folder: Path, out: Path) -> tuple[list[Path], list[Path]]:
+    shown = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    folders = [path for path in shown if path.is_dir() and path.resolve() != out.resolve() and not _is_results(path)]
+    return [path for path in shown if not path.is_dir() and not _LABELS.search(path.name)], folders
+
+
+def _among(files: list[Path]) -> list[_Found]:
+    """Each volume file and each 3D ultrasound file is a study; each MR exam is stood for by its first file."""
+    found = [_Found(path) for path in files if _STUDY_SUFFIX.search(path.name)]
+    for path in (path for path in files if path.is_file() and not _STUDY_SUFFIX.search(path.name)):
+        exam, frames = _peek(path)
+        if exam is None:
+            found += [_Found(path)] if holds_volume(path) else []
+        elif exam not in {one.exam for one in found}:
+            found.append(_Found(path, exam))
+            if frames == 1 and not any(one.exam for one in found[:-1]):
+                break  # a folder of classic files, whose other hundreds need not be opened
+    return found
+
+
+def _peek(path: Path) -> tuple[tuple[str, ...] | None, int]:
+    """The exam and the number of frames of a DICOM MR image; no exam for any other file."""
+    try:
+        with decoding(""), Files() as files:
+            header = read_header(files, (path, None))
+            if header and header.is_mr:
+                return tuple(text(header.dataset, Tag(keyword)) for keyword in _IDENTITY), header.frames
+    except Refusal:
+        pass
+    return None, 0
+
+
+def _is_one_study(folder: Path) -> bool:
+    """By its layout. 4D files with ACDC's names may have been gathered among other studies, so do not count."""
+    return is_case(folder) or is_4dview(folder) or (is_acdc(folder) and any(folder.glob("*_frame*.nii*")))
+
+
+def _is_results(folder: Path) -> bool:
+    marks = (folder / MEASUREMENTS, folder / PREVIOUS / MANIFEST, folder / COHORT_CHECKSUM)
+    try:
+        return any(mark.exists() for mark in marks)
+    except OSError:
+        return False
+
+
+def _named(paths: list[Path], folder: Path) -> list[Study]:
+    """By the path within the folder, without a file's suffix. A file that is alone in its folder takes that name."""
+    holders = Counter(parent for path in paths for parent in (path, *path.parents))
+    names = []
+    for path in paths:
+        alone = path.is_file() and path.parent != folder and holders[path.parent] == 1
+        name = "_".join((path.parent if alone else path).relative_to(folder).parts)
+        names.append(re.sub(r"\.dcm$", "", _STUDY_SUFFIX.sub("", name)) if path.is_file() and not alone else name)
+    uses = Counter(name.casefold() for name in (*names, COHORT))  # as on a disk that ignores case
+    studies = []
+    for name, path in zip(names, paths, strict=True):
+        relative = path.relative_to(folder).as_posix()
+        mark = "" if uses[name.casefold()] == 1 else f"-{zlib.crc32(bytes(path.relative_to(folder))):08x}"
+        studies.append(Study(name + mark, path, relative))
+    return studies

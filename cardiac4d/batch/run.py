@@ -1,0 +1,71 @@
+"""A folder of studies to a folder of results."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from cardiac4d.batch.cohort import write_cohort
+from cardiac4d.batch.find import Study, find_studies
+from cardiac4d.batch.study import Outcome, Settings, analyse
+from cardiac4d.errors import Refusal
+from cardiac4d.export import check_packages
+from cardiac4d.progress import Progress, no_progress
+
+_WRITE_EVERY_S = 2
+
+
+def run_batch(
+    folder: Path,
+    out: Path,
+    settings: Settings,
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> dict[Study, Outcome]:
+    """scheduler: the address of a running cluster, whose workers see the same paths. workers: for a local one."""
+    try:
+        from cardiac4d.batch.cluster import connect, local_cluster
+        from cardiac4d.batch.dispatch import dispatch
+    except ImportError as error:
+        raise Refusal(f"A batch needs Dask ({error}); install Cardiac4D's extra `all`.") from error
+    check_packages(settings.exports)
+    if settings.weights:
+        settings = replace(settings, weights=settings.weights.resolve(strict=True))
+    folder, out = folder.resolve(), out.resolve()
+    progress(0, "Finding the studies")
+    studies = find_studies(folder, out)
+    _spare_the_studies(folder, studies, out)
+
+    outcomes: dict[Study, Outcome] = {}
+
+    def show(workers: int) -> None:
+        failed = sum(bool(outcome.reason) for outcome in outcomes.values())
+        state = f"workers: {workers}" if workers else "waiting for a worker"
+        progress(len(outcomes) / len(studies), f"{len(outcomes)} of {len(studies)} studies; failed: {failed}; {state}")
+
+    progress(0, "Starting the workers")
+    with connect(scheduler) if scheduler else local_cluster(len(studies), workers) as client:
+        out.mkdir(parents=True, exist_ok=True)
+        write_cohort(out, studies, outcomes)  # no number stands until its input has been checked
+        written = time.monotonic()
+        try:
+            for study, outcome in dispatch(client, studies, partial(analyse, out=out, settings=settings), show):
+                outcomes[study] = outcome
+                if time.monotonic() - written > _WRITE_EVERY_S:
+                    with suppress(PermissionError):  # on Windows, while a spreadsheet has it open
+                        write_cohort(out, studies, outcomes)
+                    written = time.monotonic()
+        finally:
+            write_cohort(out, studies, outcomes)
+    return {study: outcomes[study] for study in studies}
+
+
+def _spare_the_studies(folder: Path, studies: list[Study], out: Path) -> None:
+    """Results among a study's own files would count as a change to it."""
+    if folder.is_relative_to(out) and any(folder.is_relative_to(out / study.name) for study in studies):
+        out = folder
+    if out == folder or any(out.is_relative_to(study.path.resolve()) for study in studies):
+        raise Refusal("The results would lie among a study's own files; give a folder for them outside the studies.")

@@ -1,0 +1,129 @@
+"""One study, on a worker."""
+
+import threading
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cardiac4d import __version__
+from cardiac4d.batch.find import Study
+from cardiac4d.batch.receipt import digest, input_digest, still_stands, write_receipt
+from cardiac4d.errors import Refusal
+from cardiac4d.export import check_exports
+from cardiac4d.io.feecho4d import is_case
+from cardiac4d.io.study import is_echo, read_study
+from cardiac4d.resources import weights_path
+from cardiac4d.results.folder import set_results_aside
+from cardiac4d.results.layout import COHORT
+from cardiac4d.results.read import read_results
+from cardiac4d.results.scene_writer import SceneWriter
+from cardiac4d.sequence import ImageSequence
+
+if TYPE_CHECKING:
+    from cardiac4d.tetheart.tracker import Tracker
+
+_ONE_AT_A_TIME = threading.Lock()  # a worker's threads share its networks and Slicer's libraries
+
+
+@dataclass(frozen=True)
+class Settings:
+    """slices, refine, weights: as for `run_cmr`. ignore_masks: as for `run_echo`."""
+
+    slices: int | None = None
+    refine: bool = True
+    weights: Path | None = None
+    ignore_masks: bool = False
+    exports: frozenset[str] = frozenset()
+    device: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """reason: why there are no numbers, if there are none. resumed: the results were there already."""
+
+    reason: str = ""
+    numbers: dict[str, float] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    estimates: tuple[str, ...] = ()
+    resumed: bool = False
+
+
+def analyse(study: Study, out: Path, settings: Settings) -> Outcome:
+    """Never raises, because Dask would log the study's path, which may name the patient."""
+    try:
+        with _ONE_AT_A_TIME:
+            return _analyse(study.path, out / study.name, settings)
+    except Refusal as refusal:
+        return Outcome(str(refusal))
+    except Exception as error:
+        return Outcome(f"The analysis failed ({type(error).__name__}: {error}); run this study alone to see more.")
+
+
+def _analyse(path: Path, out: Path, settings: Settings) -> Outcome:
+    if not (out.parent / COHORT).exists():
+        raise Refusal("A worker cannot see the results folder; put it on a disk that the cluster shares.")
+    try:
+        origin = _origin(path, settings)
+    except OSError as error:
+        set_results_aside(out)
+        raise Refusal(f"The input cannot be read ({error.strerror}); check its path and permissions.") from error
+    resumed = still_stands(out, origin)
+    if not resumed:
+        set_results_aside(out)  # before reading, which may fail
+        _run(path, out, settings)
+        write_receipt(out, origin)
+    measurements = read_results(out)[1]
+    numbers = {"ed_frame": measurements.ed_frame, "es_frame": measurements.es_frame}
+    rows = measurements.rows()
+    values, estimates = {row.key: float(row.value) for row in rows}, tuple(row.key for row in rows if row.estimate)
+    return Outcome("", numbers | values, tuple(map(str, measurements.warnings)), estimates, resumed)
+
+
+def _origin(path: Path, settings: Settings) -> dict:
+    """All that bears on the results. The device does not."""
+    options = vars(settings) | {"exports": sorted(settings.exports), "weights": _weights_digest(settings.weights)}
+    del options["device"]
+    return {"cardiac4d": __version__, **options, "input": input_digest(path)}
+
+
+def _weights_digest(weights: Path | None) -> str:
+    shipped = weights_path("tetheart").parent
+    return digest(sorted(shipped.glob("*.safetensors")), shipped) + (
+        digest([weights], weights.parent) if weights else ""
+    )
+
+
+def _run(path: Path, out: Path, settings: Settings) -> None:
+    import torch
+    from distributed import get_worker
+
+    from cardiac4d.cmr import run_cmr
+    from cardiac4d.echo import read_radial, run_echo
+
+    torch.set_num_threads(get_worker().state.nthreads)
+    study = read_radial(path, settings.ignore_masks) if is_case(path) else read_study(path)
+    cine = study if isinstance(study, ImageSequence) and not is_echo(study) else None
+    exports, notes = settings.exports, tuple[str, ...]()
+    try:
+        check_exports(exports & {"dicom"}, cine)
+    except Refusal as refusal:  # a cohort may mix formats
+        exports, notes = exports - {"dicom"}, (str(refusal),)
+
+    shared: dict = {"exports": exports, "scene": SceneWriter()}
+    if cine is None:
+        study = replace(study, warnings=(*study.warnings, *notes))
+        run_echo(study, out, device=settings.device, **shared)
+    else:
+        tracker = _tracker(settings.weights, settings.device, _weights_digest(settings.weights))
+        cine = replace(cine, warnings=(*cine.warnings, *notes))
+        run_cmr(cine, out, slices=settings.slices, refine=settings.refine, tracker=tracker, **shared)
+
+
+@lru_cache(maxsize=1)
+def _tracker(weights: Path | None, device: str | None, weights_digest: str) -> "Tracker":
+    """A cluster outlives a batch, so the weights' file may have changed since they were loaded."""
+    from cardiac4d.tetheart.tracker import shared_tracker
+
+    shared_tracker.cache_clear()
+    return shared_tracker(weights, device)

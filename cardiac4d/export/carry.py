@@ -1,0 +1,52 @@
+"""Moving a tetrahedral mesh with the surface that it fills, without turning any tetrahedron inside out."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from scipy.spatial import KDTree
+
+from cardiac4d.errors import Refusal
+from cardiac4d.export.stuffing import boundary, edges_of, volumes
+from cardiac4d.heart import BeatingMesh
+
+_PULL = 100.0  # of the surface on a boundary node, against the 1 of each of its neighbours
+_LEAST_VOLUME = 0.15  # of a tetrahedron's own in the reference frame
+_ROUNDS = 30
+
+
+def carry(nodes: np.ndarray, tets: np.ndarray, surface: BeatingMesh, reference: int) -> np.ndarray:
+    """(frames, nodes, 3), from the (nodes, 3) positions in the reference frame.
+
+    Boundary nodes follow the surface, and each other node the mean of its neighbours. Where that would crush a
+    tetrahedron, as at a fold, the surface's pull is weakened.
+    """
+    points = surface.points.astype(np.float64)
+    outer = np.unique(boundary(tets))
+    distances, nearest = KDTree(points[reference]).query(nodes[outer], 6)
+    weights = 1 / (distances + distances[:, -1:] / 4) ** 2
+    weights /= weights.sum(1, keepdims=True)
+    moves = np.stack([np.einsum("nk,nkj->nj", weights, (frame - points[reference])[nearest]) for frame in points], 1)
+
+    # Only what an affine map leaves is smoothed, so that with no pull at all the tetrahedra are still sound.
+    homogeneous = np.column_stack([nodes, np.ones(len(nodes))])
+    affine = homogeneous @ np.linalg.lstsq(homogeneous[outer], moves.reshape(len(outer), -1), rcond=None)[0]
+    rest, pull = np.zeros_like(affine), np.zeros(len(nodes))
+    rest[outer], pull[outer] = moves.reshape(len(outer), -1) - affine[outer], _PULL
+
+    first, second = edges_of(tets).T
+    stiffness = 1 / np.linalg.norm(nodes[first] - nodes[second], axis=1)
+    links = sparse.coo_array((stiffness / stiffness.mean(), (first, second)), (len(nodes), len(nodes))).tocsr()
+    links = links + links.T
+    least = _LEAST_VOLUME * volumes(nodes, tets)
+    for round_number in range(_ROUNDS):
+        system = sparse.csc_matrix(sparse.diags(links.sum(axis=1) + pull) - links)
+        solver = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        moved = nodes + (affine + solver.solve(pull[:, None] * rest)).reshape(len(nodes), -1, 3).swapaxes(0, 1)
+        crushed = np.any([volumes(frame, tets) < least for frame in moved], axis=0)
+        if not crushed.any():
+            return moved
+        loosened = np.isin(np.arange(len(nodes)), tets[crushed])
+        for _ in range(1 + round_number // 3):
+            loosened |= links @ loosened > 0
+        pull[loosened] /= 10
+    raise Refusal("The myocardium folds through itself, so tetrahedra cannot follow it; leave that export out.")

@@ -1,0 +1,24 @@
+"""What every export is made from."""
+
+from dataclasses import dataclass
+
+from cardiac4d.function.measurements import Measurements
+from cardiac4d.heart import BeatingHeart
+from cardiac4d.radial.case import RadialCase
+from cardiac4d.sequence import ImageSequence
+
+RESEARCH_USE = "For research use, not a medical device."
+
+
+@dataclass(frozen=True)
+class Findings:
+    """edits: as in `Provenance`."""
+
+    images: ImageSequence | RadialCase
+    heart: BeatingHeart
+    measurements: Measurements
+    edits: tuple[str, ...] = ()
+
+    @property
+    def key_frames(self) -> dict[str, int]:
+        return {"ed": self.measurements.ed_frame, "es": self.measurements.es_frame}
