@@ -26,6 +26,7 @@ from cardiac4d.scene.radial_layouts import register_radial_layouts
 from cardiac4d.scene.views import shown_result
 from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
 from cardiac4d.widgets.source_chooser import SourceChooser
+from cardiac4d.widgets.weights_chooser import WeightsChooser
 
 
 class FetalRadial(ScriptedLoadableModule):
@@ -37,8 +38,8 @@ class FetalRadial(ScriptedLoadableModule):
         parent.contributors = [_("The Cardiac4D contributors")]
         parent.helpText = _(
             "<p>Turns a 4D fetal echo into a beating left ventricle, with its volume curve, ejection fraction and "
-            "strain. Open the study, click the ventricle's apex and base, draw its wall on four radial slices at "
-            "end-diastole and at end-systole, and press Reconstruct. Every click is saved at once.</p>"
+            "strain. Measure automatically needs no drawing. Or press Open, set the ventricle's axis, correct the "
+            "network's proposals or draw the wall yourself, and press Reconstruct. Every click is saved at once.</p>"
             "<p>The images stay on this computer. For research use, not a medical device.</p>"
         )
         parent.acknowledgementText = _(
@@ -77,25 +78,33 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         logging.getLogger("PIL").setLevel(logging.INFO)  # or it would log every chunk of every picture
         _registerLayouts()  # a module that is added after start-up has missed that signal
 
-        self.chooser = SourceChooser(_("Echo or radial case (*.nii *.nii.gz *.nrrd *_info.cfg)"), volumes=True)
+        patterns = "*.nii *.nii.gz *.nrrd *.nhdr *.mha *.mhd *.vol *.v00 *.dcm *.avi *_info.cfg"
+        self.chooser = SourceChooser(_("Echo or radial case ({0});;All files (*)").format(patterns), volumes=True)
         self.chooser.pathEdit.placeholderText = _("A 3D or 4D echo, or a radial case")
-        self.chooser.pathEdit.toolTip = _("A NIfTI or NRRD file, or the folder of a 4DView export or a FeEcho4D case.")
+        self.chooser.pathEdit.toolTip = _(
+            "A NIfTI, NRRD, MetaImage, Kretz or QLAB file; or the folder of a 4DView export, of one volume a frame, or "
+            "of a FeEcho4D case."
+        )
         self.chooser.pathEdit.returnPressed.connect(self.open)
         self.chooser.changed.connect(self._update)
-        self.openButton = qt.QPushButton(_("Open"))
+        self.measureButton, self.openButton = qt.QPushButton(_("Measure automatically")), qt.QPushButton(_("Open"))
+        self.measureButton.toolTip = _("The network finds the axis and the wall. You can correct both afterwards.")
+        self.measureButton.clicked.connect(lambda: self.open(automatic=True))
+        self.openButton.toolTip = _("Go step by step: the axis, the contours, the result.")
         self.openButton.clicked.connect(lambda: self.open())
-        self.studySection = _section(_("Study"), self.chooser, self.openButton)
+        self.studySection = _section(_("Study"), self.chooser, self.measureButton, self.openButton)
         self.flow = AnnotationFlow()
         self.flow.changed.connect(self._update)
         self._study: object = None
 
-        self.interpreterChooser = InterpreterChooser()
-        advanced = _section(_("Advanced"), self.interpreterChooser)
+        self.interpreterChooser, self.weightsChooser = InterpreterChooser(), WeightsChooser()
+        advanced = _section(_("Advanced"), self.weightsChooser, self.interpreterChooser)
         advanced.collapsed = True
-        for widget in (self.studySection, self.flow, advanced):
+        for widget in (self.studySection, self.flow, advanced, self.weightsChooser.statementLabel):
             self.layout.addWidget(widget)
         self.layout.addWidget(qt.QLabel(_("For research use, not a medical device.")))
         self.layout.addStretch(1)
+        self.weightsChooser.showStatement()
 
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, lambda *event: self.flow.forget())
@@ -114,14 +123,15 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.removeObservers()
         self.flow.cleanup()
 
-    def open(self) -> None:
+    def open(self, *, automatic: bool = False) -> None:
         if self.openButton.enabled and (source := self.chooser.source()):
-            self.flow.open(source)
+            self.flow.open(source, automatic=automatic)
 
     def _update(self) -> None:
         study = self.flow.study
         self.chooser.enabled = not self.flow.runPanel.client.busy
         self.openButton.enabled = self.chooser.enabled and self.chooser.source() is not None
+        self.measureButton.enabled = self.openButton.enabled
         if study is not self._study:
             self._study, self.studySection.collapsed = study, study is not None
             title = _("Study: {name}").format(name=study.name.replace("&", "&&")) if study else _("Study")
@@ -132,7 +142,7 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _followScene(self) -> None:
         """A scene remembers its case. One that was saved with a result on show opens with that."""
         folder = FetalRadialLogic().choices().caseFolder
-        if folder and self.flow.isEntered and self.flow.study is None and not self.flow.runPanel.client.busy:
+        if folder and self.flow.isEntered and self.flow.stage is None and not self.flow.runPanel.client.busy:
             self.chooser.pathEdit.text = folder
             if not shown_result(slicer.mrmlScene):
                 self.open()

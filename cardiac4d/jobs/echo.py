@@ -11,11 +11,11 @@ NEEDS = BASE
 def run(folder: Path, progress: Progress, *, source: str) -> None:
     from cardiac4d.echo import run_echo
     from cardiac4d.handover import save_images
-    from cardiac4d.io.feecho4d import read_case
+    from cardiac4d.radial.annotation.work import read_work
     from cardiac4d.radial.embedding import images_around
     from cardiac4d.results.read import read_results
 
     progress(0, "Reading the images")
-    case = read_case(Path(source))
+    case = read_work(Path(source))
     run_echo(case, folder / RESULTS, scene=False, progress=progress)
     save_images(images_around(case, read_results(folder / RESULTS)[0]), folder / IMAGES)

@@ -8,9 +8,10 @@ from cardiac4d.progress import Progress
 NEEDS = BASE
 
 
-def run(folder: Path, progress: Progress, *, source: str) -> None:
+def run(folder: Path, progress: Progress, *, source: str, scale: tuple[float, float, float] | None = None) -> None:
+    """scale: of a 4DView export, in place of its scale.txt."""
     from cardiac4d.handover import save_images
     from cardiac4d.io.echo import read_echo
 
     progress(0, "Reading the images")
-    save_images(read_echo(Path(source), progress), folder / IMAGES)
+    save_images(read_echo(Path(source), progress, scale=scale), folder / IMAGES)

@@ -7,7 +7,9 @@ import slicer
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from cardiac4d.heart import BeatingHeart
+from cardiac4d.radial.annotation.authors import Author
 from cardiac4d.radial.annotation.editor import Editor
+from cardiac4d.radial.annotation.prompt import Prompt
 from cardiac4d.radial.annotation.sketch import Sketch
 from cardiac4d.radial.case import CAVITY, WALL
 from cardiac4d.radial.contours.masks import from_pixels, to_pixels
@@ -18,8 +20,10 @@ from cardiac4d.scene.radial_layouts import DRAWING_VIEW, radial_view
 from cardiac4d.scene.views import THREE_D_VIEW, aim_camera, place_slice
 
 DRAWN_RGB, UNFINISHED_RGB, INFERRED_RGB = (255, 215, 60), (255, 95, 70), (90, 190, 255)
+PROPOSED_RGB, ACCEPTED_RGB = (255, 110, 215), (95, 205, 120)
 ANGLE_GHOST_RGB, FRAME_GHOST_RGB = (150, 235, 170), (225, 150, 255)
 _WHITE = (255, 255, 255)
+_AUTHOR_RGB = {Author.PROPOSED: PROPOSED_RGB, Author.ACCEPTED: ACCEPTED_RGB}
 _MASK_OPACITY = 0.25
 _SPAN = 0.8  # of the picture's side, unless its masks need more
 _CAMERA_SPAN = 1.5  # spans, at which the ventricle fits across the narrow 3D view
@@ -45,6 +49,7 @@ class DrawingDisplay:
         self.middle = overlays.ink(flat, _WHITE, 1, opacity=0.6)
         self.outline = overlays.ink(flat, DRAWN_RGB, 2)
         self.points = overlays.ink(flat, _WHITE, 8)
+        self.prompt = overlays.ink(flat, _WHITE, 2)
         self.plane = overlays.ink([space], (130, 140, 155), 1)
         self.outline_in_3d = overlays.ink([space], DRAWN_RGB, 2)
         self.meshes = {key: overlays.model([*flat, space]) for key in ("lv", "myo")}
@@ -79,12 +84,7 @@ class DrawingDisplay:
         for model in self.meshes.values():
             model.GetDisplayNode().SetVisibility2D(playing)
         suggestion = None if playing else editor.suggestion
-        dashes = [
-            line[start : start + _DASH]
-            for line in (suggestion.outline() if suggestion else ())
-            for start in range(0, len(line) - 1, 2 * _DASH)
-        ]
-        self._draw(self.suggestion, dashes)
+        self._draw(self.suggestion, _dashed(suggestion.outline() if suggestion else ()))
         self._draw(self.suggested_points, suggestion.lines if suggestion else (), dots=True)
         ghosts = editor.ghosts() if self.shows_ghosts and not playing else ([], [])
         for model, sketches in zip((self.angle_ghosts, self.frame_ghosts), ghosts, strict=True):
@@ -98,12 +98,17 @@ class DrawingDisplay:
     def refresh_contour(self, *, playing: bool = False) -> None:
         """All that a drag changes."""
         sketch = None if playing else self._editor.sketch
-        rgb = DRAWN_RGB if sketch is None or sketch.finished else UNFINISHED_RGB
-        self.outline.GetDisplayNode().SetColor([channel / 255 for channel in rgb])
-        self._draw(self.outline, sketch.outline() if sketch else ())
+        author, outline = self._editor.author, sketch.outline() if sketch else []
+        rgb = UNFINISHED_RGB if self._editor.is_drawing else _AUTHOR_RGB.get(author, DRAWN_RGB)
+        for model in (self.outline, self.outline_in_3d):
+            model.GetDisplayNode().SetColor([channel / 255 for channel in rgb])
+        self._draw(self.outline, _dashed(outline) if author == Author.PROPOSED else outline)
         self._draw(self.middle, sketch.curves() if sketch and not sketch.has_borders else ())
         self._draw(self.points, sketch.lines if sketch else (), dots=True)
         fill(self.mask, self._editor.mask()[None], self._grid.index_to_lps(self._editor.place[1]))
+
+    def show_prompt(self, prompt: Prompt | None) -> None:
+        self._draw(self.prompt, [prompt.line()] if prompt else ())
 
     def remove(self) -> None:
         self._overlays.remove()
@@ -146,3 +151,7 @@ class DrawingDisplay:
         mask.SetName("Mask")
         mask.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())
         return mask
+
+
+def _dashed(lines: Iterable[np.ndarray]) -> list[np.ndarray]:
+    return [line[start : start + _DASH] for line in lines for start in range(0, len(line) - 1, 2 * _DASH)]

@@ -1,4 +1,4 @@
-"""The layouts for setting an axis and for drawing."""
+"""The layouts for setting a scale and an axis, and for drawing."""
 
 import slicer
 
@@ -6,7 +6,7 @@ from cardiac4d.scene.layout import split, view
 from cardiac4d.scene.nodes import view_node
 from cardiac4d.scene.views import SLICE_VIEWS, THREE_D_VIEW
 
-AXIS_LAYOUT, DRAWING_LAYOUT = 4405, 4406  # saved scenes hold these numbers
+AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT = 4405, 4406, 4411  # saved scenes hold these numbers
 
 PREVIEW_VIEWS = ("RadialA", "RadialB", "RadialC")  # two planes along the axis, and one across it
 DRAWING_VIEW = "RadialDrawing"
@@ -19,6 +19,7 @@ def register_radial_layouts(scene: slicer.vtkMRMLScene) -> None:
     drawing = [view("vtkMRMLSliceNode", DRAWING_VIEW, "D"), view("vtkMRMLViewNode", THREE_D_VIEW, "1")]
     if layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):
         rows = [split("horizontal", own), split("horizontal", previews)]
+        layout.AddLayoutDescription(RULER_LAYOUT, split("horizontal", drawing[:1]))
         layout.AddLayoutDescription(AXIS_LAYOUT, split("vertical", rows))
         layout.AddLayoutDescription(DRAWING_LAYOUT, split("horizontal", drawing).replace('"500"', '"1000"', 1))
 

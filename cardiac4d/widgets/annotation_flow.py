@@ -1,31 +1,39 @@
-"""An echo's way through the module: open it, set its axis, draw, reconstruct, and back again."""
+"""An echo's way through the module: open it, set its scale and axis, draw or propose, reconstruct, and back again."""
 
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import qt
 import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.errors import Refusal
 from cardiac4d.handover import load_images
+from cardiac4d.io.ge_4dview import needs_scale, scale_file
+from cardiac4d.io.ge_scale import Scale, write_scale
 from cardiac4d.jobs import IMAGES
-from cardiac4d.radial.annotation.study import Study, case_at
+from cardiac4d.jobs.read_ruler import SCREEN
+from cardiac4d.radial.annotation.ruler import Ruler
+from cardiac4d.radial.annotation.study import Study, case_at, prepare_search, take_search
 from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.layout import LAYOUT
-from cardiac4d.scene.radial_layouts import AXIS_LAYOUT, DRAWING_LAYOUT
+from cardiac4d.scene.radial_layouts import AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT
 from cardiac4d.scene.result import Result, results_in
 from cardiac4d.widgets.axis_panel import AxisPanel
 from cardiac4d.widgets.drawing_panel import DrawingPanel
 from cardiac4d.widgets.folder_panel import FolderPanel, workFolders
+from cardiac4d.widgets.job_chain import JobChain
 from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
 from cardiac4d.widgets.result_panel import ResultPanel
+from cardiac4d.widgets.ruler_panel import RulerPanel
 from cardiac4d.widgets.run_panel import RunPanel
 from cardiac4d.widgets.source_chooser import Source
+from cardiac4d.widgets.weights_chooser import chosenWeights
 from cardiac4d.widgets.worker_client import Job
 
-AXIS, DRAW, RESULT = "axis", "draw", "result"
-_OWN_LAYOUTS = (AXIS_LAYOUT, DRAWING_LAYOUT)
+SCALE, AXIS, DRAW, RESULT = "scale", "axis", "draw", "result"
+_OWN_LAYOUTS = (AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT)
 
 
 class AnnotationFlow(qt.QWidget):
@@ -44,20 +52,32 @@ class AnnotationFlow(qt.QWidget):
         self._build()
         self._update()
 
-    def open(self, source: Source) -> None:
+    def open(self, source: Source, *, automatic: bool = False) -> None:
+        """automatic: go on to the result, with the network doing whatever has not been done."""
         before = self.study
         if before and before.save_error:
             self._say(_("Save the open study's changes before you open another."))
             return
         self.forget()
+        then = self._goOnAlone if automatic else None
+
+        def read(scale: Scale | None = None) -> None:
+            def collect(job: Path) -> None:
+                self._take(Study.of_volume(source.name, load_images(job / IMAGES), *workFolders(source.path), before))
+                if scale and source.path:
+                    self._keepScale(source.path, scale)
+
+            job = Job("read_echo", lambda job: {"source": str(source.pathFor(job)), "scale": scale}, collect)
+            self._jobs.run(job, then)
+
         if folder := source.path and case_at(source.path):
-            self._attempt(lambda: self._take(Study.of_case(folder)))
-            return
-
-        def collect(job: Path) -> None:
-            self._take(Study.of_volume(source.name, load_images(job / IMAGES), *workFolders(source.path), before))
-
-        self.runPanel.run(Job("read_echo", lambda job: {"source": str(source.pathFor(job))}, collect))
+            if self._attempt(lambda: self._take(Study.of_case(folder))) and then:
+                then()
+        elif source.path and needs_scale(source.path):
+            self._readWithScale = read
+            self._jobs.run(Job("read_ruler", lambda job: {"source": str(source.path)}, self._collectRuler))
+        else:
+            read()
 
     def forget(self) -> None:
         """Close the study, unless it has changes that exist nowhere else."""
@@ -89,14 +109,16 @@ class AnnotationFlow(qt.QWidget):
 
     def resume(self) -> None:
         self._suspend()
-        if self.study and self.isEntered:
+        if self.stage and self.isEntered:
             if (layout := slicer.app.layoutManager().layout) not in (*_OWN_LAYOUTS, LAYOUT):
                 self._layoutBefore = layout
             with slicer.util.RenderBlocker():
                 self.resultPanel.showResult(self._currentResult() if self.stage == RESULT else None)
-                if self.stage == AXIS:
+                if self.stage == SCALE:
+                    self.rulerPanel.begin()
+                elif self.stage == AXIS:
                     self.axisPanel.begin(self._picker)
-                elif self.stage == DRAW and self.study.editor:
+                elif self.stage == DRAW and self.study and self.study.editor:
                     self.drawingPanel.begin(self.study.editor)
         self._update()
 
@@ -116,8 +138,11 @@ class AnnotationFlow(qt.QWidget):
             button.checkable, button.focusPolicy = True, qt.Qt.NoFocus
             button.clicked.connect(lambda checked=False, stage=stage: self.goTo(stage))
             stages.addWidget(button)
-        self.axisPanel, self.drawingPanel, self.resultPanel = AxisPanel(), DrawingPanel(), ResultPanel()
         self.runPanel, self.folderPanel, self.noteLabel = RunPanel(), FolderPanel(), plainLabel(WARNING)
+        self.runPanel.busyChanged.connect(self._update)  # first, so that the next job finds the panels enabled
+        self._jobs = JobChain(self.runPanel)
+        self.rulerPanel, self.axisPanel = RulerPanel(), AxisPanel()
+        self.drawingPanel, self.resultPanel = DrawingPanel(self._jobs), ResultPanel()
         self._resultFrame = qt.QWidget()  # the result panel shows itself whenever the scene has a result
         qt.QVBoxLayout(self._resultFrame).addWidget(self.resultPanel)
         self._resultFrame.layout().setContentsMargins(0, 0, 0, 0)
@@ -125,21 +150,23 @@ class AnnotationFlow(qt.QWidget):
         self.runPanel.runButton.clicked.connect(lambda: self._goOn())
         self.axisPanel.accepted.connect(self._goOn)
         self.drawingPanel.keys.key("R", lambda: qt.QTimer.singleShot(0, self._goOn))
-        self.runPanel.busyChanged.connect(self._update)
+        self.rulerPanel.accepted.connect(self._goOn)
+        self.axisPanel.searchWanted.connect(lambda: qt.QTimer.singleShot(0, self._findAxis))
         self.folderPanel.moved.connect(self._update)
         self.drawingPanel.changed.connect(self._followEdit)
-        for panel in (self.axisPanel, self.drawingPanel):
+        for panel in (self.rulerPanel, self.axisPanel, self.drawingPanel):
             panel.changed.connect(lambda: self._say(None))
 
         layout = qt.QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addLayout(stages)
-        for widget in (self.axisPanel, self.drawingPanel, self._resultFrame, self.runPanel):
+        for widget in (self.rulerPanel, self.axisPanel, self.drawingPanel, self._resultFrame, self.runPanel):
             layout.addWidget(widget)
         layout.addWidget(self.noteLabel)
         layout.addWidget(self.folderPanel)
 
     def _suspend(self) -> None:
+        self.rulerPanel.end()
         self.axisPanel.end()
         self.drawingPanel.end()
 
@@ -176,23 +203,72 @@ class AnnotationFlow(qt.QWidget):
         self._picker = self.study.picker()
 
     def _goOn(self) -> None:
-        study = self.study
-        if study is None or not self.runPanel.runButton.enabled:
+        if not self.runPanel.runButton.enabled:
             return
-        if self.stage == DRAW:
-            if study.editor and self.drawingPanel.perform(study.editor.settle):
-                self.runPanel.run(Job("echo", lambda job: {"source": str(study.folder)}, self._collectReconstruction))
+        if self.stage == SCALE:
+            self._attempt(lambda: self._readWithScale(self.rulerPanel.scale()))
+        elif self.stage == DRAW:
+            self._reconstruct()
         elif self.stage == AXIS and self._picker.moved:
-            self.runPanel.run(Job("cut", lambda job: study.prepare_cut(self._picker, job), self._collectCut))
-        else:
+            self._cut()
+        elif self.study:
             self.goTo(DRAW)
+
+    def _goOnAlone(self) -> None:
+        assert self.study
+        if self.study.editor is None:
+            self._findAxis(lambda: self._cut(self._goOnAlone, unseen=True))
+        elif self.study.has_both_phases:
+            self._reconstruct()
+        else:
+            beats = self.study.editor.annotation.case.frames > 1
+            self.drawingPanel.proposals.follow(self.study.editor)
+            self.drawingPanel.proposals.propose(True, self._reconstruct if beats else None)
+
+    def _findAxis(self, then: Callable[[], object] | None = None) -> None:
+        def prepare(job: Path) -> dict:
+            prepare_search(self._picker, job)
+            return {"weights": chosenWeights()}
+
+        self._jobs.run(Job("find_axis", prepare, lambda job: take_search(self._picker, job)), then or self.resume)
+
+    def _cut(self, then: Callable[[], object] | None = None, *, unseen: bool = False) -> None:
+        study = self.study
+        assert study
+        self._jobs.run(
+            Job("cut", lambda job: study.prepare_cut(self._picker, job, unseen=unseen), self._collectCut), then
+        )
+
+    def _reconstruct(self) -> None:
+        """The module may have been left while an earlier job ran, and then the drawing panel has no views."""
+        study = self.study
+        assert study and study.editor
+        if (self.drawingPanel.perform if self.isEntered else self._attempt)(study.editor.settle):
+            self._jobs.run(Job("echo", lambda job: {"source": str(study.folder)}, self._collectReconstruction))
+
+    def _collectRuler(self, job: Path) -> None:
+        self.rulerPanel.take(Ruler(np.load(job / SCREEN)))
+        self.goTo(SCALE)
+
+    def _keepScale(self, export: Path, scale: Scale) -> None:
+        note = _("Pixels are {pixel:.4g} mm, and slices {interval:.4g} mm apart. ")
+        try:
+            write_scale(scale_file(export), scale)
+            note += _("That is now in {file}; delete it to measure again.")
+        except (Refusal, OSError):
+            note += _("That could not be kept in {file}, so you will be asked again.")
+        note = note.format(pixel=scale[0], interval=scale[2], file=scale_file(export))
+        setMessage(self.noteLabel, f"{self.noteLabel.text}\n\n{note}".strip())
 
     def _collectCut(self, job: Path) -> None:
         assert self.study
         aside = self.study.take_cut(job)
         self._removeResults()
         self.goTo(DRAW)
-        note = _("The contours were moved onto the new slices: check them. The case as it was is kept in {folder}")
+        note = _(
+            "Your contours were moved onto the new slices: check them. Proposals were not. The case as it was is kept "
+            "in {folder}"
+        )
         setMessage(self.noteLabel, note.format(folder=aside) if aside else None)
 
     def _collectReconstruction(self, job: Path) -> None:
@@ -225,14 +301,16 @@ class AnnotationFlow(qt.QWidget):
         for stage, button in self.stageButtons.items():
             button.visible, button.checked = study is not None, stage == self.stage
             button.enabled = idle and bool(possible[stage])
-        for panel in (self.axisPanel, self.drawingPanel, self.resultPanel, self.folderPanel):
+        for panel in (self.rulerPanel, self.axisPanel, self.drawingPanel, self.resultPanel, self.folderPanel):
             panel.enabled = idle
         self._resultFrame.visible = self.stage in (RESULT, None)
         self.folderPanel.showStudy(study)
 
         button = self.runPanel.runButton
-        button.visible, button.enabled = study is not None and idle, idle
-        if self.stage == AXIS:
+        button.visible, button.enabled = self.stage is not None and idle, idle
+        if self.stage == SCALE:
+            button.text, button.enabled = _("Use this scale"), idle and len(self.rulerPanel.ruler.ends) == 2
+        elif self.stage == AXIS:
             button.text, button.enabled = _("Use this axis  (Enter)"), idle and len(self._picker.ends) == 2
         elif self.stage == DRAW and editor and editor.annotation.case.frames == 1:
             button.text, button.enabled = _("One frame: no beat to reconstruct"), False

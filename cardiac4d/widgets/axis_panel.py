@@ -21,6 +21,7 @@ class AxisPanel(qt.QWidget):
 
     changed = qt.Signal()
     accepted = qt.Signal()
+    searchWanted = qt.Signal()
 
     picker: AxisPicker
 
@@ -39,6 +40,9 @@ class AxisPanel(qt.QWidget):
         keys.key("Up", lambda: self._stepFrame(-1))
         keys.key("Down", lambda: self._stepFrame(1))
         keys.key("Return Enter", lambda: self.accepted.emit())
+        self.findButton = keys.button(
+            _("Find the axis"), "A", _("Let the network look for the left ventricle."), lambda: self.searchWanted.emit()
+        )
         self.swapButton = keys.button(_("Swap the ends"), "X", _("Swap apex and base."), lambda: self.picker.swap())
         clearButton = keys.button(
             _("Start again"), "Del Backspace", _("Remove both ends."), lambda: self.picker.clear()
@@ -50,6 +54,7 @@ class AxisPanel(qt.QWidget):
         for row, widgets in enumerate(((self.frameLabel, self.frameSlider), (self.swapButton, clearButton)), 1):
             for column, widget in enumerate(widgets):
                 layout.addWidget(widget, row, column)
+        layout.addWidget(self.findButton, 3, 0, 1, 2)
         self.hide()
 
     def begin(self, picker: AxisPicker) -> None:
@@ -86,11 +91,14 @@ class AxisPanel(qt.QWidget):
             return
         self.display.refresh(turn_previews=turnPreviews)
         hints = (
-            _("Scroll one of the upper views to where the left ventricle is longest, and click its apex."),
+            _(
+                "Press A, and the network finds the axis. Or scroll one of the upper views to where the left ventricle "
+                "is longest, and click its apex."
+            ),
             _("Now click the base: the middle of the mitral valve. The lower views show the radial planes."),
             _(
-                "The ventricle should stand upright in views A and B, with its apex (orange) at the top. If it does "
-                "not, drag an end in those views or the upper ones."
+                "The left ventricle should stand upright in views A and B, with its apex (orange) at the top. If it "
+                "does not, drag an end in those views or the upper ones."
             ),
         )
         setMessage(self.hintLabel, hints[len(self.picker.ends)])

@@ -3,6 +3,7 @@
 import numpy as np
 from slicer.i18n import tr as _
 
+from cardiac4d.radial.annotation.authors import Author, slices_in_use
 from cardiac4d.radial.annotation.editor import Editor
 
 
@@ -18,10 +19,20 @@ def placeText(editor: Editor) -> str:
 
 def hint(editor: Editor) -> str:
     sketch = editor.sketch
+    if editor.author == Author.PROPOSED:
+        return _(
+            "The network proposed this. Enter accepts it; dragging a point makes it yours; B or L redoes it. "
+            "W goes to the next doubtful one."
+        )
     if editor.suggestion:
         return _("This contour is inferred. Enter accepts it, and so does dragging a point. Or click to draw anew.")
     if sketch and sketch.finished:
         return _("Drag a point, click the line to add one, or right-click one to delete it. ") + _nextStep(editor)
+    if not (sketch or editor.annotation.case.drawn.any()):
+        return _(
+            "Press A, and the network proposes every contour. Or click along the middle of the wall, from the base "
+            "round the apex to the base, and press N."
+        )
     if not editor.borders:
         return _("Click along the middle of the wall, from the base round the apex to the base. Then press N.")
     if sketch and not sketch.lacks_a_line:
@@ -30,9 +41,10 @@ def hint(editor: Editor) -> str:
 
 
 def doubt(editor: Editor) -> str | None:
-    (frame, index), drawn = editor.place, editor.annotation.case.drawn
+    frame, index = editor.place
+    used = slices_in_use(editor.annotation.authors[frame])
     preview = editor.inference.preview(frame)
-    if index == drawn.shape[1] - 1 and drawn[frame, 0]:
+    if index == len(used) - 1 and used[0]:
         return _("This slice mirrors the one at 0°, whose contour counts instead; edit that one.")
     if preview.is_poor:
         return _("The contours of this frame disagree with each other; check them against the ghosts.")
@@ -41,6 +53,8 @@ def doubt(editor: Editor) -> str | None:
 
 def _nextStep(editor: Editor) -> str:
     annotation = editor.annotation
+    if (annotation.authors == Author.PROPOSED).any():
+        return _("W goes to the next doubtful proposal.")
     if editor.wants_more_angles(editor.place[0]):
         return _("Press N for the next angle: four are enough.")
     if annotation.case.frames == 1:

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 
+import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.errors import Refusal
+from cardiac4d.radial.annotation.authors import Author
 from cardiac4d.radial.annotation.editor import Editor
-from cardiac4d.scene.drawing_display import DrawingDisplay
+from cardiac4d.scene.drawing_display import PROPOSED_RGB, DrawingDisplay
 from cardiac4d.scene.radial_layouts import DRAWING_LAYOUT, DRAWING_VIEW
 from cardiac4d.scene.timeline import Timeline
 from cardiac4d.widgets.actions import Actions
 from cardiac4d.widgets.drawing_hints import doubt, hint, placeText
+from cardiac4d.widgets.drawing_proposals import ProposalControls
+from cardiac4d.widgets.job_chain import JobChain
 from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
 from cardiac4d.widgets.status_grid import StatusGrid, legend
 from cardiac4d.widgets.view_mouse import Pointer, ViewMouse
@@ -29,19 +33,22 @@ class DrawingPanel(qt.QWidget):
     editor: Editor
     display: DrawingDisplay
 
-    def __init__(self, parent: qt.QWidget | None = None) -> None:
+    def __init__(self, jobs: JobChain, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
         self._mouse: ViewMouse | None = None
         self._pressed = self._deletedPoint = False
         self._player = qt.QTimer(self)
         self._player.timeout.connect(self._playOn)
         self.keys = Actions(self.perform)
+        self.proposals = ProposalControls(self.keys, jobs, lambda: self.playButton.setChecked(False), self._onProposed)
         self._build()
         self.hide()
 
     def begin(self, editor: Editor) -> None:
         self.editor, case = editor, editor.annotation.case
+        self.proposals.follow(editor)
         slicer.app.layoutManager().setLayout(DRAWING_LAYOUT)
+        self.banner = _banner()
         self.display = DrawingDisplay(slicer.mrmlScene, editor)
         self._player.interval = round(
             1000 / min(Timeline(max(case.frames, 2), case.times_ms).frames_per_second, _MOST_FPS)
@@ -67,8 +74,11 @@ class DrawingPanel(qt.QWidget):
             self._mouse.remove()
             self.editor.release()
             self.display.remove()
+            self.banner.hide()
+            self.banner.deleteLater()
         self._mouse, self._pressed, self.playButton.checked = None, False, False
         self._player.stop()
+        self.proposals.putToolAway()
         self.keys.setEnabled(False)
         self.hide()
 
@@ -105,21 +115,36 @@ class DrawingPanel(qt.QWidget):
         for signal in ("valueChanged(double)", "editingFinished()"):
             box.connect(signal, lambda *value: box.clearFocus())  # or it would keep the keys
 
-        layout = qt.QGridLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setVerticalSpacing(3)
-        for widget in (self.placeLabel, self.hintLabel, self.grid, legend()):
-            layout.addWidget(widget, layout.rowCount(), 0, 1, 3)
-        layout.addWidget(self.styleBox, row := layout.rowCount(), 0, 1, 2)
-        layout.addWidget(self.thicknessBox, row, 2)
-        for index, button in enumerate(self._buttons()):
-            layout.addWidget(button, row + 1 + index // 3, index % 3)
-        otherKeys = plainLabel()
-        setMessage(otherKeys, _("Left, Right: angle.  Up, Down: frame.\n+, -: wall.  F: fit."))
-        layout.addWidget(otherKeys, layout.rowCount() - 1, 1, 1, 2)
-        layout.addWidget(self.doubtLabel, layout.rowCount(), 0, 1, 3)
+        self.legendLabel, otherKeys = qt.QLabel(), plainLabel()
+        self.legendLabel.alignment, self.legendLabel.wordWrap = qt.Qt.AlignCenter, True
+        setMessage(otherKeys, _("Left, Right: angle.  Up, Down: frame.  +, -: wall.  F: fit."))
+        self.toolsSection = ctk.ctkCollapsibleButton()
+        self.toolsSection.text, self.toolsSection.focusPolicy = _("Drawing by hand"), qt.Qt.NoFocus
 
-    def _buttons(self) -> list[qt.QPushButton]:
+        common, others = self._buttons()
+        layout, tools = qt.QGridLayout(self), qt.QGridLayout(self.toolsSection)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.placeLabel, self.hintLabel, self.grid, self.legendLabel):
+            layout.addWidget(widget, layout.rowCount(), 0, 1, 4)
+        for title, buttons in common.items():
+            row = layout.rowCount()
+            for column, widget in enumerate([qt.QLabel(title), *buttons]):
+                layout.addWidget(widget, row, column)
+                layout.setColumnStretch(column, int(column > 0))
+        for widget in (self.toolsSection, self.doubtLabel):
+            layout.addWidget(widget, layout.rowCount(), 0, 1, 4)
+        tools.addWidget(self.styleBox, 0, 0, 1, 2)
+        tools.addWidget(self.thicknessBox, 0, 2)
+        for index, button in enumerate(others):
+            tools.addWidget(button, 1 + index // 3, index % 3)
+        tools.addWidget(otherKeys, tools.rowCount(), 0, 1, 3)
+        for grid in (layout, tools):
+            grid.setVerticalSpacing(3)
+        self.toolsSection.collapsed = True
+
+    def _buttons(self) -> tuple[dict[str, list[qt.QPushButton]], list[qt.QPushButton]]:
+        """The rows that are always on show, by their titles; and the buttons that are folded away."""
+
         def edit(command: Callable[[Editor], object]) -> Callable[[], object]:
             return lambda: self._stopAnd(command)
 
@@ -141,21 +166,34 @@ class DrawingPanel(qt.QWidget):
         self.ghostsButton = toggle(_("Ghosts"), "G", _("Show the nearest angles (green) and frames (violet)."), True)
         self.undoButton = button(_("Undo"), "Z Ctrl+Z", _("Take back the last change."), Editor.undo)
         self.redoButton = button(_("Redo"), "Y Ctrl+Y Ctrl+Shift+Z", _("Make that change again."), Editor.redo)
-        return [
-            button(_("Finish"), "Enter Return", _("End this line, or accept the inferred contour."), Editor.finish),
+        accept = button(_("Slice"), "Enter Return", _("Accept this contour, or end this line."), Editor.finish)
+        delete = button(_("Delete"), "Del Backspace", _("Delete this contour."), Editor.delete_contour)
+        proposals = self.proposals
+        common = {
+            _("Propose"): proposals.proposeButtons,
+            _("Check"): [proposals.doubtfulButton, proposals.boxButton, proposals.scribbleButton],
+            _("Accept"): [accept, *proposals.acceptButtons],
+            _("Edit"): [self.undoButton, self.redoButton, delete],
+            _("Beat"): [
+                self.playButton,
+                button(_("ED"), "D", _("Mark this frame as end-diastole."), lambda e: e.mark(end_systole=False)),
+                button(_("ES"), "S", _("Mark this frame as end-systole."), lambda e: e.mark(end_systole=True)),
+            ],
+        }
+        return common, [
             button(_("Next angle"), "N", _("Finish, and go to the angle that adds most."), Editor.go_to_widest_gap),
-            button(_("Delete"), "Del Backspace", _("Delete this contour."), Editor.delete_contour),
-            button(_("Mark ED"), "D", _("This frame is end-diastole."), lambda editor: editor.mark(end_systole=False)),
-            button(_("Mark ES"), "S", _("This frame is end-systole."), lambda editor: editor.mark(end_systole=True)),
-            self.playButton,
             button(_("Copy angle"), "C", _("From the nearest drawn angle."), lambda e: e.copy(across_frames=False)),
-            self.undoButton,
-            self.maskButton,
             button(_("Copy frame"), "V", _("From the nearest drawn frame."), lambda e: e.copy(across_frames=True)),
-            self.redoButton,
-            self.ghostsButton,
             button(_("Even wall"), "E", _("Redraw this wall smooth, at its mean thickness."), Editor.even_wall),
+            self.maskButton,
+            self.ghostsButton,
         ]
+
+    def _onProposed(self, note: str | None) -> None:
+        if self._mouse:
+            self.perform(lambda: None)
+        if note:
+            setMessage(self.doubtLabel, note)
 
     def _edit(self, command: Callable[[Editor], object]) -> None:
         self.perform(lambda: self._stopAnd(command))
@@ -173,16 +211,24 @@ class DrawingPanel(qt.QWidget):
             (self._player.start if playing else self._player.stop)()
         self.display.shows_mask, self.display.shows_ghosts = self.maskButton.checked, self.ghostsButton.checked
         self.display.refresh(playing=playing)
+        self.display.show_prompt(self.proposals.prompt)
 
     def _refreshPanel(self, refusal: str | None) -> None:
         editor, annotation = self.editor, self.editor.annotation
         setMessage(self.placeLabel, placeText(editor))
-        setMessage(self.hintLabel, _("Space stops.") if self.playButton.checked else hint(editor))
+        setMessage(
+            self.hintLabel, _("Space stops.") if self.playButton.checked else self.proposals.hint or hint(editor)
+        )
         setMessage(self.doubtLabel, refusal or doubt(editor))
         labels = {
-            frame: text for frame, text in zip(annotation.phases, (_("ED"), _("ES")), strict=True) if frame is not None
+            frame: text
+            for frame, text in zip(editor.inference.phases, (_("ED"), _("ES")), strict=True)
+            if frame is not None
         }
         self.grid.showState(editor.inference.statuses(), editor.place, labels)
+        self.legendLabel.text = legend(self.grid.statuses)
+        self.banner.visible = editor.author == Author.PROPOSED
+        self.proposals.refresh()
         self.undoButton.enabled, self.redoButton.enabled = annotation.can_undo, annotation.can_redo
         self.styleBox.currentIndex, self.thicknessBox.enabled = int(editor.borders), not editor.borders
         self.thicknessBox.blockSignals(True)
@@ -192,7 +238,7 @@ class DrawingPanel(qt.QWidget):
     def _onPress(self, pointer: Pointer) -> bool:
         if self.playButton.checked:  # the click was aimed at a frame that has gone
             self._edit(lambda editor: None)
-        elif self.enabled:
+        elif self.enabled and not self.proposals.press(self.display.on_slice(pointer.ras)):
             self._pressed = True
             try:
                 self.editor.press(self.display.on_slice(pointer.ras), pointer.reach_mm)
@@ -203,12 +249,20 @@ class DrawingPanel(qt.QWidget):
         return True
 
     def _onMove(self, pointer: Pointer) -> bool:
+        if prompt := self.proposals.prompt:
+            prompt.path.append(self.display.on_slice(pointer.ras))
+            self.display.show_prompt(prompt)
+            return True
         if self._pressed:
             self.editor.drag(self.display.on_slice(pointer.ras), pointer.reach_mm)
             self.display.refresh_contour()
         return self._pressed
 
     def _onRelease(self, pointer: Pointer) -> bool:
+        if prompt := self.proposals.prompt:
+            self.perform(self.proposals.putToolAway)
+            self.proposals.proposeSlice(prompt)
+            return True
         used, self._pressed = self._pressed, False
         if used:
             self._edit(Editor.release)
@@ -230,3 +284,14 @@ class DrawingPanel(qt.QWidget):
     def _onWheel(self, slices: int) -> bool:
         self.perform(lambda: self.editor.step(slices=slices))
         return True
+
+
+def _banner() -> qt.QLabel:
+    """In the drawing view's corner, so that a screenshot of a proposal says what it is."""
+    label = qt.QLabel(_("Proposed by the network: not checked"))
+    label.setParent(slicer.app.layoutManager().sliceWidget(DRAWING_VIEW).sliceView())
+    label.styleSheet = f"background: rgb{PROPOSED_RGB}; color: black; padding: 3px 8px"
+    label.setAttribute(qt.Qt.WA_TransparentForMouseEvents)
+    label.adjustSize()
+    label.move(8, 8)
+    return label

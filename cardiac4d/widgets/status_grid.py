@@ -1,4 +1,4 @@
-"""Angles across and frames down: what is drawn, inferred or missing. A click goes there."""
+"""Angles across and frames down: what is drawn, proposed, inferred or missing. A click goes there."""
 
 from itertools import pairwise
 
@@ -7,11 +7,14 @@ import qt
 from slicer.i18n import tr as _
 
 from cardiac4d.radial.annotation.inference import Status
-from cardiac4d.scene.drawing_display import DRAWN_RGB, UNFINISHED_RGB
+from cardiac4d.scene.drawing_display import ACCEPTED_RGB, DRAWN_RGB, PROPOSED_RGB, UNFINISHED_RGB
 
 COLOURS = {
     Status.DRAWN: DRAWN_RGB,
     Status.UNFINISHED: UNFINISHED_RGB,
+    Status.ACCEPTED: ACCEPTED_RGB,
+    Status.PROPOSED: (150, 75, 135),
+    Status.DOUBTFUL: PROPOSED_RGB,
     Status.INFERRED: (60, 120, 175),
     Status.MISSING: (62, 66, 74),
 }
@@ -87,14 +90,16 @@ class StatusGrid(qt.QWidget):
         return columns, [top + row * frame for frame in range(frames + 1)]
 
 
-def legend() -> qt.QLabel:
+def legend(statuses: np.ndarray) -> str:
+    """HTML, for the colours that are in use."""
     names = {
         Status.DRAWN: _("drawn"),
         Status.UNFINISHED: _("unfinished"),
+        Status.ACCEPTED: _("accepted"),
+        Status.PROPOSED: _("proposed"),
+        Status.DOUBTFUL: _("doubtful"),
         Status.INFERRED: _("inferred"),
         Status.MISSING: _("missing"),
     }
-    entries = (f'<span style="color: rgb{COLOURS[status]}">&#9632;</span> {name}' for status, name in names.items())
-    label = qt.QLabel(" &nbsp; ".join(entries))
-    label.alignment = qt.Qt.AlignCenter
-    return label
+    entry = '<span style="color: rgb{}">&#9632;</span>&nbsp;{}'
+    return " &nbsp;".join(entry.format(COLOURS[status], name) for status, name in names.items() if status in statuses)

@@ -13,113 +13,48 @@ sys.path.insert(0, str(Path(__file__).parent))
 import hands
 from driver import FOLDER, open_module, problems_logged, run_steps, screenshot, settle, wait_until
 
-from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.radial.annotation.annotation import Annotation
-from cardiac4d.radial.annotation.inference import Status, section
-from cardiac4d.radial.annotation.sketch import Sketch
-from cardiac4d.radial.contours.masks import to_pixels
+from cardiac4d.radial.annotation.inference import Status
 from cardiac4d.scene.radial_layouts import DRAWING_VIEW
 from cardiac4d.scene.result import results_in
 from cardiac4d.widgets.folder_panel import workFolders
 from cardiac4d.widgets.worker_client import temporaryFolder
 
-TRUTH = np.load(FOLDER / "truth.npz")
-ED, ES = TRUTH["phases"].tolist()
-VOLUME, CASE, FOREIGN = FOLDER / "Zoë 21w.nii.gz", FOLDER / "Zoë_21w_radial", FOLDER / "foreign"
-
 ABANDONED, IN_USE = temporaryFolder(), temporaryFolder()
 (ABANDONED / "images.npz").touch()
 os.utime(ABANDONED, (1e9, 1e9))
 
-hands.take_the_window()
-module = open_module("FetalRadial")
-scene, views, flow = slicer.mrmlScene, slicer.app.layoutManager(), module.flow
+# Only now, since opening the module is what removes them.
+from annotating import (  # noqa: E402
+    CASE,
+    ED,
+    ES,
+    FOREIGN,
+    TRUTH,
+    VOLUME,
+    assert_the_3d_view_is_not_clipped_away,
+    click_along,
+    click_cell,
+    draw_the_wall,
+    editor,
+    error,
+    files_of,
+    flow,
+    in_lps,
+    module,
+    open_study,
+    panel,
+    points,
+    preview_points,
+    reconstruct_and_compare,
+    scene,
+    stored_points,
+    true_wall,
+    views,
+    wait,
+)
+
 LAYOUT_BEFORE = views.layout
-panel, error = flow.drawingPanel, flow.runPanel.errorLabel
-
-
-def editor():
-    return flow.study.editor
-
-
-def wait():
-    settle()
-    wait_until(lambda: not flow.runPanel.client.busy)
-    settle()
-
-
-def open_study(path):
-    module.chooser.pathEdit.text = str(path)
-    module.openButton.click()
-    wait()
-
-
-def in_lps(point):
-    grid = editor().annotation.grid
-    return grid.pixels_to_lps(editor().place[1], to_pixels(np.array(point), grid))
-
-
-def true_wall(borders=False):
-    (frame, index), grid = editor().place, editor().annotation.grid
-    meshes = {key: BeatingMesh(TRUTH[key][frame : frame + 1], TRUTH[f"{key}_triangles"]) for key in ("lv", "myo")}
-    return Sketch.traced(section(BeatingHeart(meshes, np.zeros(3)), grid, index), grid, borders=borders)
-
-
-def click_along(line):
-    for point in line:
-        hands.click(DRAWING_VIEW, in_lps(point))
-
-
-def draw_the_wall():
-    wall = true_wall()
-    click_along(wall.lines[0])
-    panel.thicknessBox.value = wall.thickness_mm
-
-
-def click_cell(frame, index):
-    hands.click_widget(panel.grid, panel.grid.cell(frame, index).center())
-    assert editor().place == (frame, index)
-
-
-def points():
-    return np.concatenate(editor().sketch.lines)
-
-
-def assert_the_3d_view_is_not_clipped_away():
-    camera = views.threeDWidget(0).threeDView().cameraNode().GetCamera()
-    near, far = camera.GetClippingRange()
-    assert near < camera.GetDistance() < far
-
-
-def preview_points():
-    assert_the_3d_view_is_not_clipped_away()
-    return slicer.util.arrayFromModelPoints(panel.display.meshes["myo"]).copy()
-
-
-def in_the_table(label):
-    table = views.tableWidget(0).tableView().model()
-    labels = [table.headerData(row, qt.Qt.Vertical) for row in range(table.rowCount())]
-    return float(table.data(table.index(labels.index(label), 0)))
-
-
-def reconstruct_and_compare():
-    hands.key("R")
-    wait()
-    assert flow.resultPanel.result, error.text
-    flow.resultPanel.edButton.click()
-    edv, esv = TRUTH["lv_ml"][[ED, ES]]
-    assert abs(in_the_table("LV ejection fraction (%)") - 100 * (1 - esv / edv)) < 2.5
-    assert abs(in_the_table("LV end-diastolic volume (ml)") / edv - 1) < 0.06
-
-
-def files_of(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def stored_points(folder=CASE):
-    annotation = Annotation(folder)
-    places = annotation.drawn + annotation.unfinished
-    return {place: np.concatenate(annotation.sketch(place).lines).tolist() for place in places}
 
 
 def step_images_that_a_power_cut_left_behind_are_removed():
@@ -288,6 +223,8 @@ def step_the_keys_belong_to_this_module_alone():
 
 def step_enter_in_a_text_field_accepts_no_contour():
     hands.key("Right")
+    panel.toolsSection.collapsed = False
+    settle()
     panel.thicknessBox.setFocus(qt.Qt.MouseFocusReason)
     hands.key("Return")
     assert editor().sketch is None

@@ -46,7 +46,11 @@ def click_widget(widget, position, button=LEFT):
 
 
 def drag(view, start, end, steps=3):
-    (widget, first), *others = (_spot(view, lps) for lps in np.linspace(start, end, steps + 1))
+    drag_along(view, np.linspace(start, end, steps + 1))
+
+
+def drag_along(view, path):
+    (widget, first), *others = (_spot(view, lps) for lps in path)
     _mouse(widget, first, qt.QEvent.MouseButtonPress, LEFT, LEFT)
     for _, position in others:
         _mouse(widget, position, qt.QEvent.MouseMove, NONE, LEFT)

@@ -32,7 +32,7 @@ def cut_case(
     old: Annotation | None = None,
     progress: Progress = no_progress,
 ) -> None:
-    """Write a new case into `out`, with the contours of the old one, which is not changed."""
+    """Write a new case into `out`, with the drawn and accepted contours of the old one, which is not changed."""
     grid = grid_like(volume, apex, base, old.grid if old else None)
     grid = grid if old else start_at_symmetry(volume, grid)
     case = slice_volume(volume, grid, name, lambda done, step: progress(0.6 * done, step))
@@ -47,7 +47,7 @@ def cut_case(
             frame, index = place
             if is_upside_down and 0 < index < grid.slices - 1:
                 index = grid.slices - 1 - index
-            new.put((frame, index), _carried(old, inference, place, grid, index))
+            new.put((frame, index), _carried(old, inference, place, grid, index), old.marks.get(place))
             if new.save_error:
                 raise new.save_error
 

@@ -8,6 +8,7 @@ from cardiac4d.errors import Refusal
 from cardiac4d.io.feecho4d.pictures import Place
 from cardiac4d.radial.angles import distinct_slices, widest_gap_degrees
 from cardiac4d.radial.annotation.annotation import Annotation
+from cardiac4d.radial.annotation.authors import Author
 from cardiac4d.radial.annotation.inference import Inference
 from cardiac4d.radial.annotation.sketch import Handle, Sketch
 from cardiac4d.radial.contours.masks import from_pixels
@@ -53,6 +54,11 @@ class Editor:
         return self.inference.sketch(self.place, borders=self.borders)
 
     @property
+    def author(self) -> Author:
+        """Of the contour on show. One that the pointer is changing is the annotator's."""
+        return Author.DRAWN if self._pending else Author(self.annotation.authors[self.place])
+
+    @property
     def is_drawing(self) -> bool:
         return self.sketch is not None and not self.sketch.finished
 
@@ -81,7 +87,7 @@ class Editor:
     def go_to_widest_gap(self) -> None:
         """To the angle of this frame that would add most: 0, 90, 45 and 135 degrees, and so on."""
         self.go_to(self.place)
-        frame, drawn = self.place[0], self.annotation.case.drawn[self.place[0]]
+        frame, drawn = self.place[0], self.annotation.checked[self.place[0]]
         slices, half_turn = distinct_slices(drawn), len(drawn) - 1
         gaps = np.diff(slices, append=slices[:1] + half_turn)
         self.go_to((frame, int(slices[gaps.argmax()] + gaps.max() // 2) % half_turn if len(slices) else 0))
@@ -120,10 +126,12 @@ class Editor:
             self._put(pending)
 
     def finish(self) -> None:
-        """End the line that is being drawn, or take the inferred contour as it is."""
+        """End the line that is being drawn, or take the proposed or inferred contour as it is."""
         self.release()
         sketch = self.sketch
-        if sketch is None:
+        if self.author == Author.PROPOSED:
+            self.annotation.accept([self.place])
+        elif sketch is None:
             if suggestion := self.suggestion:
                 self._put(suggestion)
         elif not sketch.finished:
@@ -193,14 +201,12 @@ class Editor:
         """Also goes to where the change was."""
         self.release()
         if self.annotation.can_undo:
-            self.place = self.annotation.undo()
-            self._follow_style()
+            self._show_one_of(self.annotation.undo())
 
     def redo(self) -> None:
         self.release()
         if self.annotation.can_redo:
-            self.place = self.annotation.redo()
-            self._follow_style()
+            self._show_one_of(self.annotation.redo())
 
     def settle(self) -> None:
         """Refuse unless the case on the disk is all that the annotator has drawn."""
@@ -215,6 +221,10 @@ class Editor:
         if self.annotation.save_error:
             raise Refusal("The latest contours are not saved; make room on the disk, or save in another folder.")
 
+    def _show_one_of(self, places: list[Place]) -> None:
+        self.place = self.place if self.place in places else places[0]
+        self._follow_style()
+
     def _put(self, sketch: Sketch) -> None:
         self.annotation.put(self.place, sketch)
         self._follow_style()
@@ -224,7 +234,7 @@ class Editor:
             self.borders, self.thickness_mm = sketch.has_borders, sketch.thickness_mm or self.thickness_mm
 
     def _neighbours(self, *, across_frames: bool) -> list[Sketch]:
-        (frame, index), drawn = self.place, self.annotation.case.drawn
+        (frame, index), drawn = self.place, self.annotation.checked
         here, period = (frame, len(drawn)) if across_frames else (index, drawn.shape[1] - 1)
         others = [
             other for other in np.flatnonzero(drawn[:, index] if across_frames else drawn[frame]) if other != here

@@ -12,11 +12,13 @@ from cardiac4d.heart import BeatingHeart
 from cardiac4d.io.feecho4d.pictures import Place
 from cardiac4d.radial.angles import widest_gap_degrees
 from cardiac4d.radial.annotation.annotation import Annotation
+from cardiac4d.radial.annotation.authors import Author, slices_in_use
 from cardiac4d.radial.annotation.sketch import Sketch
 from cardiac4d.radial.case import RadialGrid
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
 from cardiac4d.radial.mesh_masks import mesh_masks
 from cardiac4d.radial.reconstruct import KEY_GAP_DEGREES
+from cardiac4d.radial.scope.propose import DOUBTFUL
 
 
 class Status(IntEnum):
@@ -24,6 +26,9 @@ class Status(IntEnum):
     INFERRED = 1
     UNFINISHED = 2
     DRAWN = 3
+    PROPOSED = 4
+    DOUBTFUL = 5
+    ACCEPTED = 6
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,13 @@ class Inference:
         self._tracked, self._tracked_from = heart, self._annotation.state
         self._previews.clear()
 
+    @property
+    def phases(self) -> tuple[int | None, int | None]:
+        """ED and ES as they are marked or, if neither is, as the last reconstruction found them."""
+        if self._tracked and self._annotation.phases == (None, None):
+            return self._tracked.ed_frame, self._tracked.es_frame
+        return self._annotation.phases
+
     def statuses(self) -> np.ndarray:
         """(frames, slices) of `Status`."""
         drawn = self._annotation.case.drawn
@@ -63,6 +75,10 @@ class Inference:
             if preview.problem and basis == self._basis(frame):
                 statuses[frame] = Status.MISSING
         statuses[drawn] = Status.DRAWN
+        statuses[self._annotation.authors == Author.ACCEPTED] = Status.ACCEPTED
+        for place, mark in self._annotation.marks.items():
+            if not mark.accepted:
+                statuses[place] = Status.DOUBTFUL if mark.doubt > DOUBTFUL else Status.PROPOSED
         for place in self._annotation.unfinished:
             statuses[place] = Status.UNFINISHED
         return statuses
@@ -94,13 +110,13 @@ class Inference:
 
     def _leans_on_tracking(self, frame: int) -> bool:
         """As it will in the result."""
-        drawn = self._annotation.case.drawn[frame]
+        drawn = slices_in_use(self._annotation.authors[frame])
         is_key = drawn.any() if frame in self._annotation.phases else widest_gap_degrees(drawn) <= KEY_GAP_DEGREES
         return self._tracked is not None and not is_key
 
     def _fit(self, frame: int) -> Preview:
         annotation = self._annotation
-        masks, drawn, grid = annotation.masks[frame], annotation.case.drawn[frame], annotation.grid
+        masks, drawn, grid = annotation.masks[frame], slices_in_use(annotation.authors[frame]), annotation.grid
         tracked = self._tracked and _one_frame(self._tracked, frame)
         if not drawn.any():
             return Preview(tracked)

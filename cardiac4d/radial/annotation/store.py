@@ -1,7 +1,7 @@
 """An annotation's files: a FeEcho4D case, changed one file at a time, and each whole or not at all.
 
-A contour's points are JSON in a text chunk of its mask's PNG, so that the two are replaced together and can never
-disagree. An unfinished contour has an empty mask, which counts as not drawn.
+A contour's points are in its mask's PNG, as `marks` describes. An unfinished contour has an empty mask, which
+counts as not drawn.
 """
 
 import io
@@ -18,15 +18,13 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from cardiac4d.errors import Refusal
 from cardiac4d.io.feecho4d.cfg import SUFFIX, cfg_text
 from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, Place, find_pictures, picture_name, read_image
 from cardiac4d.io.reading import decoding
+from cardiac4d.radial.annotation.marks import CHUNK, PROPOSALS, VERSION, Mark, read_chunks, read_marks
 from cardiac4d.radial.annotation.sketch import Sketch
 from cardiac4d.radial.case import RadialCase
 
-CHUNK = "Cardiac4D contour"
-VERSION = 1
 ORIGINALS = "mask-original"  # masks from other programs, as they were before they were edited here
 
 
@@ -34,49 +32,39 @@ class CaseFiles:
     def __init__(self, folder: Path, name: str) -> None:
         self.folder, self._name = folder, name
         self._images, self._masks = find_pictures(folder / IMAGES), find_pictures(folder / MASKS)
+        self._proposals = find_pictures(folder / PROPOSALS)
         self._foreign: set[Place] = set()
 
     def read_picture(self, place: Place) -> np.ndarray | None:
         return read_image(self._images[place]) if place in self._images else None
 
-    def read_sketches(self, masks: np.ndarray) -> dict[Place, Sketch]:
-        """Of the masks that were drawn here and that no other program has painted on since."""
-        sketches = {}
-        for place, path in self._masks.items():
-            with decoding(f"The contour in {path.name} is damaged: copy the file again, or delete it."):
-                with Image.open(path, formats=["png"]) as picture:
-                    stored = json.loads(picture.info.get(CHUNK, "null"))
-                if stored and stored["version"] > VERSION:
-                    raise Refusal(f"{path.name} was drawn with a later Cardiac4D: update this one.")
-                if stored and stored["mask_crc32"] == zlib.crc32(masks[place].tobytes()):
-                    lines = tuple(np.array(line, float).reshape(-1, 2) for line in stored["lines_mm"])
-                    sketches[place] = Sketch(lines, stored["thickness_mm"], stored["finished"])
-        self._foreign = self._masks.keys() - sketches.keys()
-        return sketches
+    def read(self, masks: np.ndarray, drawn: np.ndarray) -> tuple[dict[Place, Sketch], dict[Place, Mark]]:
+        """The points and marks that go with the masks of `mask/`. The proposals are added to the two arrays."""
+        chunks, sketches = read_chunks(self._masks, masks), {}
+        for place, chunk in chunks.items():
+            with decoding(f"The contour in {self._masks[place].name} is damaged: copy the file again, or delete it."):
+                if "lines_mm" in chunk:
+                    lines = tuple(np.array(line, float).reshape(-1, 2) for line in chunk["lines_mm"])
+                    sketches[place] = Sketch(lines, chunk["thickness_mm"], chunk["finished"])
+        self._foreign = self._masks.keys() - chunks.keys()
+        return sketches, read_marks(self.folder, chunks, masks, drawn)
 
-    def write_mask(self, place: Place, mask: np.ndarray, sketch: Sketch | None) -> None:
-        """With neither a pixel nor a sketch, the file goes."""
-        path = self._masks.setdefault(place, self.folder / MASKS / picture_name(self._name, place))
-        path.parent.mkdir(exist_ok=True)  # fails if the case has gone with its disk, which deleting alone would not
-        if place in self._foreign and path.exists():
+    def write(self, place: Place, mask: np.ndarray, sketch: Sketch | None, mark: Mark | None) -> None:
+        """With neither a pixel nor a sketch, the place's files go."""
+        is_proposal = mark is not None and not mark.accepted
+        paths, name = (self._proposals, PROPOSALS) if is_proposal else (self._masks, MASKS)
+        (self.folder / name).mkdir(exist_ok=True)  # fails if the case has gone with its disk, as deleting would not
+        if place in self._foreign and (path := self._masks[place]).exists():
             _replace(vacant(self.folder / ORIGINALS / path.stem, path.suffix), path.read_bytes())
         self._foreign.discard(place)
-        if sketch is None and not mask.any():
-            path.unlink(missing_ok=True)
-            return
-        text = PngInfo()
-        if sketch:
-            stored = {
-                "version": VERSION,
-                "lines_mm": [line.tolist() for line in sketch.lines],
-                "thickness_mm": sketch.thickness_mm,
-                "finished": sketch.finished,
-                "mask_crc32": zlib.crc32(mask.tobytes()),
-            }
-            text.add_text(CHUNK, json.dumps(stored))
-        png = io.BytesIO()
-        Image.fromarray(mask).save(png, "png", pnginfo=text, compress_type=zlib.Z_RLE)
-        _replace(path, png.getvalue())
+        written = None
+        if sketch or mask.any():
+            written = paths.setdefault(place, self.folder / name / picture_name(self._name, place))
+            _replace(written, _png(mask, sketch, mark))
+        for others in (self._proposals, self._masks):
+            if place in others and others[place] != written:
+                others[place].unlink(missing_ok=True)
+                del others[place]
 
     def write_phases(self, ed_frame: int | None, es_frame: int | None) -> None:
         """Every other line of the cfg stays as it is."""
@@ -97,16 +85,18 @@ class CaseFiles:
         The old one may have gone with its disk. Returns the places whose masks must then be written again.
         """
         cfg = f"{self._name}{SUFFIX}"
-        paths = [*self._images.values(), *self._masks.values(), *(self.folder / ORIGINALS).glob("*.png")]
+        contours = [*self._masks.items(), *self._proposals.items()]
+        paths = [*self._images.values(), *(path for _, path in contours), *(self.folder / ORIGINALS).glob("*.png")]
+        lost = {place for place, path in contours if not path.exists()}
         copy_files([*filter(Path.exists, [*paths, self.folder / cfg])], self.folder, folder)
         if not (folder / cfg).exists():
             _replace(folder / cfg, cfg_text(case).encode())
         self.follow(folder)
-        return {place for place, path in self._masks.items() if not path.exists()}
+        return lost
 
     def follow(self, folder: Path) -> None:
         """The files have been copied there."""
-        for pictures in (self._images, self._masks):
+        for pictures in (self._images, self._masks, self._proposals):
             pictures.update({place: folder / path.relative_to(self.folder) for place, path in pictures.items()})
         self.folder = folder
 
@@ -130,6 +120,20 @@ def copy_files(paths: list[Path], source: Path, target: Path) -> None:
         staging.rename(target)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _png(mask: np.ndarray, sketch: Sketch | None, mark: Mark | None) -> bytes:
+    chunk: dict = {"version": VERSION, "mask_crc32": zlib.crc32(mask.tobytes())}
+    if sketch:
+        lines = [line.tolist() for line in sketch.lines]
+        chunk |= {"lines_mm": lines, "thickness_mm": sketch.thickness_mm, "finished": sketch.finished}
+    if mark:
+        chunk["network"] = {"doubt": mark.doubt, "weights_sha256": mark.weights}
+    text, png = PngInfo(), io.BytesIO()
+    if sketch or mark:
+        text.add_text(CHUNK, json.dumps(chunk))
+    Image.fromarray(mask).save(png, "png", pnginfo=text, compress_type=zlib.Z_RLE)
+    return png.getvalue()
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -1,18 +1,36 @@
 """The study that is open: its volume, its case, or both."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from cardiac4d.errors import Refusal
 from cardiac4d.handover import save_images
 from cardiac4d.io.feecho4d import is_case
 from cardiac4d.io.feecho4d.cfg import SUFFIX
 from cardiac4d.jobs import CASE, IMAGES
+from cardiac4d.jobs.find_axis import AXIS
 from cardiac4d.radial.annotation.annotation import Annotation
 from cardiac4d.radial.annotation.axis_picker import AxisPicker
 from cardiac4d.radial.annotation.editor import Editor
 from cardiac4d.radial.annotation.workplace import case_name, find_work, install, is_cut_from, new_folder
 from cardiac4d.sequence import ImageSequence
+
+_UNSEEN_AXIS = (
+    "The axis was found automatically; check on the slices that it runs through the left ventricle, with the apex at "
+    "the top."
+)
+
+
+def prepare_search(picker: AxisPicker, job_folder: Path) -> None:
+    """For the `find_axis` job, which looks at the first frame."""
+    save_images(replace(picker.volume, voxels=picker.volume.voxels[:1], times_ms=None), job_folder / IMAGES)
+
+
+def take_search(picker: AxisPicker, job_folder: Path) -> None:
+    picker.put([*np.array(json.loads((job_folder / AXIS).read_bytes()))])
 
 
 def case_at(path: Path) -> Path | None:
@@ -50,17 +68,24 @@ class Study:
     def save_error(self) -> OSError | None:
         return self.editor.annotation.save_error if self.editor else None
 
+    @property
+    def has_both_phases(self) -> bool:
+        """Two frames have contours at enough angles, whoever made them."""
+        editor = self.editor
+        return bool(editor and sum(not editor.wants_more_angles(n) for n in range(editor.annotation.case.frames)) > 1)
+
     def picker(self) -> AxisPicker:
         if self.volume is None:
             raise Refusal("A case has only its slices; to correct the axis, open the volume that it was cut from now.")
         return AxisPicker(self.volume, self.editor.annotation.grid if self.editor else None)
 
-    def prepare_cut(self, picker: AxisPicker, job_folder: Path) -> dict:
-        """The arguments of the `cut` job."""
+    def prepare_cut(self, picker: AxisPicker, job_folder: Path, *, unseen: bool = False) -> dict:
+        """The arguments of the `cut` job. unseen: nobody has looked at the axis, as the case will always say."""
         picker.grid()
         if self.editor:
             self.editor.require_saved()
-        save_images(picker.volume, job_folder / IMAGES)
+        warnings = (*picker.volume.warnings, *[_UNSEEN_AXIS] * unseen)
+        save_images(replace(picker.volume, warnings=warnings), job_folder / IMAGES)
         apex, base = (end.tolist() for end in picker.ends)
         return {"apex": apex, "base": base, "name": case_name(self.name), "old": self.editor and str(self.folder)}
 

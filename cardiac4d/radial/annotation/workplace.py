@@ -11,6 +11,7 @@ from cardiac4d.io.feecho4d import is_case
 from cardiac4d.io.feecho4d.cfg import SUFFIX
 from cardiac4d.io.feecho4d.pictures import MASKS, find_pictures
 from cardiac4d.radial.annotation.annotation import Annotation
+from cardiac4d.radial.annotation.marks import PROPOSALS
 from cardiac4d.radial.annotation.store import copy_files, vacant
 from cardiac4d.radial.slicing import sample_planes
 from cardiac4d.sequence import ImageSequence
@@ -69,5 +70,5 @@ def install(case: Path, folder: Path) -> Path | None:
 
 def _last_change(case: Path) -> tuple[int, int, Path]:
     """Where a disk's clock is too coarse to tell, the higher number is the later case."""
-    files = [*case.glob(f"*{SUFFIX}"), *find_pictures(case / MASKS).values()]
+    files = [*case.glob(f"*{SUFFIX}"), *find_pictures(case / MASKS).values(), *find_pictures(case / PROPOSALS).values()]
     return max((path.stat().st_mtime_ns for path in files), default=0), len(case.name), case

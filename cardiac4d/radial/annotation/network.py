@@ -1,0 +1,82 @@
+"""SCOPE-Net at the annotator's service. This imports torch, so only the worker imports it."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.feecho4d import read_case
+from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures, read_image
+from cardiac4d.progress import Progress, no_progress
+from cardiac4d.radial.annotation.prompt import scribble_flags
+from cardiac4d.radial.annotation.proposals import Proposals
+from cardiac4d.radial.case import RadialCase
+from cardiac4d.radial.ghd.fit import fill_angles, fit_frame
+from cardiac4d.radial.scope.propose import with_proposal
+from cardiac4d.radial.scope.segmenter import Segmenter
+from cardiac4d.radial.scope.weights import describe_weights
+
+_NO_VENTRICLE = (
+    "No left ventricle was found in this {}, so nothing is proposed; check that the apex is at the top, or draw the "
+    "wall yourself."
+)
+
+
+class Network:
+    def __init__(self, weights: Path | None) -> None:
+        self.segmenter, self.digest = Segmenter(weights), describe_weights(weights)["sha256"]
+
+    def on_picture(
+        self,
+        picture: np.ndarray,
+        place: list[int],
+        aspect: float,
+        box: list[float] | None = None,
+        scribble: list[list[float]] | None = None,
+    ) -> Proposals:
+        flags = scribble_flags(scribble, picture.shape) if scribble else None
+        proposal = self.segmenter.picture(picture, box, flags, aspect=aspect)
+        if not proposal.found:
+            raise Refusal(_NO_VENTRICLE.format("box" if box else "picture"))
+        return Proposals(np.array([place]), proposal.masks[None], np.array([proposal.doubt]), self.digest)
+
+    def on_case(self, folder: Path, frame: int | None = None, progress: Progress = no_progress) -> Proposals:
+        """One frame, or all. As in `cardiac4d echo`, the mesh's section replaces a slice that disagrees with it."""
+        case = read_case(folder, masks=False) if frame is None else _one_frame(folder, frame)
+        proposal = self.segmenter.study(case.images, aspect=case.pixel_mm[0] / case.pixel_mm[1], progress=progress)
+        if not (proposal.found.mean(axis=1) > 0.5).any():
+            raise Refusal(_NO_VENTRICLE.format("study" if frame is None else "frame"))
+        agreed = with_proposal(case, proposal)
+        masks, kept = agreed.masks, agreed.drawn
+        assert masks is not None
+        for index in np.flatnonzero(kept.any(axis=1) & ~kept.all(axis=1)):
+            fit = fit_frame(masks[index], kept[index], case.grid)
+            masks[index] = fill_angles(masks[index], kept[index], case.grid, fit) * proposal.found[index, :, None, None]
+        doubts = np.where(kept, proposal.doubt, (1 + proposal.doubt) / 2)
+        places = np.argwhere(np.ones_like(kept)) + np.array([frame or 0, 0])
+        return Proposals(places, masks.reshape(-1, *masks.shape[2:]), doubts.ravel(), self.digest)
+
+
+def shared_network(weights: str | None) -> Network:
+    """Loaded once, and again only when the weights' files have changed."""
+    folder = Path(weights) if weights else None
+    files = folder.glob("*.safetensors") if folder else ()
+    return _load(folder, tuple(sorted(path.stat().st_mtime_ns for path in files)))
+
+
+@lru_cache(maxsize=1)
+def _load(weights: Path | None, changed_ns: tuple[int, ...]) -> Network:
+    return Network(weights)
+
+
+def _one_frame(folder: Path, frame: int) -> RadialCase:
+    case = read_case(folder, images=False, masks=False)
+    images = np.zeros((1, *case.images.shape[1:]), np.uint8)
+    for (its_frame, index), path in find_pictures(folder / IMAGES).items():
+        if its_frame == frame:
+            if (picture := read_image(path)).shape != images.shape[2:]:
+                raise Refusal(f"{path.name} is not the size of the case's other pictures: save it at that size.")
+            images[0, index] = picture
+    return replace(case, images=images, drawn=case.drawn[:1], times_ms=None, ed_frame=None, es_frame=None)
