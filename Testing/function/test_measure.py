@@ -5,7 +5,7 @@ import pytest
 
 from cardiac4d.errors import Refusal
 from cardiac4d.function.measure import measure
-from cardiac4d.function.measurements import Row
+from cardiac4d.function.table import Row
 
 
 def moved(heart, move, keys=("lv", "myo", "rv")):

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from cardiac4d.errors import Refusal
+from cardiac4d.function.choice_warnings import choice_warnings
+from cardiac4d.function.measurements import Measurements
 from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.radial.phases import with_phases
 
@@ -13,7 +15,9 @@ def phases(drawn, ed_frame=None, es_frame=None):
     cavity = BeatingMesh(corners, np.array([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]]))
     heart = BeatingHeart({"lv": cavity}, np.array([0, 0, 1]), ed_frame=ed_frame, es_frame=es_frame)
     heart = with_phases(heart, np.isin(range(len(VOLUMES)), drawn))
-    return heart.ed_frame, heart.es_frame, heart.warnings
+    frames = heart.ed_frame, heart.es_frame
+    measurements = Measurements({"lv": VOLUMES}, None, *frames, {}, frames, drawn_frames=heart.drawn_frames)
+    return *frames, tuple(choice_warnings(measurements))
 
 
 def test_drawn_frames_are_preferred_to_tracked_ones_that_barely_pass_them():

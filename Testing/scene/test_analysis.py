@@ -1,11 +1,16 @@
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from cardiac4d.function.choices import Choices
+from cardiac4d.function.measure import measure
 from cardiac4d.handover import save_images
 from cardiac4d.jobs import IMAGES, RESULTS
+from cardiac4d.radial.embedding import images_around
+from cardiac4d.report.shown_slices import save_shown_slices
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.read import read_results
@@ -31,6 +36,28 @@ def test_an_analysis_outlives_its_jobs_folder(an_analysis, a_study, tmp_path):
     folder = an_analysis.save(tmp_path, "Kept")
     assert [row.text for row in read_results(folder)[1].rows()] == [row.text for row in measurements.rows()]
     assert {"report.html", "scene.mrb"} < {path.name for path in folder.iterdir()}
+
+
+def test_the_saved_results_follow_a_new_choice(an_analysis, a_study, tmp_path):
+    choices = Choices(es_frame=3, height_cm=180, weight_kg=70)
+    folder = an_analysis.with_choices(choices).save(tmp_path, "Edited")
+    expected = measure(a_study[1], choices)
+    assert [row.text for row in read_results(folder)[1].rows()] == [row.text for row in expected.rows()]
+    assert all(edit in (folder / "report.html").read_text(encoding="utf-8") for edit in expected.edits)
+
+
+def test_an_echos_report_is_remade_as_the_command_line_makes_it(a_small_echo, tmp_path):
+    case, heart = a_small_echo.case(), a_small_echo.heart
+    with results_folder(tmp_path / RESULTS) as folder:
+        write_results(folder, case, heart, measure(heart), Provenance("Fit", "CPU", {}, {}, {}, ("Redrawn.",)), {})
+    save_images(images_around(case, heart), tmp_path / IMAGES)
+    save_shown_slices(case, tmp_path)
+    analysis = Analysis.from_job(tmp_path)
+    remade = analysis.with_choices(Choices(weight_kg=1)).with_choices(Choices())
+    pages = [each.files["report.html"] for each in (analysis, remade)]
+    first, second = (re.findall(rb"<image .*?>|<figcaption>Slice.*?<", page) for page in pages)
+    assert first == second and len(second) == 6 * 3
+    assert remade.files["report.html"].count(b"Redrawn.") == remade.files["measurements.json"].count(b"Redrawn.") == 1
 
 
 def test_saving_makes_a_new_folder_in_the_chosen_one_whatever_the_name(an_analysis, tmp_path):

@@ -3,15 +3,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from cardiac4d.function.measure import measure
+from cardiac4d.function.choices import Choices
+from cardiac4d.function.measure import measure, remeasure
 from cardiac4d.heart import BeatingMesh
+from cardiac4d.scene.alignment import is_aligned, set_aligned
 from cardiac4d.scene.bundle import write_bundle
 from cardiac4d.scene.images import index_to_ras
 from cardiac4d.scene.models import model_points
 from cardiac4d.scene.nodes import nodes_of
 from cardiac4d.scene.result import add_result, results_in
-from cardiac4d.scene.views import show_result, shown_result
+from cardiac4d.scene.views import show_chart, show_result, shown_result
+from cardiac4d.slice_shifts import SliceShifts
 
 FLIP = np.array([-1, -1, 1])
 
@@ -66,10 +70,57 @@ def test_the_curves_the_table_and_the_warnings_are_those_measured(any_result, a_
     assert volumes == pytest.approx(measurements.volumes_ml["rv"], rel=1e-5)
     ef = f"{measurements.ventricles['lv'].ef_percent:.1f}"
     warning = "Slice 3: <b>'twice'</b>; 50% & café."
-    assert cells(any_result.table)[:2] == [("Warning", warning), ("LV ejection fraction (%)", ef)]
+    assert cells(any_result.table)[:2] == [("Warning 1", warning), ("LV ejection fraction (%)", ef)]
     assert any_result.summary.warnings == [*measurements.warnings]
     assert f"LV EF {ef}%" in any_result.chart.GetTitle()
     assert "warnings" in any_result.chart.GetTitle()
+
+
+def on_the_wall(result, name):
+    return vtk_to_numpy(result.models["myo"].GetPolyData().GetPointData().GetArray(name))
+
+
+def test_the_wall_is_coloured_by_its_segments_thickness_in_every_frame(any_result, a_study):
+    assert any_result.wall_map is None
+    any_result.show_wall_map("thickness_mm")
+    for frame in (2, 5):
+        any_result.stop_at(frame)
+        expected = a_study[2].segments.thickness_mm[frame, on_the_wall(any_result, "segment") - 1]
+        assert on_the_wall(any_result, "thickness_mm") == pytest.approx(expected)
+    display = any_result.models["myo"].GetDisplayNode()
+    assert (any_result.wall_map, display.GetScalarRange()) == ("thickness_mm", (0, 12))
+    assert display.GetColorNode().GetNumberOfColors() > 10
+
+
+def test_table_curves_and_colours_follow_a_new_end_diastole(any_result, a_study):
+    any_result.stop_at(1)
+    chosen = remeasure(a_study[2], Choices(ed_frame=1))
+    any_result.update(chosen, ("Redrawn.",))
+    table, ef = cells(any_result.table), chosen.rows()[0].text
+    assert ("LV ejection fraction (%)", f"{ef} (see warning 2)") in table and ef in any_result.chart.GetTitle()
+    assert [text for label, text in table if label == "Edited"] == ["Redrawn.", *chosen.edits]
+    assert lines(any_result.strain_chart)["Radial"][1] == pytest.approx(chosen.strains_percent["radial"])
+    assert not on_the_wall(any_result, "thickening_percent").any()
+    any_result.stop_at(0)
+    assert on_the_wall(any_result, "thickening_percent").max() < 0
+    show_chart(any_result.browser.GetScene(), any_result.strain_chart)
+    assert shown_result(any_result.browser.GetScene()) == any_result
+
+
+def test_aligning_moves_meshes_and_images_as_the_engine_does(a_scene, a_study):
+    images, heart, measurements = a_study
+    points = heart.meshes["lv"].points[0]
+    heights = np.arange(11) * 10 + (points @ heart.long_axis).min()
+    shifts = np.outer((-1) ** np.arange(11) * 3, np.cross(heart.long_axis, (0, 0, 1)))
+    heart = replace(heart, slice_shifts=SliceShifts(heart.long_axis, heights, shifts))
+    result = add_result(a_scene, "Shifted", images, heart, measurements)
+    set_aligned(result, True)
+    transform = result.models["lv"].GetParentTransformNode()
+    moved = [transform.GetTransformToParent().TransformPoint(point) for point in points * FLIP]
+    assert moved * FLIP == pytest.approx(heart.aligned.meshes["lv"].points[0], abs=0.05)
+    assert is_aligned(result) and result.volume.GetParentTransformNode() is transform
+    set_aligned(result, False)
+    assert not is_aligned(result)
 
 
 def test_a_removed_result_leaves_no_data_behind(any_result):

@@ -3,7 +3,7 @@
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,12 @@ LOG_INTERVAL_S = 5
 
 @contextmanager
 def terminal_progress() -> Iterator[Progress]:
+    with terminal_line() as show:
+        yield lambda fraction, step: show(f"{fraction:4.0%} {step}")
+
+
+@contextmanager
+def terminal_line() -> Iterator[Callable[[str], None]]:
     """On a terminal, one line that is rewritten and at last wiped. In a log, a line every few seconds."""
     on_terminal = sys.stderr.isatty()
     last_logged = time.monotonic()
@@ -26,9 +32,8 @@ def terminal_progress() -> Iterator[Progress]:
         width = shutil.get_terminal_size().columns - 1
         print(f"\r{line:<{width}.{width}}", end="\r", file=sys.stderr, flush=True)
 
-    def show(fraction: float, step: str) -> None:
+    def show(line: str) -> None:
         nonlocal last_logged
-        line = f"{fraction:4.0%} {step}"
         if on_terminal:
             rewrite(line)
         elif time.monotonic() - last_logged >= LOG_INTERVAL_S:
@@ -43,13 +48,19 @@ def terminal_progress() -> Iterator[Progress]:
 
 
 def print_results(measurements: "Measurements", out: Path, truth: "Measurements | None" = None) -> None:
-    for warning in measurements.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
-    tables = [measurements.rows()]
+    from cardiac4d.function.table import with_indexed
+
+    for number, warning in enumerate(measurements.warnings, 1):
+        print(f"Warning: {warning} [{number}]", file=sys.stderr)
+    true_texts = {row.key: row.text for row in truth.rows()} if truth else {}
     if truth:
-        tables.append(truth.rows())
         print(f"{'':33}{'Measured':>9}{'True':>9}")
-    for rows in zip(*tables, strict=True):
-        print(f"{rows[0].name:33}{''.join(f'{row.text:>9}' for row in rows)} {rows[0].unit}")
+    for row, indexed in with_indexed(measurements.rows()):
+        true = f"{true_texts.get(row.key, ''):>9}" if truth else ""
+        per_m2 = f"{indexed.text:>7} {indexed.unit}" if indexed else ""
+        line = f"{row.name:33}{row.text:>9}{true} {row.unit:6}{per_m2:{17 if measurements.bsa_m2 else 0}} {row.note}"
+        print(line.rstrip().replace("²", "2"))  # not every console has that character
+    for edit in measurements.edits:
+        print(edit)
     # Standard error escapes what the console's encoding lacks, where standard output would raise.
     print(f"Results are in {out}; open report.html to check the contours.", file=sys.stderr)

@@ -1,1 +1,1 @@
-"""Volumes, ejection fraction, mass and strain."""
+"""Volumes, ejection fraction, mass, rates, strain and wall thickness."""

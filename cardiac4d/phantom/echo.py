@@ -28,6 +28,7 @@ class EchoPhantom:
     apex, base: LPS, at ED: the outer tip, and the middle of the cavity's opening.
     gls_percent: the change from ED to ES of the outer wall's length from apex to base.
     gcs_percent: that of the inner wall's girth, averaged over the middle third of the ventricle.
+    thickness_mm: (frames,), of the wall, which is the same all over.
     grid: the slices of `case`.
     """
 
@@ -37,6 +38,7 @@ class EchoPhantom:
     base: np.ndarray
     gls_percent: float
     gcs_percent: float
+    thickness_mm: np.ndarray
     grid: RadialGrid
     _scan: Callable[[], ImageSequence]
 
@@ -142,7 +144,9 @@ def echo_phantom(
 
     apex, base = in_lps(sheets[ed, 2, 0, 0]), in_lps(sheets[ed, 0, -1].mean(0))
     grid = RadialGrid(slices, pixels, pixels, (pixel_mm, pixel_mm), pose @ miss)
-    return EchoPhantom(heart, volumes_ml, apex, base, *_strains_percent(sheets[ed], sheets[es]), grid, render)
+    strains = _strains_percent(sheets[ed], sheets[es])
+    thickness_mm = length_mm * np.linalg.norm(sheets[:, 2, 0, 0] - sheets[:, 0, 0, 0], axis=-1)
+    return EchoPhantom(heart, volumes_ml, apex, base, *strains, thickness_mm, grid, render)
 
 
 def _strains_percent(at_ed: np.ndarray, at_es: np.ndarray) -> tuple[float, float]:

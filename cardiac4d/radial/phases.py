@@ -1,20 +1,20 @@
-"""Which frames are end-diastole (ED) and end-systole (ES), and whether the volume curve bears them out."""
+"""Which frames are end-diastole (ED) and end-systole (ES)."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from cardiac4d.errors import Refusal
-from cardiac4d.function.measure import LEAST_BEAT
+from cardiac4d.function.choice_warnings import EF_TOLERANCE
+from cardiac4d.function.measurements import LEAST_BEAT
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.heart import BeatingHeart
 
-_TOLERANCE = 0.015  # of EF: what the curve's extremes may add to it unremarked
 _LEAST_DRAWN = 0.5  # of the curve's EF: tracking far beyond what is drawn understates it
 
 
 def with_phases(heart: BeatingHeart, drawn: np.ndarray) -> BeatingHeart:
-    """The heart with its ED and ES set, and a warning for any doubt. Those that it has already are kept.
+    """The heart with its ED and ES set, and its drawn frames. Those that it has already are kept.
 
     drawn: (frames,), which come from their own masks. These are preferred, because tracking is less exact.
     """
@@ -34,19 +34,8 @@ def with_phases(heart: BeatingHeart, drawn: np.ndarray) -> BeatingHeart:
             "The drawn frames miss most of the beat; draw end-diastole and end-systole, which are near frames "
             f"{largest} and {smallest}, counting from 0."
         )
-    if most - ejected(*ed_and_es) > _TOLERANCE:
+    if most - ejected(*ed_and_es) > EF_TOLERANCE:
         ed_and_es = largest, smallest
     ed = ed_and_es[0] if heart.ed_frame is None else heart.ed_frame
     es = ed_and_es[1] if heart.es_frame is None else heart.es_frame
-
-    doubts = [
-        f"{name} (frame {frame}) is tracked rather than drawn, so the EF may be too low; draw that frame."
-        for name, frame in (("End-diastole", ed), ("End-systole", es))
-        if not drawn[frame]
-    ]
-    if most - ejected(ed, es) > _TOLERANCE:
-        doubts.append(
-            f"The EF is {ejected(ed, es):.1%} from frame {ed} to frame {es}, but {most:.1%} from the largest "
-            f"ventricle (frame {largest}) to the smallest (frame {smallest}); check which frames are ED and ES."
-        )
-    return replace(heart, ed_frame=ed, es_frame=es, warnings=(*heart.warnings, *doubts))
+    return replace(heart, ed_frame=ed, es_frame=es, drawn_frames=tuple(np.flatnonzero(drawn).tolist()))

@@ -1,29 +1,41 @@
 """Pictures of the slices around the heart with the meshes' outlines, for the report's SVG."""
 
-import base64
-import io
 from dataclasses import dataclass
+from xml.etree.ElementTree import Element
 
 import numpy as np
-from PIL import Image
 
 from cardiac4d.geometry.rasterise import outlines
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.radial.case import RadialCase
+from cardiac4d.report.markup import png_address, tag
+from cardiac4d.report.shown_slices import shown_slices
 from cardiac4d.sequence import ImageSequence
 
 MOST_SLICES = 18
-RADIAL_SLICES = 6
 MARGIN = 0.15  # of the heart's size, on each side
 
 
 @dataclass(frozen=True)
 class Picture:
-    """One slice of one frame. size: (columns, rows). outlines: SVG path data in its pixels, by structure."""
+    """One slice of one frame. greys: (rows, columns), uint8. outlines: SVG path data in its pixels, by structure."""
 
-    png_base64: str
-    size: tuple[int, int]
+    greys: np.ndarray
     outlines: dict[str, str]
+
+
+def contour_figures(images: ImageSequence | RadialCase, heart: BeatingHeart, frames: list[int]) -> list[Element]:
+    """One a slice, with its frames one above another."""
+    if isinstance(images, RadialCase):
+        pixel_mm, pictures = images.pixel_mm, radial_pictures(images, heart, frames)
+        captions = {index: f"Slice {index}, {180 * index / (images.slices - 1):.0f}°" for index in pictures}
+    else:
+        pixel_mm, pictures = tuple(images.spacing_mm[:2]), contour_pictures(images, heart, frames)
+        captions = {index: f"Slice {index}" for index in pictures}
+    return [
+        tag("figure", tag("figcaption", captions[index]), *(_svg(picture, *pixel_mm) for picture in column))
+        for index, column in pictures.items()
+    ]
 
 
 def contour_pictures(sequence: ImageSequence, heart: BeatingHeart, frames: list[int]) -> dict[int, list[Picture]]:
@@ -49,11 +61,7 @@ def contour_pictures(sequence: ImageSequence, heart: BeatingHeart, frames: list[
     corner = np.array([left, top]) - 0.5  # SVG counts from a pixel's corner, and the outlines from its centre
     return {
         int(index): [
-            Picture(
-                _png_base64(grey),
-                grey.shape[::-1],
-                {key: _path(lines[planes == index] - corner) for key, (planes, lines) in by_key.items()},
-            )
+            Picture(grey, {key: _path(lines[planes == index] - corner) for key, (planes, lines) in by_key.items()})
             for grey, by_key in zip(greys[:, position], cuts, strict=True)
         ]
         for position, index in enumerate(slices)
@@ -63,17 +71,23 @@ def contour_pictures(sequence: ImageSequence, heart: BeatingHeart, frames: list[
 def radial_pictures(case: RadialCase, heart: BeatingHeart, frames: list[int]) -> dict[int, list[Picture]]:
     """For a few slices evenly round the axis, a picture in each of these frames."""
     pictures = {}
-    for index in np.unique(np.linspace(0, case.slices - 1, RADIAL_SLICES, endpoint=False).astype(int)).tolist():
+    for index in shown_slices(case.slices):
         plane = ImageSequence(case.images[:, index, None], case.grid.index_to_lps(index))
         if shown := contour_pictures(plane, heart, frames):
             pictures[index] = shown[0]
     return pictures
 
 
-def _png_base64(grey: np.ndarray) -> str:
-    file = io.BytesIO()
-    Image.fromarray(grey).save(file, "PNG", compress_level=1)
-    return base64.b64encode(file.getvalue()).decode()
+def _svg(picture: Picture, column_mm: float, row_mm: float) -> Element:
+    rows, columns = picture.greys.shape
+    return tag(
+        "svg",
+        tag("image", width=columns, height=rows, href=png_address(picture.greys)),
+        *(tag("path", class_=key, d=path) for key in ("myo", "rv", "lv") if (path := picture.outlines.get(key))),
+        viewBox=f"0 0 {columns} {rows}",
+        preserveAspectRatio="none",
+        style=f"aspect-ratio: {columns * column_mm / (rows * row_mm):.4f}",
+    )
 
 
 def _path(segments: np.ndarray) -> str:

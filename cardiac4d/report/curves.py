@@ -1,56 +1,74 @@
-"""The volume curves, laid out for the report's SVG."""
+"""The curves over the cycle, as the report's SVG."""
 
 import math
 from dataclasses import dataclass
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from cardiac4d.function.measurements import Measurements
+from cardiac4d.report.markup import css_colour, svg_points, tag
+from cardiac4d.report.scales import round_step, round_ticks
+from cardiac4d.structures import STRUCTURES
 
-LEFT, RIGHT, TOP, BOTTOM = 48, 430, 22, 262  # the plot's edges in the SVG
+LEFT, RIGHT, TOP, BOTTOM = 48, 430, 20, 200  # the plot's edges in the SVG
+_STRAIN_COLOURS = {"longitudinal": (0, 140, 110), "circumferential": (150, 80, 190), "radial": (110, 110, 110)}
 
 
 @dataclass(frozen=True)
-class Chart:
-    """Ticks and marks are (position, label); curves are (x, y) for each frame, by structure."""
+class Curve:
+    """values: (frames,), NaN where not measured."""
 
-    x_title: str
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
-    marks: list[tuple[float, str]]
-    curves: dict[str, list[list[float]]]
-    edges: tuple[int, int, int, int] = (LEFT, RIGHT, TOP, BOTTOM)
+    name: str
+    values: np.ndarray
+    rgb: tuple[int, int, int]
+    estimate: bool = False
 
 
-def volume_chart(measurements: Measurements) -> Chart:
+def volume_curves(measurements: Measurements) -> list[Curve]:
+    return [Curve(STRUCTURES[key].name, ml, STRUCTURES[key].rgb) for key, ml in measurements.volumes_ml.items()]
+
+
+def strain_curves(measurements: Measurements) -> list[Curve]:
+    curves = []
+    for name, percent in measurements.strains_percent.items():
+        estimate = name == "longitudinal" and measurements.from_short_axis
+        curves.append(Curve(name.capitalize() + " (estimate)" * estimate, percent, _STRAIN_COLOURS[name], estimate))
+    return curves
+
+
+def chart(measurements: Measurements, curves: list[Curve], y_title: str) -> Element:
+    """Two frames are ED and ES and no cycle, so no line joins them."""
     if measurements.times_ms is None:
         x_title, x = "Frame", np.arange(measurements.frames)
     else:
         x_title, x = "Time (ms)", measurements.times_ms
-    x_step = max(1, _round_step(float(np.ptp(x))))
+    x_step = max(1, round_step(float(np.ptp(x))))
     x_ticks = np.arange(math.ceil(x.min() / x_step), math.floor(x.max() / x_step) + 1) * x_step
-    largest = max(curve.max() for curve in measurements.volumes_ml.values())
-    y_step = _round_step(largest)
-    y_ticks = np.arange(math.ceil(largest / y_step) + 1) * y_step
+    y_ticks = round_ticks(np.stack([curve.values for curve in curves]))
 
     def across(values: np.ndarray) -> np.ndarray:
         return np.interp(values, (x.min(), x.max()), (LEFT + 8, RIGHT - 8)).round(1)
 
     def up(values: np.ndarray) -> np.ndarray:
-        return np.interp(values, (0, y_ticks[-1]), (BOTTOM, TOP)).round(1)
+        return np.interp(values, y_ticks[[0, -1]], (BOTTOM, TOP)).round(1)
 
-    return Chart(
-        x_title,
-        x_ticks=[(float(across(tick)), f"{tick:g}") for tick in x_ticks],
-        y_ticks=[(float(up(tick)), f"{tick:g}") for tick in y_ticks],
-        marks=[(float(across(x[measurements.ed_frame])), "ED"), (float(across(x[measurements.es_frame])), "ES")],
-        curves={
-            key: np.column_stack([across(x), up(curve)]).tolist() for key, curve in measurements.volumes_ml.items()
-        },
-    )
+    svg = tag("svg", class_="chart", viewBox=f"0 0 {RIGHT + 10} {BOTTOM + 38}", role="img", aria_label=y_title)
+    for tick, y in zip(y_ticks, up(y_ticks), strict=True):
+        svg.append(tag("line", x1=LEFT, x2=RIGHT, y1=y, y2=y, class_="grid" if tick else "zero"))
+        svg.append(tag("text", f"{tick:g}", x=LEFT - 6, y=y, class_="y"))
+    svg.extend(tag("text", f"{tick:g}", x=across(tick), y=BOTTOM + 12) for tick in x_ticks)
+    for label, frame in (("ED", measurements.ed_frame), ("ES", measurements.es_frame)):
+        at = across(x[frame])
+        svg.extend([tag("line", x1=at, x2=at, y1=TOP, y2=BOTTOM, class_="mark"), tag("text", label, x=at, y=TOP - 10)])
+    svg.append(tag("text", x_title, x=(LEFT + RIGHT) / 2, y=BOTTOM + 29))
+    svg.append(tag("text", y_title, transform=f"translate(8 {(TOP + BOTTOM) / 2}) rotate(-90)"))
 
-
-def _round_step(span: float) -> float:
-    """The least of 1, 2 and 5 times a power of ten that covers the span in six steps."""
-    power = 10 ** math.floor(math.log10(span / 6))
-    return next(factor * power for factor in (1, 2, 5, 10, 20) if 6 * factor * power >= span)
+    legend = tag("p", class_="legend note")
+    for curve in curves:
+        points = np.column_stack([across(x), up(curve.values)])[np.isfinite(curve.values)]
+        line = tag("polyline", points=svg_points(points), class_="estimate" * curve.estimate) if len(x) > 2 else None
+        colour = f"--colour: {css_colour(curve.rgb)}"
+        svg.append(tag("g", line, *(tag("circle", cx=cx, cy=cy, r=2.5) for cx, cy in points), style=colour))
+        legend.append(tag("span", tag("span", class_="swatch", style=colour), curve.name))
+    return tag("div", svg, legend)

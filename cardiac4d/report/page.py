@@ -1,17 +1,28 @@
 """The report: one HTML page that needs no other file."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from string import Template
+from xml.etree.ElementTree import Element, tostring
 
 from cardiac4d.function.measurements import Measurements
+from cardiac4d.function.table import Row, with_indexed
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.radial.case import RadialCase
-from cardiac4d.report.contours import contour_pictures, radial_pictures
-from cardiac4d.report.curves import volume_chart
+from cardiac4d.report.contours import contour_figures
+from cardiac4d.report.curves import chart, strain_curves, volume_curves
+from cardiac4d.report.markup import css_colour, tag
+from cardiac4d.report.wall import bullseyes, heart_pictures
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.sequence import ImageSequence
 from cardiac4d.structures import STRUCTURES
+
+# Why a number is an estimate, by its key.
+_ESTIMATES = {
+    "lv.gls_percent": "Short-axis slices fix the ventricle's length only to a slice, so the longitudinal strain is an "
+    "estimate from the wall's length and volume. Do not compare it with normal ranges.",
+    "heart_rate_bpm": "The images state no heart rate, so it and the output assume that the frames fill one beat.",
+}
 
 
 def write_report(
@@ -21,26 +32,69 @@ def write_report(
     measurements: Measurements,
     provenance: Provenance,
 ) -> None:
-    frames = [measurements.ed_frame, measurements.es_frame]
-    if isinstance(images, RadialCase):
-        kind, spacing_mm, is_cycle = "radial case", images.pixel_mm, images.frames > 2
-        pictures = radial_pictures(images, heart, frames)
-        slices = {f"Slice {index}, {180 * index / (images.slices - 1):.0f}°": row for index, row in pictures.items()}
-    else:
-        kind, spacing_mm, is_cycle = images.kind, tuple(images.spacing_mm), not images.keyframes_only
-        slices = {f"Slice {index}": row for index, row in contour_pictures(images, heart, frames).items()}
-    templates = Environment(
-        loader=PackageLoader("cardiac4d.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    curves = tag(
+        "section",
+        tag("h2", "Volumes"),
+        chart(measurements, volume_curves(measurements), "Volume (ml)"),
+        tag("h2", "Left ventricular strain"),
+        chart(measurements, strain_curves(measurements), "Strain (%)"),
     )
-    page = templates.get_template("report.html").render(
-        images=images,
-        kind=kind,
-        spacing_mm=spacing_mm,
-        is_cycle=is_cycle,
-        measurements=measurements,
-        provenance=provenance,
-        structures={key: STRUCTURES[key] for key in measurements.volumes_ml},
-        chart=volume_chart(measurements),
-        slices=slices,
+    body = tag(
+        "main",
+        _notice("Warnings", "ol", measurements.warnings),
+        _notice("Edited", "ul", (*provenance.edits, *measurements.edits)),
+        tag("div", _table(measurements.rows()), curves, class_="summary"),
+        measurements.segments and bullseyes(measurements, measurements.segments),
+        heart_pictures(heart, measurements),
+        _contours(images, heart, measurements),
+        _making(images, provenance),
     )
-    path.write_text(page, encoding="utf-8")
+    colours = " ".join(f".{key} {{ --colour: {css_colour(part.rgb)}; }}" for key, part in STRUCTURES.items())
+    page = Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
+    path.write_text(page.substitute(colours=colours, body=tostring(body, "unicode", method="html")), encoding="utf-8")
+
+
+def _notice(title: str, kind: str, sentences: tuple[str, ...]) -> Element | None:
+    items = (tag("li", sentence) for sentence in sentences)
+    return tag("section", tag("h2", title), tag(kind, *items), class_=f"notice {title.lower()}") if sentences else None
+
+
+def _table(rows: list[Row]) -> Element:
+    table = tag("table")
+    for row, indexed in with_indexed(rows):
+        name = tag("th", tag("span", class_=f"swatch {row.structure}"), row.name, scope="row")
+        cells = [tag("td", row.text, class_="value"), tag("td", row.unit)]
+        cells += [tag("td", indexed and indexed.text, class_="value"), tag("td", indexed and indexed.unit)]
+        table.append(tag("tr", name, *cells, tag("td", row.note, class_="doubt"), class_="doubted" * bool(row.doubts)))
+    notes = (tag("p", _ESTIMATES[row.key], class_="note") for row in rows if row.estimate and row.key in _ESTIMATES)
+    return tag("section", tag("h2", "Measurements"), table, *notes)
+
+
+def _contours(images: ImageSequence | RadialCase, heart: BeatingHeart, measurements: Measurements) -> Element:
+    ed_frame, es_frame = measurements.ed_frame, measurements.es_frame
+    note = (
+        f"Above, end-diastole (frame {ed_frame}); below, end-systole (frame {es_frame}). "
+        "Frames and slices count from 0. Check the contours before using the numbers."
+    )
+    figures = tag("div", *contour_figures(images, heart, [ed_frame, es_frame]), class_="slices")
+    return tag("div", tag("h2", "Contours"), tag("p", note, class_="note"), figures)
+
+
+def _making(images: ImageSequence | RadialCase, provenance: Provenance) -> Element:
+    kind, spacing_mm = (
+        ("radial case", images.pixel_mm) if isinstance(images, RadialCase) else (images.kind, tuple(images.spacing_mm))
+    )
+    size = " \N{MULTIPLICATION SIGN} ".join(f"{mm:.3g}" for mm in spacing_mm)
+    facts = {
+        "Input": f"{kind}, {images.frames} frames of {images.slices} slices, {size} mm",
+        "Method": ", ".join([provenance.method, *_pairs(provenance.options)]),
+        "Weights": ", ".join(_pairs(provenance.weights)),
+        "Device": provenance.device,
+        "Versions": ", ".join(_pairs(provenance.versions, " ")),
+    }
+    terms = (part for term, fact in facts.items() if fact for part in (tag("dt", term), tag("dd", fact)))
+    return tag("section", tag("h2", "How this was made"), tag("dl", *terms))
+
+
+def _pairs(values: Mapping[str, object], between: str = ": ") -> Iterable[str]:
+    return (f"{name}{between}{value}" for name, value in values.items() if value is not None)

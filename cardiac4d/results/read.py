@@ -1,16 +1,19 @@
 """A results folder, read back. This runs inside Slicer, so it needs only numpy and VTK."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 
 from cardiac4d.errors import Refusal
+from cardiac4d.function.measure import standing_warnings
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.io.vtp import read_vtp
-from cardiac4d.results.layout import MEASUREMENTS, MESHES, VOLUMES, mesh_paths
+from cardiac4d.results.layout import MEASUREMENTS, MESHES, mesh_paths
 from cardiac4d.results.manifest import own_files, read_manifest
-from cardiac4d.results.tables import read_tables
+from cardiac4d.results.tables import TABLES, read_tables
+from cardiac4d.slice_shifts import SliceShifts
 
 
 def read_results(folder: Path) -> tuple[BeatingHeart, Measurements]:
@@ -19,8 +22,11 @@ def read_results(folder: Path) -> tuple[BeatingHeart, Measurements]:
     if MEASUREMENTS not in listed:
         raise Refusal(f"{folder} holds no finished results; run the analysis into it, or choose another folder.")
     for name in sorted(listed.keys() - own_files(folder)):
-        if name in (MEASUREMENTS, VOLUMES) or name.startswith(f"{MESHES}/"):
+        if name in TABLES or name.startswith(f"{MESHES}/"):
             raise Refusal(f"{folder / name} is missing or was changed; run the analysis again.")
+
+    if "frames_received" in json.loads((folder / MEASUREMENTS).read_bytes()):
+        raise Refusal(f"{folder} holds a live run; give its `beat` folder instead.")
 
     measurements, document = read_tables(folder)
     heart = BeatingHeart(
@@ -29,6 +35,9 @@ def read_results(folder: Path) -> tuple[BeatingHeart, Measurements]:
         times_ms=measurements.times_ms,
         ed_frame=measurements.ed_frame,
         es_frame=measurements.es_frame,
-        warnings=measurements.warnings,
+        warnings=standing_warnings(measurements),
+        from_short_axis=measurements.from_short_axis,
+        slice_shifts=SliceShifts.from_json(shifts) if (shifts := document.get("slice_shifts")) else None,
+        drawn_frames=measurements.drawn_frames,
     )
     return heart, measurements

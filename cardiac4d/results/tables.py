@@ -2,63 +2,154 @@
 
 import csv
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cardiac4d.function.measurements import Measurements
-from cardiac4d.results.layout import FORMAT_VERSION, MEASUREMENTS, TRUTH, VOLUMES
+from cardiac4d.doubt import Doubt
+from cardiac4d.function.choices import Choices
+from cardiac4d.function.measurements import STRAINS, Measurements
+from cardiac4d.function.segments import SEGMENTS, Segments
+from cardiac4d.results.layout import FORMAT_VERSION, MEASUREMENTS, STRAIN, THICKNESS, TRUTH, VOLUMES
 from cardiac4d.structures import STRUCTURES
+
+TABLES = (MEASUREMENTS, VOLUMES, STRAIN, THICKNESS)
+_SEGMENT_COLUMNS = tuple(f"segment_{number}_mm" for number in range(1, SEGMENTS + 1))
 
 
 def write_tables(folder: Path, measurements: Measurements, details: dict[str, Any]) -> None:
-    """details: further entries of measurements.json, such as timings and versions."""
-    curves = [measurements.times_ms, *(measurements.volumes_ml.get(key) for key in STRUCTURES)]
-    with (folder / VOLUMES).open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["frame", "time_ms", *(f"{key}_ml" for key in STRUCTURES)])
-        for frame in range(measurements.frames):  # seven digits are all that the meshes' points have
-            writer.writerow([frame, *("" if curve is None else f"{curve[frame]:.7g}" for curve in curves)])
+    """details: further entries of measurements.json, such as timings and versions. Its `edits` come first."""
+    volumes = {f"{key}_ml": measurements.volumes_ml.get(key) for key in STRUCTURES}
+    _write_curves(folder / VOLUMES, measurements, volumes)
+    columns = _strain_columns(measurements.from_short_axis)
+    _write_curves(
+        folder / STRAIN, measurements, {columns[name]: measurements.strains_percent[name] for name in STRAINS}
+    )
+    if segments := measurements.segments:
+        _write_curves(
+            folder / THICKNESS, measurements, dict(zip(_SEGMENT_COLUMNS, segments.thickness_mm.T, strict=True))
+        )
 
-    ventricles = {
-        key: {name: getattr(ventricle, name) for name in ("edv_ml", "esv_ml", "sv_ml", "ef_percent")}
-        for key, ventricle in measurements.ventricles.items()
-    }
-    ventricles["lv"] |= {name: getattr(measurements, name) for name in ("mass_g", "gls_percent", "gcs_percent")}
-    document = {
-        "format_version": FORMAT_VERSION,
-        "ed_frame": measurements.ed_frame,
-        "es_frame": measurements.es_frame,
-        **ventricles,
-        "warnings": measurements.warnings,
-        **details,
-    }
+    document = {**_entries(measurements), **details, "edits": [*details.get("edits", ()), *measurements.edits]}
     (folder / MEASUREMENTS).write_text(json.dumps(document, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def read_tables(folder: Path) -> tuple[Measurements, dict[str, Any]]:
-    """The measurements, and all of measurements.json."""
+    """The measurements, and the details that were written with them."""
     document = json.loads((folder / MEASUREMENTS).read_bytes())
-    with (folder / VOLUMES).open(newline="", encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-    curves = {column: np.array([float(row[column]) for row in rows]) for column, cell in rows[0].items() if cell}
+    volumes, frames = _read_curves(folder / VOLUMES), (document["ed_frame"], document["es_frame"])
+    basis = document.get("basis", {})  # earlier results have none, nor curves of strain and thickness
+    from_short_axis = basis.get("from_short_axis", "rv" in document)
+    if basis:
+        curves = _read_curves(folder / STRAIN)
+        strains = {name: curves[column] for name, column in _strain_columns(from_short_axis).items()}
+    else:
+        strains = {name: np.full(len(volumes["frame"]), np.nan) for name in STRAINS}
+        strains["longitudinal"][[*frames]] = 0, document["lv"]["gls_percent"]
+        strains["circumferential"][[*frames]] = 0, document["lv"]["gcs_percent"]
+
+    segments = None
+    if wall := document.get("wall"):
+        curves = _read_curves(folder / THICKNESS)
+        thickness_mm = np.column_stack([curves[column] for column in _SEGMENT_COLUMNS])
+        segments = Segments(thickness_mm, wall["orientation"], np.array(wall["lateral_lps"]))
+
+    known = {column: curve for column, curve in volumes.items() if np.isfinite(curve).all()}
+    doubts = {doubt["warning"]: Doubt(doubt["warning"], doubt["structures"]) for doubt in document.get("doubts", ())}
     measurements = Measurements(
-        volumes_ml={key: curves[f"{key}_ml"] for key in STRUCTURES if f"{key}_ml" in curves},
-        times_ms=curves.get("time_ms"),
-        ed_frame=document["ed_frame"],
-        es_frame=document["es_frame"],
-        gls_percent=document["lv"]["gls_percent"],
-        gcs_percent=document["lv"]["gcs_percent"],
-        warnings=tuple(document["warnings"]),
+        volumes_ml={key: known[f"{key}_ml"] for key in STRUCTURES if f"{key}_ml" in known},
+        times_ms=known.get("time_ms"),
+        ed_frame=frames[0],
+        es_frame=frames[1],
+        strains_percent=strains,
+        found_frames=tuple(basis.get("found_frames", frames)),
+        warnings=tuple(doubts.get(warning, warning) for warning in document["warnings"]),
+        segments=segments,
+        choices=Choices(**basis.get("choices", {})),
+        header_size=tuple(basis.get("header_size", (None, None))),
+        beat_ms=basis.get("beat_ms"),
+        from_short_axis=from_short_axis,
+        drawn_frames=basis.get("drawn_frames") and tuple(basis["drawn_frames"]),
     )
-    return measurements, document
+    own = _entries(measurements)
+    details = {key: value for key, value in document.items() if key not in own}
+    return measurements, details | {
+        "edits": [edit for edit in details.get("edits", ()) if edit not in measurements.edits]
+    }
 
 
 def write_truth(folder: Path, measurements: Measurements, truth: Measurements) -> None:
     """A phantom's true values beside the measured."""
+    true_texts = {row.key: row.text for row in truth.rows()}
     with (folder / TRUTH).open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["measurement", "unit", "measured", "true"])
-        for measured, true in zip(measurements.rows(), truth.rows(), strict=True):
-            writer.writerow([measured.name, measured.unit, measured.text, true.text])
+        writer.writerows([row.name, row.unit, row.text, true_texts.get(row.key)] for row in measurements.rows())
+
+
+def _entries(measurements: Measurements) -> dict[str, Any]:
+    rows = measurements.rows()
+    entries: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "ed_frame": measurements.ed_frame,
+        "es_frame": measurements.es_frame,
+    }
+    for row in rows:
+        ventricle, _, name = row.key.rpartition(".")
+        (entries.setdefault(ventricle, {}) if ventricle else entries)[name] = row.value
+    entries["estimates"] = [row.key for row in rows if row.estimate]
+    entries["warnings"] = measurements.warnings
+    entries["doubts"] = [
+        {
+            "warning": doubt,
+            "structures": sorted(doubt.structures),
+            "keys": [row.key for row in rows if doubt in row.doubts],
+        }
+        for doubt in measurements.warnings
+        if isinstance(doubt, Doubt)
+    ]
+    if segments := measurements.segments:
+        ed_frame, es_frame = measurements.ed_frame, measurements.es_frame
+        entries["wall"] = {
+            "orientation": segments.orientation,
+            "lateral_lps": segments.lateral.tolist(),
+            "segments": segments.names,
+            "thickness_ed_mm": _listed(segments.thickness_mm[ed_frame]),
+            "thickness_es_mm": _listed(segments.thickness_mm[es_frame]),
+            "thickening_percent": _listed(segments.thickening_percent(ed_frame)[es_frame]),
+        }
+    names = ("found_frames", "drawn_frames", "header_size", "beat_ms", "from_short_axis")
+    entries["basis"] = {
+        "choices": asdict(measurements.choices),
+        **{name: getattr(measurements, name) for name in names},
+    }
+    return entries
+
+
+def _listed(values: np.ndarray) -> list[float | None]:
+    return [float(value) if np.isfinite(value) else None for value in values]
+
+
+def _strain_columns(from_short_axis: bool) -> dict[str, str]:
+    columns = {name: f"{name}_percent" for name in STRAINS}
+    return columns | {"longitudinal": "longitudinal_estimate_percent"} if from_short_axis else columns
+
+
+def _write_curves(path: Path, measurements: Measurements, curves: dict[str, Any]) -> None:
+    """curves: (frames,) each, or None. A cell is empty where its value is unknown."""
+    curves = {"time_ms": measurements.times_ms, **curves}
+    unknown = np.full(measurements.frames, np.nan)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["frame", *curves])
+        for frame, values in enumerate(np.column_stack([unknown if c is None else c for c in curves.values()])):
+            # Seven digits are all that the meshes' points have.
+            writer.writerow([frame, *(f"{value:.7g}" if np.isfinite(value) else "" for value in values)])
+
+
+def _read_curves(path: Path) -> dict[str, np.ndarray]:
+    with path.open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return {column: np.array([float(row[column] or "nan") for row in rows]) for column in rows[0]}

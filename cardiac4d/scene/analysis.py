@@ -1,41 +1,73 @@
 """A finished job, taken into memory so that no patient images wait in a temporary folder."""
 
 import itertools
-import json
 import re
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
+from cardiac4d.function.choices import Choices
+from cardiac4d.function.measure import remeasure
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.handover import load_images
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.jobs import IMAGES, RESULTS
+from cardiac4d.radial.case import RadialCase
+from cardiac4d.report.page import write_report
+from cardiac4d.report.shown_slices import load_shown_slices
 from cardiac4d.results.folder import results_folder
-from cardiac4d.results.layout import MEASUREMENTS, SCENE
+from cardiac4d.results.layout import REPORT, SCENE
 from cardiac4d.results.manifest import read_manifest
+from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.read import read_results
+from cardiac4d.results.tables import read_tables, write_tables
 from cardiac4d.scene.bundle import write_bundle
 from cardiac4d.sequence import ImageSequence
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """files: those of the results folder, by their path within it."""
+    """files: those of the results folder, by their path within it. details: as `read_tables` gives them.
+
+    radial_slices: for an echo, those that its report shows.
+    """
 
     images: ImageSequence
     heart: BeatingHeart
     measurements: Measurements
     files: dict[str, bytes]
+    details: dict[str, Any]
+    radial_slices: RadialCase | None = None
 
     @classmethod
     def from_job(cls, folder: Path) -> "Analysis":
         results = folder / RESULTS
         files = {name: (results / name).read_bytes() for name in read_manifest(results)}
-        return cls(load_images(folder / IMAGES), *read_results(results), files)
+        heart, measurements = read_results(results)
+        details = read_tables(results)[1]
+        return cls(load_images(folder / IMAGES), heart, measurements, files, details, load_shown_slices(folder))
 
     @property
     def device(self) -> str:
-        return json.loads(self.files[MEASUREMENTS])["device"]
+        return self.details["device"]
+
+    @property
+    def edits(self) -> tuple[str, ...]:
+        """Those besides the measurements' own."""
+        return tuple(self.details["edits"])
+
+    def with_choices(self, choices: Choices) -> "Analysis":
+        """The same heart measured anew, with its tables and report to match."""
+        measurements = remeasure(self.measurements, choices)
+        provenance = Provenance(**{field.name: self.details[field.name] for field in fields(Provenance)})
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            write_tables(folder, measurements, self.details)
+            write_report(folder / REPORT, self.radial_slices or self.images, self.heart, measurements, provenance)
+            files = self.files | {path.name: path.read_bytes() for path in folder.iterdir()}
+        heart = replace(self.heart, ed_frame=measurements.ed_frame, es_frame=measurements.es_frame)
+        return replace(self, heart=heart, measurements=measurements, files=files)
 
     def save(self, parent: Path, name: str) -> Path:
         """Write the command line's results folder as a new folder in `parent`, so that nothing is replaced."""
@@ -46,7 +78,7 @@ class Analysis:
             for file, content in self.files.items():
                 (folder / file).parent.mkdir(exist_ok=True)
                 (folder / file).write_bytes(content)
-            write_bundle(folder / SCENE, self.images, self.heart, self.measurements)
+            write_bundle(folder / SCENE, self.images, self.heart, self.measurements, self.edits)
         return out
 
 

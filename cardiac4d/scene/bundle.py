@@ -14,7 +14,9 @@ from cardiac4d.scene.views import show_result
 from cardiac4d.sequence import ImageSequence
 
 
-def write_bundle(path: Path, sequence: ImageSequence, heart: BeatingHeart, measurements: Measurements) -> None:
+def write_bundle(
+    path: Path, sequence: ImageSequence, heart: BeatingHeart, measurements: Measurements, edits: tuple[str, ...] = ()
+) -> None:
     """Nothing in the bundle names the patient or the study's files."""
     scene = slicer.vtkMRMLScene()
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
@@ -24,7 +26,7 @@ def write_bundle(path: Path, sequence: ImageSequence, heart: BeatingHeart, measu
     # A scene holds only its layout's number, so it has to be one of Slicer's own.
     layout_logic.GetLayoutNode().SetViewArrangement(slicer.vtkMRMLLayoutNode.SlicerLayoutConventionalPlotView)
 
-    result = add_result(scene, "Heart", sequence, heart, measurements)
+    result = add_result(scene, "Heart", sequence, heart, measurements, edits=edits)
     show_result(result)
     result.browser.SetPlaybackActive(True)
     _pack(scene, path.resolve())

@@ -1,47 +1,78 @@
-"""The volume-time chart, with a marker on the current frame."""
+"""The charts of volume and of strain, with a marker on the current frame."""
 
 import numpy as np
 import slicer
 
 from cardiac4d.function.measurements import Measurements
+from cardiac4d.report.curves import Curve, strain_curves
 from cardiac4d.scene.models import colour
-from cardiac4d.scene.tables import table_node
+from cardiac4d.scene.tables import refill, table_node
 from cardiac4d.scene.timeline import Timeline
 
 HEADROOM = 1.4  # of the largest volume: the legend fits above the curves
 MARKER_COLOUR = (0.35, 0.35, 0.35)
-MARKER_HEIGHT = "Volume (ml)"
+VOLUME, STRAIN = "Volume (ml)", "Strain (%)"
 
 
 def add_marker(
     scene: slicer.vtkMRMLScene, name: str, measurements: Measurements, timeline: Timeline
 ) -> slicer.vtkMRMLSequenceNode:
     """An upright line a frame. As a sequence it follows the beat in any Slicer, with or without this extension."""
-    ends = np.array([0, _top_ml(measurements)])
-    lines = (table_node({timeline.title: np.full(2, value), MARKER_HEIGHT: ends}) for value in timeline.values)
+    ends = {VOLUME: np.array([0, _top_ml(measurements)]), STRAIN: np.array([-100, 500])}
+    lines = (table_node({timeline.title: np.full(2, value), **ends}) for value in timeline.values)
     return timeline.add_sequence(scene, name, lines)
 
 
-def add_chart(
+def add_charts(
     scene: slicer.vtkMRMLScene,
     name: str,
     measurements: Measurements,
     timeline: Timeline,
     marker: slicer.vtkMRMLTableNode,
-) -> slicer.vtkMRMLPlotChartNode:
-    curves = {f"{key} (ml)": volumes for key, volumes in measurements.volumes_ml.items()}
-    table = table_node({timeline.title: timeline.values, **curves})
+) -> tuple[slicer.vtkMRMLPlotChartNode, slicer.vtkMRMLPlotChartNode]:
+    """Of the volumes and of the strains, for `fill_charts` to complete."""
+    volumes = {f"{key} (ml)": curve for key, curve in measurements.volumes_ml.items()}
+    table = table_node({timeline.title: timeline.values, **volumes})
     table.SetName(f"{name} volumes")
     scene.AddNode(table)
-
-    chart = scene.AddNewNodeByClass("vtkMRMLPlotChartNode", f"{name} curves")
+    chart = _add_chart(scene, f"{name} curves", timeline, VOLUME)
     for key in measurements.ventricles:
-        _add_line(chart, key.upper(), table, f"{key} (ml)", colour(key), width=3)
-    _add_line(chart, "Now", marker, MARKER_HEIGHT, MARKER_COLOUR, width=1.5)
+        add_line(chart, key.upper(), table, f"{key} (ml)", colour(key), width=3)
+    chart.SetYAxisRange(0, _top_ml(measurements))
 
-    chart.SetTitle(_headline(measurements))
+    table = table_node(_strain_columns(measurements))
+    table.SetName(f"{name} strains")
+    scene.AddNode(table)
+    strains = _add_chart(scene, f"{name} strain curves", timeline, STRAIN)
+    for curve in _measured_strains(measurements):
+        add_line(strains, curve.name, table, f"{curve.name} (%)", tuple(np.divide(curve.rgb, 255)), width=3)
+
+    for each in (chart, strains):
+        add_line(each, "Now", marker, each.GetYAxisTitle(), MARKER_COLOUR, width=1.5)
+    return chart, strains
+
+
+def fill_charts(
+    volumes: slicer.vtkMRMLPlotChartNode | None, strains: slicer.vtkMRMLPlotChartNode | None, measurements: Measurements
+) -> None:
+    """What depends on ED and ES. Slicer's own layouts have no room for the table, so the titles point to it."""
+    caution = "\nRead the warnings in the table" if measurements.warnings else ""
+    if volumes:
+        fractions = (f"{key.upper()} EF {part.ef_percent:.1f}%" for key, part in measurements.ventricles.items())
+        volumes.SetTitle(", ".join(fractions) + caution)
+    if strains and (series := strains.GetNthPlotSeriesNode(0)) and (table := series.GetTableNode()):
+        refill(table, _strain_columns(measurements))
+        values = np.stack([curve.values for curve in _measured_strains(measurements)])
+        strains.SetTitle(f"LV strain from frame {measurements.ed_frame}{caution}")
+        strains.SetYAxisRange(
+            1.1 * np.nanmin(values), np.nanmax(values) + 0.7 * (np.nanmax(values) - np.nanmin(values))
+        )
+
+
+def _add_chart(scene: slicer.vtkMRMLScene, name: str, timeline: Timeline, y_title: str) -> slicer.vtkMRMLPlotChartNode:
+    chart = scene.AddNewNodeByClass("vtkMRMLPlotChartNode", name)
     chart.SetXAxisTitle(timeline.title)
-    chart.SetYAxisTitle("Volume (ml)")
+    chart.SetYAxisTitle(y_title)
     chart.SetTitleFontSize(14)
     chart.SetAxisTitleFontSize(12)
     chart.SetLegendFontSize(12)
@@ -50,11 +81,10 @@ def add_chart(
     chart.SetXAxisRangeAuto(False)
     chart.SetXAxisRange(timeline.values[0] - margin, timeline.values[-1] + margin)
     chart.SetYAxisRangeAuto(False)
-    chart.SetYAxisRange(0, _top_ml(measurements))
     return chart
 
 
-def _add_line(
+def add_line(
     chart: slicer.vtkMRMLPlotChartNode,
     name: str,
     table: slicer.vtkMRMLTableNode,
@@ -73,10 +103,13 @@ def _add_line(
     chart.AddAndObservePlotSeriesNodeID(series.GetID())
 
 
-def _headline(measurements: Measurements) -> str:
-    """The layouts that come with Slicer have no room for the table, so the chart points to its warnings."""
-    fractions = (f"{key.upper()} EF {ventricle.ef_percent:.1f}%" for key, ventricle in measurements.ventricles.items())
-    return ", ".join(fractions) + ("\nRead the warnings in the table" if measurements.warnings else "")
+def _measured_strains(measurements: Measurements) -> list[Curve]:
+    return [curve for curve in strain_curves(measurements) if np.isfinite(curve.values).any()]
+
+
+def _strain_columns(measurements: Measurements) -> dict[str, np.ndarray]:
+    timeline = Timeline(measurements.frames, measurements.times_ms)
+    return {timeline.title: timeline.values, **{f"{c.name} (%)": c.values for c in strain_curves(measurements)}}
 
 
 def _top_ml(measurements: Measurements) -> float:

@@ -1,18 +1,22 @@
 """One study's result in a scene: images, meshes, curves and table on one sequence browser."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 
+import numpy as np
 import slicer
 
 from cardiac4d.function.measurements import Measurements
+from cardiac4d.function.segments import Segments
 from cardiac4d.heart import BeatingHeart
-from cardiac4d.scene.curves import add_chart, add_marker
+from cardiac4d.report.scales import WallMap, wall_maps
+from cardiac4d.scene.curves import add_charts, add_marker, fill_charts
 from cardiac4d.scene.images import LPS_TO_RAS, add_images, style_images
 from cardiac4d.scene.models import add_mesh, style_model
 from cardiac4d.scene.nodes import nodes_of
-from cardiac4d.scene.tables import add_measurements
+from cardiac4d.scene.tables import add_measurements, fill_measurements
 from cardiac4d.scene.timeline import Timeline
+from cardiac4d.scene.wall import add_palette, colour_wall, mark_segments, paint_wall, shown_map
 from cardiac4d.sequence import ImageSequence
 from cardiac4d.structures import STRUCTURES
 
@@ -23,7 +27,10 @@ _PART = "Cardiac4D.part"
 
 @dataclass(frozen=True)
 class Summary:
-    """What the nodes do not say. long_axis: RAS, towards the apex. source, device: empty where unknown."""
+    """What the nodes do not say. long_axis: RAS, towards the apex. source, device: empty where unknown.
+
+    segments: the fields of `Segments`, as lists. slice_shifts: as `SliceShifts.to_json` gives them.
+    """
 
     ed_frame: int
     es_frame: int
@@ -31,6 +38,15 @@ class Summary:
     warnings: list[str]
     source: str
     device: str
+    edits: list[str] = field(default_factory=list)
+    segments: dict | None = None
+    slice_shifts: dict | None = None
+
+    def wall_maps(self) -> dict[str, WallMap]:
+        if not self.segments:
+            return {}
+        thickness_mm, lateral = (np.array(self.segments[name]) for name in ("thickness_mm", "lateral"))
+        return wall_maps(Segments(thickness_mm, self.segments["orientation"], lateral), self.ed_frame)
 
 
 @dataclass(frozen=True)
@@ -63,8 +79,43 @@ class Result:
         return self._part("chart")
 
     @property
+    def strain_chart(self) -> slicer.vtkMRMLPlotChartNode:
+        return self._part("strains")
+
+    @property
     def table(self) -> slicer.vtkMRMLTableNode:
         return self._part("table")
+
+    @property
+    def wall_map(self) -> str | None:
+        """The key, among the summary's `wall_maps`, of the one that colours the wall."""
+        return shown_map(self._part("myo"))
+
+    def show_wall_map(self, key: str | None) -> None:
+        """None gives the wall its own colour back."""
+        if wall := self._part("myo"):
+            colour_wall(wall, key, self.summary.wall_maps())
+
+    def update(self, measurements: Measurements, edits: tuple[str, ...] = ()) -> None:
+        """Show these measurements of the same heart. edits: those besides the measurements' own."""
+        summary = replace(
+            self.summary,
+            ed_frame=measurements.ed_frame,
+            es_frame=measurements.es_frame,
+            warnings=[*measurements.warnings],
+            edits=[*edits, *measurements.edits],
+        )
+        self.browser.SetAttribute(SUMMARY, json.dumps(asdict(summary)))
+        fill_charts(self.chart, self.strain_chart, measurements)
+        if self.table:
+            fill_measurements(self.table, measurements, summary.edits)
+        if (wall := self._part("myo")) and (maps := summary.wall_maps()):
+            paint_wall(self.browser, wall, maps)
+            self.show_wall_map(self.wall_map)
+
+    def adopt(self, node: slicer.vtkMRMLNode) -> None:
+        """Make the node one of those that `remove` takes out."""
+        self.browser.AddNodeReferenceID(_PART, node.GetID())
 
     def stop_at(self, frame: int) -> None:
         self.browser.SetPlaybackActive(False)
@@ -98,6 +149,7 @@ def add_result(
     *,
     source: str = "",
     device: str = "",
+    edits: tuple[str, ...] = (),
 ) -> Result:
     """Add the nodes, at end-diastole. The scene must have a `vtkSlicerSequencesLogic`, as the application's has."""
     name = scene.GenerateUniqueName(name)
@@ -113,20 +165,33 @@ def add_result(
         parts[key] = _play(browser, add_mesh(scene, f"{name} {STRUCTURES[key].name.lower()}", mesh, timeline))
         style_model(parts[key], key)
     marker = _play(browser, add_marker(scene, f"{name} marker", measurements, timeline))
-    parts["chart"] = add_chart(scene, name, measurements, timeline, marker)
-    parts["table"] = add_measurements(scene, name, measurements)
+    parts["chart"], parts["strains"] = add_charts(scene, name, measurements, timeline, marker)
+    parts["table"] = add_measurements(scene, name)
+    if segments := measurements.segments:
+        mark_segments(browser, parts["myo"], segments.of_vertices(heart))
+        add_palette(parts["myo"], f"{name} wall colours")
 
-    long_axis = (LPS_TO_RAS[:3, :3] @ heart.long_axis).tolist()
-    summary = Summary(measurements.ed_frame, measurements.es_frame, long_axis, [*measurements.warnings], source, device)
+    summary = Summary(
+        measurements.ed_frame,
+        measurements.es_frame,
+        long_axis=(LPS_TO_RAS[:3, :3] @ heart.long_axis).tolist(),
+        warnings=[],
+        source=source,
+        device=device,
+        segments=segments and {name: np.asarray(value).tolist() for name, value in vars(segments).items()},
+        slice_shifts=heart.slice_shifts and heart.slice_shifts.to_json(),
+    )
+    result = Result(browser)
     with slicer.util.NodeModify(browser):
         for index in range(first_part, scene.GetNumberOfNodes()):
             if not (node := scene.GetNthNode(index)).IsSingleton():
-                browser.AddNodeReferenceID(_PART, node.GetID())
+                result.adopt(node)
         for role, node in parts.items():
             browser.SetNodeReferenceID(f"Cardiac4D.{role}", node.GetID())
         browser.SetSelectedItemNumber(measurements.ed_frame)
         browser.SetAttribute(SUMMARY, json.dumps(asdict(summary)))
-    return Result(browser)
+        result.update(measurements, edits)
+    return result
 
 
 def _play(browser: slicer.vtkMRMLSequenceBrowserNode, sequence: slicer.vtkMRMLSequenceNode) -> slicer.vtkMRMLNode:

@@ -1,5 +1,7 @@
 """The measurements as a table node."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
@@ -8,16 +10,27 @@ from vtkmodules.vtkCommonCore import vtkStringArray
 from cardiac4d.function.measurements import Measurements
 
 
-def add_measurements(scene: slicer.vtkMRMLScene, study: str, measurements: Measurements) -> slicer.vtkMRMLTableNode:
-    """The warnings come first, where they cannot be scrolled out of sight."""
-    # Slicer's table files lose whatever comes before a double quote.
-    rows = [("Warning", warning.replace('"', "'")) for warning in measurements.warnings]
-    rows += [(f"{row.name} ({row.unit})", row.text) for row in measurements.rows()]
-    table = table_node({"Measurement": [label for label, _ in rows], "Value": [value for _, value in rows]})
+def add_measurements(scene: slicer.vtkMRMLScene, study: str) -> slicer.vtkMRMLTableNode:
+    """Empty, for `fill_measurements`."""
+    table = table_node({"Measurement": [], "Value": []})
     table.SetUseFirstColumnAsRowHeader(True)
     table.SetColumnTitle("Value", study)
     table.SetName(f"{study} measurements")
     return scene.AddNode(table)
+
+
+def fill_measurements(table: slicer.vtkMRMLTableNode, measurements: Measurements, edits: Iterable[str]) -> None:
+    """The warnings and the edits come first, where they cannot be scrolled out of sight."""
+    rows = [(f"Warning {number}", warning) for number, warning in enumerate(measurements.warnings, 1)]
+    rows += [("Edited", edit) for edit in edits]
+    rows += [(f"{row.name} ({row.unit})", row.text + f" ({row.note})" * bool(row.note)) for row in measurements.rows()]
+    # Slicer's table files lose whatever comes before a double quote.
+    values = [value.replace('"', "'") for _, value in rows]
+    refill(table, {"Measurement": [label for label, _ in rows], "Value": values})
+
+
+def refill(table: slicer.vtkMRMLTableNode, columns: dict[str, list[str]] | dict[str, np.ndarray]) -> None:
+    table.SetAndObserveTable(table_node(columns).GetTable())
 
 
 def table_node(columns: dict[str, list[str]] | dict[str, np.ndarray]) -> slicer.vtkMRMLTableNode:

@@ -31,15 +31,25 @@ def show_result(result: Result) -> None:
         layers.SetBackgroundVolumeID(_id(result.volume))
         layers.SetForegroundVolumeID(None)
         layers.SetLabelVolumeID(None)
-    view_node(scene, "vtkMRMLPlotViewNode", PLOT_VIEW).SetPlotChartNodeID(_id(result.chart))
+    show_chart(scene, result.chart)
     view_node(scene, "vtkMRMLTableViewNode", TABLE_VIEW).SetTableNodeID(_id(result.table))
     # Slicer fills a new plot or table view from the selection.
     for selection in nodes_of(scene, "vtkMRMLSelectionNode"):
         selection.SetActiveVolumeID(_id(result.volume))
-        selection.SetActivePlotChartID(_id(result.chart))
         selection.SetActiveTableID(_id(result.table))
     if result.volume and "lv" in result.models:
         _look_at(result)
+
+
+def show_chart(scene: slicer.vtkMRMLScene, chart: slicer.vtkMRMLPlotChartNode | None) -> None:
+    view_node(scene, "vtkMRMLPlotViewNode", PLOT_VIEW).SetPlotChartNodeID(_id(chart))
+    for selection in nodes_of(scene, "vtkMRMLSelectionNode"):
+        selection.SetActivePlotChartID(_id(chart))
+
+
+def shown_chart(scene: slicer.vtkMRMLScene) -> slicer.vtkMRMLPlotChartNode | None:
+    view = scene.GetSingletonNode(PLOT_VIEW, "vtkMRMLPlotViewNode")
+    return view and view.GetPlotChartNode()
 
 
 def hide_results(scene: slicer.vtkMRMLScene, *, but: Result | None = None) -> None:
@@ -53,8 +63,10 @@ def hide_results(scene: slicer.vtkMRMLScene, *, but: Result | None = None) -> No
         for class_name, shown, node in (
             ("vtkMRMLSliceCompositeNode", "BackgroundVolumeID", result.volume),
             ("vtkMRMLPlotViewNode", "PlotChartNodeID", result.chart),
+            ("vtkMRMLPlotViewNode", "PlotChartNodeID", result.strain_chart),
             ("vtkMRMLTableViewNode", "TableNodeID", result.table),
             ("vtkMRMLSelectionNode", "ActivePlotChartID", result.chart),
+            ("vtkMRMLSelectionNode", "ActivePlotChartID", result.strain_chart),
             ("vtkMRMLSelectionNode", "ActiveTableID", result.table),
         ):
             for view in nodes_of(scene, class_name):
@@ -64,9 +76,10 @@ def hide_results(scene: slicer.vtkMRMLScene, *, but: Result | None = None) -> No
 
 def shown_result(scene: slicer.vtkMRMLScene) -> Result | None:
     """The result whose chart is in the plot view."""
-    view = scene.GetSingletonNode(PLOT_VIEW, "vtkMRMLPlotViewNode")
-    chart = view and view.GetPlotChartNode()
-    return next((result for result in results_in(scene) if chart and result.chart is chart), None)
+    chart = shown_chart(scene)
+    return next(
+        (result for result in results_in(scene) if chart and chart in (result.chart, result.strain_chart)), None
+    )
 
 
 def _look_at(result: Result) -> None:

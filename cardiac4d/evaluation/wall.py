@@ -1,0 +1,85 @@
+"""Strain and wall thickness against the phantoms' formulae: `python -m cardiac4d.evaluation.wall` prints JSON."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cardiac4d.evaluation.echo_phantoms import random_phantom
+from cardiac4d.function.measure import measure
+from cardiac4d.function.segments import APEX
+from cardiac4d.heart import BeatingHeart
+from cardiac4d.phantom.cmr import cmr_phantom
+from cardiac4d.phantom.echo import EchoPhantom
+from cardiac4d.phantom.ventricles import Ventricles
+from cardiac4d.phantom.wall_truth import lengths_mm, thickness_mm
+from cardiac4d.radial.reconstruct import reconstruct
+
+SEEDS = range(100, 124)
+Truth = tuple[dict[str, float], np.ndarray]  # strains in percent by name; (2, 17) thicknesses at ED and ES
+
+
+def cmr_truth(ef_percent: float, heart_scale: float) -> Truth:
+    moments = Ventricles.squeezed(0), Ventricles.squeezed(ef_percent / 100)
+    before, after = map(lengths_mm, moments)
+    strains = {name: 100 * (after[name] / before[name] - 1) for name in before}
+    return strains, heart_scale * np.stack([thickness_mm(moment) for moment in moments])
+
+
+def echo_truth(phantom: EchoPhantom) -> Truth:
+    before, after = phantom.thickness_mm[[phantom.heart.ed_frame, phantom.heart.es_frame]]
+    strains = {"longitudinal": phantom.gls_percent, "circumferential": phantom.gcs_percent}
+    return strains | {"radial": 100 * (after / before - 1)}, np.array([[before], [after]]).repeat(APEX + 1, axis=1)
+
+
+def errors(heart: BeatingHeart, truth: Truth) -> dict[str, np.ndarray]:
+    """Of the strains, in points; of the thickness at ED and ES, in percent."""
+    measured, (strains, true_mm) = measure(heart), truth
+    assert measured.segments
+    off = 100 * (measured.segments.thickness_mm[[measured.ed_frame, measured.es_frame]] / true_mm - 1)
+    found = {name: measured.strains_percent[name][[measured.es_frame]] - true for name, true in strains.items()}
+    return found | {"segments at ED": off[0, :APEX], "segments at ES": off[1, :APEX], "apex": off[:, APEX]}
+
+
+def _trials() -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+    from cardiac4d.tetheart.tracker import Tracker
+
+    tracker = Tracker()
+    for seed in SEEDS:
+        ef_percent, scale, slice_mm, turn = np.random.default_rng(seed).uniform((20, 0.85, 7, 0), (70, 1.1, 10.5, 360))
+        adult = cmr_phantom(
+            frames=2,
+            slices=int(np.ceil(108 * scale / slice_mm)),
+            size=(128, 128),
+            slice_mm=slice_mm,
+            heart_scale=scale,
+            ef_percent=ef_percent,
+            turn_degrees=turn,
+            seed=seed,
+        )
+        truth = cmr_truth(ef_percent, scale)
+        yield "MRI, true meshes", errors(adult.heart, truth)
+        yield "MRI, from images", errors(tracker.reconstruct(replace(adult.sequence, keyframes_only=True)), truth)
+
+        fetus = random_phantom(seed, frames=2)
+        drawn = fetus.case(images=False, slices=range(0, 36, 6))
+        yield "echo, true meshes", errors(fetus.heart, echo_truth(fetus))
+        yield "echo, from six masks a frame", errors(reconstruct(drawn, {})[0], echo_truth(fetus))
+
+
+def main() -> None:
+    gathered: dict[str, list[float]] = {}
+    for trial, found in _trials():
+        for name, values in found.items():
+            gathered.setdefault(f"{trial}: {name}", []).extend(values[np.isfinite(values)])
+    figures = {
+        name: {"mean": np.mean(values), "rms": np.sqrt(np.mean(np.square(values))), "worst": max(values, key=abs)}
+        for name, values in gathered.items()
+        if values
+    }
+    print(json.dumps(figures, indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""What the volume curve says about time: the heart rate, and how fast the ventricle empties and fills."""
+
+import numpy as np
+
+LEAST_FRAMES = 12  # with fewer, one step is longer than the peak of a rate
+_LARGEST_JUMP = 1.2  # from the last frame back to the first, over the largest step between any others
+
+
+def spans_one_beat(volumes_ml: np.ndarray) -> bool:
+    """Whether a (frames,) curve falls once, rises once and returns to its start."""
+    fullness = (volumes_ml - volumes_ml.min()) / np.ptp(volumes_ml)
+    full = fullness[np.abs(fullness - 0.5) > 0.2] > 0.5
+    closes = abs(volumes_ml[-1] - volumes_ml[0]) <= _LARGEST_JUMP * np.abs(np.diff(volumes_ml)).max()
+    return bool(closes and np.count_nonzero(full != np.roll(full, 1)) == 2)
+
+
+def beat_of_frames_ms(volumes_ml: np.ndarray, times_ms: np.ndarray | None) -> float | None:
+    """The time that the frames fill, if that is one beat."""
+    if times_ms is None or len(times_ms) < LEAST_FRAMES or not spans_one_beat(volumes_ml):
+        return None
+    return float(np.diff(times_ms).mean() * len(times_ms))
+
+
+def peak_rates_ml_per_s(
+    volumes_ml: np.ndarray, times_ms: np.ndarray | None, ed_frame: int, es_frame: int
+) -> tuple[float | None, float | None]:
+    """The steepest fall between two frames from ED to ES, and the steepest rise from ES to ED; None if not seen."""
+    frames = len(volumes_ml)
+    if times_ms is None or frames < LEAST_FRAMES:
+        return None, None
+    rates = 1000 * np.diff(volumes_ml) / np.diff(times_ms)
+    ejecting = (np.arange(frames - 1) - ed_frame) % frames < (es_frame - ed_frame) % frames
+    # Frames that are not one whole beat show only the phase that lies between ED and ES.
+    whole = spans_one_beat(volumes_ml)
+    ejection = -rates[ejecting].min(initial=0) if whole or ed_frame < es_frame else 0
+    filling = rates[~ejecting].max(initial=0) if whole or es_frame < ed_frame else 0
+    return float(ejection) or None, float(filling) or None

@@ -1,0 +1,60 @@
+"""A result without the shifts between breath-holds. Images and meshes move together, so the outlines still fit."""
+
+import numpy as np
+import slicer
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkCommonMath import vtkMatrix4x4
+
+from cardiac4d.function.short_axis import axes_about
+from cardiac4d.scene.overlays import in_ras
+from cardiac4d.scene.result import Result
+from cardiac4d.slice_shifts import SliceShifts
+
+_ROLE = "Cardiac4D.alignment"
+_STEP_MM, _MARGIN_MM = 0.5, 50  # of the grid, along the stack
+_REACH_MM = 1000  # and across it
+
+
+def is_aligned(result: Result) -> bool:
+    transform = result.browser.GetNodeReference(_ROLE)
+    return bool(transform) and any(node.GetParentTransformNode() is transform for node in _moved(result))
+
+
+def set_aligned(result: Result, aligned: bool) -> None:
+    if not (shifts := result.summary.slice_shifts):
+        return
+    transform = result.browser.GetNodeReference(_ROLE)
+    if aligned and not transform:
+        scene = result.browser.GetScene()
+        transform = scene.AddNewNodeByClass("vtkMRMLGridTransformNode", f"{result.name} breath-hold alignment")
+        transform.SetAndObserveTransformFromParent(_shifting(SliceShifts.from_json(shifts)))
+        result.adopt(transform)
+        result.browser.SetNodeReferenceID(_ROLE, transform.GetID())
+    for node in _moved(result):
+        node.SetAndObserveTransformNodeID(transform.GetID() if aligned else None)
+
+
+def _moved(result: Result) -> list[slicer.vtkMRMLTransformableNode]:
+    return [node for node in (result.volume, *result.models.values()) if node]
+
+
+def _shifting(shifts: SliceShifts) -> slicer.vtkOrientedGridTransform:
+    """From the aligned heart to the acquired, in RAS."""
+    heights = np.arange(shifts.heights_mm.min() - _MARGIN_MM, shifts.heights_mm.max() + _MARGIN_MM, _STEP_MM)
+    on_axis = np.outer(heights, shifts.normal)
+    axes = axes_about(in_ras(shifts.normal))
+    grid = vtkImageData()
+    grid.SetDimensions(2, 2, len(heights))
+    grid.SetSpacing(2 * _REACH_MM, 2 * _REACH_MM, _STEP_MM)
+    grid.SetOrigin((-_REACH_MM, -_REACH_MM, heights[0]) @ axes)
+    grid.GetPointData().SetScalars(numpy_to_vtk(in_ras(on_axis - shifts.undo(on_axis)).repeat(4, axis=0), deep=True))
+    directions = np.eye(4)
+    directions[:3, :3] = axes.T
+    matrix = vtkMatrix4x4()
+    matrix.DeepCopy(directions.ravel())
+    transform = slicer.vtkOrientedGridTransform()
+    transform.SetGridDirectionMatrix(matrix)
+    transform.SetDisplacementGridData(grid)
+    transform.SetInterpolationModeToLinear()
+    return transform
