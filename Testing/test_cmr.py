@@ -52,7 +52,7 @@ def some_results(a_small_phantom, tmp_path_factory):
 
 def test_the_folder_holds_the_promised_files_and_no_others(some_results):
     assert {path.name for path in some_results.iterdir()} == {
-        *("measurements.json", "volumes.csv", "meshes", "labels.nii.gz"),
+        *("measurements.json", "volumes.csv", "strain.csv", "thickness.csv", "meshes", "labels.nii.gz"),
         *("report.html", "scene.mrb", "cardiac4d-manifest.json"),
     }
     meshes = {f"{key}_{frame:03d}.vtp" for key in ("lv", "myo", "rv") for frame in range(6)}
@@ -64,12 +64,11 @@ def test_the_folder_holds_the_promised_files_and_no_others(some_results):
 def test_the_measurements_have_the_promised_names(some_results):
     document = json.loads((some_results / "measurements.json").read_text())
     assert (document["format_version"], document["ed_frame"], document["es_frame"]) == (1, 0, 2)
-    assert -25 < document["lv"].pop("gls_percent") < -10
-    assert -40 < document["lv"].pop("gcs_percent") < -25
-    assert document["lv"] == pytest.approx(
-        {"edv_ml": 140, "esv_ml": 56, "sv_ml": 84, "ef_percent": 60, "mass_g": 123.9}
-    )
-    assert document["rv"] == pytest.approx({"edv_ml": 150, "esv_ml": 66, "sv_ml": 84, "ef_percent": 56})
+    assert -25 < document["lv"]["gls_percent"] < -10
+    assert -40 < document["lv"]["gcs_percent"] < -25
+    names = "edv_ml", "esv_ml", "sv_ml", "ef_percent"
+    assert [document["lv"][name] for name in (*names, "mass_g")] == pytest.approx([140, 56, 84, 60, 123.9])
+    assert [document["rv"][name] for name in names] == pytest.approx([150, 66, 84, 56])
     assert list(document["timings_s"]) == ["read", "load", "reconstruct", "measure", "write"]
     assert (document["device"], document["weights"]["name"]) == ("no device", "true heart")
     assert document["options"] == {"slices": 3, "refine": True}

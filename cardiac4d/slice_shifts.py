@@ -7,7 +7,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class SliceShifts:
-    """normal: (3,), LPS unit vector. heights_mm: (slices,), where each slice lies along it, in the input's order.
+    """normal: (3,), LPS unit vector. heights_mm: (slices,), where the slices through the ventricle lie along it.
 
     shifts_mm: (slices, 3), LPS: how far the heart in each slice lies from where the other slices put it.
     """

@@ -8,13 +8,13 @@ from cardiac4d.progress import Progress
 NEEDS = BASE | NETWORKS
 
 
-def run(folder: Path, progress: Progress, *, source: str) -> None:
+def run(folder: Path, progress: Progress, *, source: str, series: str | None = None) -> None:
     from cardiac4d.cmr import run_cmr
     from cardiac4d.handover import save_images
     from cardiac4d.io.cine import read_cine
 
     progress(0, "Reading the images")
-    sequence = read_cine(Path(source))
+    sequence = read_cine(Path(source), series)
     save_images(sequence, folder / IMAGES)
     progress(0.1, "Loading the network")
     from cardiac4d.tetheart.tracker import shared_tracker

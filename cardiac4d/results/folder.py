@@ -20,11 +20,9 @@ def results_folder(out: Path) -> Iterator[Path]:
     Results already in `out` wait in its `previous-results` meanwhile. They stay there if the block fails or the
     process is killed, so that they are neither lost nor taken for the new study's.
     """
-    for folder in (out, out / MESHES, out / MASKS, out / PREVIOUS):
-        if folder.is_file():
-            raise Refusal(f"{folder} is a file where the results need a folder; move it, or choose another folder.")
+    _need_folders([out, out / MESHES, out / MASKS, out / PREVIOUS])
     made = [folder for folder in (out, *out.parents) if not folder.exists()]
-    _set_results_aside(out)
+    set_results_aside(out)
     for left_by_a_kill in out.glob(f"{_STAGING_PREFIX}*"):
         shutil.rmtree(left_by_a_kill)
     staging = out / f"{_STAGING_PREFIX}{uuid.uuid4().hex[:8]}"
@@ -37,7 +35,8 @@ def results_folder(out: Path) -> Iterator[Path]:
         _remove_if_empty(made)
 
 
-def _set_results_aside(out: Path) -> None:
+def set_results_aside(out: Path) -> None:
+    """Move the results in `out`, if it has any, to its `previous-results`."""
     names, previous = own_files(out), out / PREVIOUS
     lookalikes = {path for pattern in RESULT_PATTERNS for path in out.glob(pattern)}
     _refuse_to_replace(lookalikes - {out / name for name in names})
@@ -56,6 +55,7 @@ def _publish(staging: Path, out: Path) -> None:
     # The manifest goes first, so that the next run knows the files of a move that was cut short.
     names = [MANIFEST, *reversed(_measurements_first(read_manifest(staging)))]
     _refuse_to_replace(out / name for name in names)
+    _need_folders({out / parent for name in names for parent in Path(name).parents})
     _move(names, staging, out)
     _delete_results(out / PREVIOUS)
 
@@ -63,6 +63,12 @@ def _publish(staging: Path, out: Path) -> None:
 def _measurements_first(names: Iterable[str]) -> list[str]:
     """measurements.json marks a result as whole, so it is the first file to leave and the last to arrive."""
     return sorted(names, key=lambda name: name != MEASUREMENTS)
+
+
+def _need_folders(paths: Iterable[Path]) -> None:
+    for path in sorted(paths):
+        if path.is_file():
+            raise Refusal(f"{path} is a file where the results need a folder; move it, or choose another folder.")
 
 
 def _refuse_to_replace(paths: Iterable[Path]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from cardiac4d.doubt import Doubt
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, RV_BORDER
 from cardiac4d.tetheart.solid import Solids
@@ -12,15 +13,16 @@ from cardiac4d.tetheart.solid import Solids
 _LARGEST_DISAGREEMENT = 0.15  # of the ventricle's largest volume
 
 
-def disagreements(surfaces: list[Surface], points: list[Tensor], contours: dict[int, Solids]) -> Iterator[str]:
+def disagreements(surfaces: list[Surface], points: list[Tensor], contours: dict[int, Solids]) -> Iterator[Doubt]:
     """Where a ventricle's moved mesh and the contours of that frame hold very different volumes."""
     frames = sorted(contours)
-    for name, structure, border in (("left", 0, ENDOCARDIUM), ("right", 2, RV_BORDER)):
+    for name, structure, border, keys in (("left", 0, ENDOCARDIUM, ["lv", "myo"]), ("right", 2, RV_BORDER, ["rv"])):
         triangles = surfaces[structure].triangles
         meshed = torch.stack([Surface(points[structure][frame], triangles).volume() for frame in frames])
         gaps = (meshed - torch.stack([contours[frame].volumes[border] for frame in frames])).abs() / meshed.max()
         if gaps.max() > _LARGEST_DISAGREEMENT:
-            yield (
+            yield Doubt(
                 f"The {name} ventricle's mesh and the images disagree by {gaps.max():.0%} of its volume in frame "
-                f"{frames[int(gaps.argmax())]}; check the outlines before using its figures."
+                f"{frames[int(gaps.argmax())]}; check the outlines before using its figures.",
+                keys,
             )

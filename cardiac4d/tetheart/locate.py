@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cardiac4d.errors import Refusal
-from cardiac4d.tetheart.networks.encoder import CLASSES, LV, MYO, RV, SliceEncoder
+from cardiac4d.tetheart.networks.encoder import BACKGROUND, CLASSES, LV, MYO, RV, SliceEncoder
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.slices import LEAST_SLICES, Slab
 from cardiac4d.tetheart.view import coarsen, level_planes, plane_points, sample_stack, transform, view_around
@@ -15,6 +15,8 @@ _SIZE_MULTIPLE = 16
 _LEAST_PIXELS = 4
 # How far from the LV's centre, in radii of its widest slice, its own slices and the RV may lie.
 _LV_RANGE, _RV_RANGE = 1.7, 3.2
+_LEAST_CERTAINTY = 0.84  # hearts in short axis give over 0.9; see docs/quality.md before changing the encoder
+_NO_HEART = "No heart was found in short axis on these slices: give a short-axis cine of both ventricles."
 
 
 def mid_ventricle(model: TetHeart, stack: Slab) -> slice:
@@ -43,7 +45,10 @@ def find_view(model: TetHeart, stack: Slab) -> Tensor:
     # In coarse pixels the stomach or an atrium can pass for a ventricle, so the encoder takes a closer look.
     size = model.config.picture_size
     pictures, planes = stack.pictures(rough_view, size)
-    left, right = _ventricles(model.encode(pictures, planes).scores[0].softmax(1))
+    probabilities = model.encode(pictures, planes).scores[0].softmax(1)
+    left, right = _ventricles(probabilities)
+    if _certainty(probabilities) < _LEAST_CERTAINTY:
+        raise Refusal(_NO_HEART)
     pictures_to_view = torch.diag(planes.new_tensor([2 / size, 2 / size, planes[1, 0, 2] - planes[0, 0, 2], 1]))
     pictures_to_view[:3, 3] = plane_points(planes[:1], size)[0, 0, 0]
     return view_around(left, right, rough_view @ pictures_to_view, base_first=True)
@@ -73,6 +78,11 @@ def _survey(locator: SliceEncoder, slab: Slab) -> tuple[Tensor, Tensor, Tensor]:
     return maps[:, :, :CLASSES].softmax(2), maps[:, :, CLASSES], overview_to_lps
 
 
+def _certainty(probabilities: Tensor) -> float:
+    """The mean probability of the likeliest part, over what is taken for heart in (slices, CLASSES, size, size)."""
+    return float(probabilities[:, [RV, MYO, LV]].amax(1)[probabilities[:, BACKGROUND] < 0.5].mean())
+
+
 def _ventricles(probabilities: Tensor) -> tuple[Tensor, Tensor]:
     """The LV with its wall, and the RV, as (slices, size, size), from (slices, CLASSES, size, size) probabilities.
 
@@ -86,5 +96,5 @@ def _ventricles(probabilities: Tensor) -> tuple[Tensor, Tensor]:
     distance = (pixels - pixels.flatten(0, 1)[agreement.argmax()]).norm(dim=-1)
     left, right = left * (distance < _LV_RANGE * radius), right * (distance < _RV_RANGE * radius)
     if (left.sum((1, 2)) >= _LEAST_PIXELS).sum() < LEAST_SLICES or right.sum() < _LEAST_PIXELS:
-        raise Refusal("No heart was found in short axis on these slices: give a short-axis cine of both ventricles.")
+        raise Refusal(_NO_HEART)
     return left, right

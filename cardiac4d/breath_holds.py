@@ -1,0 +1,77 @@
+"""Finding the shifts between breath-holds: a left ventricle is nearly straight, so a zigzag in it is the breathing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.geometry.rasterise import outlines
+from cardiac4d.heart import BeatingHeart
+from cardiac4d.sequence import ImageSequence
+from cardiac4d.slice_shifts import SliceShifts
+
+_LEAST_SLICES = 4
+_LEAST_AREA = 0.1  # of the largest section: smaller ones are the tip of the apex, or a sliver of the base
+_LEAST_SHIFT_MM = 1.0  # root mean square: any less may be the ventricle's own shape
+_FOLLOWED_MM = 8.0  # the meshes are smooth, and cut the corners of a larger shift
+
+
+def with_shifts(
+    heart: BeatingHeart, stack: ImageSequence, reconstruct: Callable[[ImageSequence], BeatingHeart]
+) -> BeatingHeart:
+    """The heart that was found in the stack, with its `slice_shifts`. It stays on the slices as acquired.
+
+    Where the shifts are large, it is found again in slices that have been put in line, and then shifted back.
+    """
+    shifts = find_shifts(heart, stack)
+    if shifts and np.linalg.norm(shifts.shifts_mm, axis=1).max() > _FOLLOWED_MM:
+        in_line, back = _in_line(stack, shifts)
+        heart = reconstruct(in_line)
+        meshes = {key: replace(mesh, points=back.undo(mesh.points)) for key, mesh in heart.meshes.items()}
+        heart = replace(heart, meshes=meshes)
+        shifts = find_shifts(heart, stack)
+    return replace(heart, slice_shifts=shifts)
+
+
+def _in_line(stack: ImageSequence, shifts: SliceShifts) -> tuple[ImageSequence, SliceShifts]:
+    """The stack with its pictures moved by whole pixels, which blurs nothing, and the moves."""
+    in_plane, (step, origin) = stack.index_to_lps[:3, :2], stack.index_to_lps[:3, 2:].T
+    places = origin + np.arange(stack.slices)[:, None] * step
+    pixels = np.rint((shifts.undo(places) - places) @ np.linalg.pinv(in_plane).T).astype(int)
+    voxels = np.stack([np.roll(stack.voxels[:, n], move, (2, 1)) for n, move in enumerate(pixels)], 1)
+    return replace(stack, voxels=voxels), SliceShifts(shifts.normal, places @ shifts.normal, pixels @ in_plane.T)
+
+
+def find_shifts(heart: BeatingHeart, stack: ImageSequence) -> SliceShifts | None:
+    """For the slices that cross the left ventricle; None where they are in line.
+
+    A drift that grows evenly from slice to slice cannot be told from a leaning ventricle, and is left in.
+    """
+    areas, moments = _sections(heart, stack)
+    slices = np.flatnonzero(areas > _LEAST_AREA * areas.max())
+    if len(slices) < _LEAST_SLICES:
+        return None
+    areas, centres = areas[slices], moments[slices] / areas[slices, None]
+    slope, offset = np.polyfit(slices, centres, 1, w=np.sqrt(areas))
+    across, down, step, origin = stack.index_to_lps[:3].T
+    shifts_mm = (centres - offset - slope * slices[:, None]) @ np.stack([across, down])
+    if np.average(np.square(shifts_mm).sum(1), weights=areas) < _LEAST_SHIFT_MM**2:
+        return None
+    normal = np.cross(across, down)
+    normal /= np.linalg.norm(normal)
+    return SliceShifts(normal, (origin + slices[:, None] * step) @ normal, shifts_mm)
+
+
+def _sections(heart: BeatingHeart, stack: ImageSequence) -> tuple[np.ndarray, np.ndarray]:
+    """The (slices,) areas and (slices, 2) first moments, in pixels, of the fullest LV together with its wall."""
+    cavity = heart.meshes["lv"]
+    frame = int(enclosed_volume(cavity.points, cavity.triangles).argmax())
+    areas, moments = np.zeros(stack.slices), np.zeros((stack.slices, 2))
+    for key in ("lv", "myo"):
+        plane, segments = outlines(heart.meshes[key], frame, stack.index_to_lps, stack.slices)
+        (x0, y0), (x1, y1) = segments.transpose(1, 2, 0)
+        triangles = (x0 * y1 - x1 * y0) / 2  # the shoelace formula
+        np.add.at(areas, plane, triangles)
+        np.add.at(moments, plane, triangles[:, None] * segments.sum(1) / 3)
+    return areas, moments
