@@ -15,16 +15,17 @@ from cardiac4d.sequence import ImageSequence
 _SPACING_RANGE_MM = (0.2, 50.0)
 
 
-def read_cine(path: Path, series: str | None = None) -> ImageSequence:
+def read_cine(path: Path, series: str | None = None, *, one_frame: bool = False) -> ImageSequence:
     """Read DICOM (a folder, zip, DICOMDIR or Enhanced file), an ACDC folder, NIfTI or NRRD, or raise a Refusal.
 
     series: the DICOM series to use, such as "7" or "7-16". By default, the short-axis stack is found.
+    one_frame: whether a stack that does not move will do.
     """
     if is_dicom(path):
-        return as_cine(open_exam(path).read(series))
+        return as_cine(open_exam(path, one_frame=one_frame).read(series), one_frame=one_frame)
     if series is not None:
         raise Refusal("Only DICOM has series to choose from: leave out --series.")
-    return as_cine(read_volumes(path, check_cine_size) or read_acdc(path))
+    return as_cine(read_volumes(path, check_cine_size) or read_acdc(path), one_frame=one_frame)
 
 
 def cine_candidates(path: Path) -> tuple[Candidate, ...]:
@@ -37,10 +38,14 @@ def is_dicom(path: Path) -> bool:
     return path.exists() and not (is_acdc(path) if path.is_dir() else is_volume_file(path))
 
 
-def as_cine(sequence: ImageSequence) -> ImageSequence:
+def as_cine(sequence: ImageSequence, *, one_frame: bool = False) -> ImageSequence:
+    if sequence.frames < 2 and not one_frame:
+        raise Refusal("The input has a single frame: give a cine, which shows the heart through its beat.")
     _check_grid(sequence)
     sequence = with_plain_voxels(replace(sequence, voxels=_narrowed(sequence.voxels)))
     _check_pictures(sequence.voxels)
+    if not one_frame and all(np.array_equal(sequence.voxels[0], frame) for frame in sequence.voxels[1:]):
+        raise Refusal("Every frame is the same picture: give a cine, which shows the heart through its beat.")
     return sequence
 
 
@@ -54,8 +59,6 @@ def _narrowed(voxels: np.ndarray) -> np.ndarray:
 
 
 def _check_grid(sequence: ImageSequence) -> None:
-    if sequence.frames < 2:
-        raise Refusal("The input has a single frame: give a cine, which shows the heart through its beat.")
     if sequence.slices < 2:
         raise Refusal("The input has a single slice: give the whole short-axis stack, from base to apex.")
     spacing = sequence.spacing_mm
@@ -78,5 +81,3 @@ def _check_pictures(voxels: np.ndarray) -> None:
     first, last = np.flatnonzero(~blank.all(0))[[0, -1]]  # blank slices at either end are only padding
     for frame, index in np.argwhere(blank[:, first : last + 1]):
         raise Refusal(f"Slice {first + index} is blank in frame {frame}: export the cine again, with every image.")
-    if all(np.array_equal(voxels[0], frame) for frame in voxels[1:]):
-        raise Refusal("Every frame is the same picture: give a cine, which shows the heart through its beat.")

@@ -12,7 +12,7 @@ MAX_CINE_VOXELS = 2**30
 MAX_FILES = 200_000
 MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_HEADER_BYTES = 256 * 2**20  # of one DICOM file
-MAX_DEFLATED_BYTES = 512 * 2**20  # of one DICOM file that is deflated whole, and so unpacked in memory
+MAX_DEFLATED_BYTES = 256 * 2**20  # of one DICOM file that is deflated whole, and so unpacked in memory
 
 SizeCheck = Callable[..., None]  # check_size or check_cine_size
 

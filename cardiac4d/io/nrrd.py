@@ -29,8 +29,12 @@ _HEADER_BYTES = 2**22
 
 def read_nrrd(path: Path, check: SizeCheck = check_size) -> ImageSequence:
     """Slices and frames stay in the file's order. A 3D file is one frame."""
+    import nrrd  # Slicer imports this module, and does not bundle pynrrd
+
     with decoding("The NRRD file is damaged or cut short: copy or export it again."):
-        header, header_bytes = _read_header(path)
+        with path.open("rb") as file:
+            start = io.BytesIO(file.read(_HEADER_BYTES))
+        header = nrrd.read_header(start)
         sizes = header["sizes"].tolist()
         if len(sizes) > 4 or any("color" in kind.lower() for kind in header.get("kinds", [])):
             raise Refusal("The NRRD file has several values in each voxel: give the grey magnitude images alone.")
@@ -44,21 +48,13 @@ def read_nrrd(path: Path, check: SizeCheck = check_size) -> ImageSequence:
         time_axes = [axis for axis in range(len(sizes)) if axis not in spatial]
         width = _voxel_bytes(header)
         check(math.prod(sizes[axis] for axis in time_axes), *np.take(sizes, spatial), bytes_per_voxel=width)
-        voxels = _read_voxels(path, header, header_bytes, math.prod(sizes) * width)
+        voxels = _read_voxels(path, header, start.tell(), math.prod(sizes) * width)
         voxels = voxels.transpose(*time_axes, *spatial[::-1]).reshape(-1, *np.take(voxels.shape, spatial[::-1]))
         index_to_lps = np.eye(4)
         index_to_lps[:3] = np.column_stack([*directions[spatial], header.get("space origin", np.zeros(3))[:3]])
         index_to_lps[:3] *= _lps_mm_per_unit(header)[:, None]
         times_ms = _times_ms(header, time_axes[0]) if time_axes else None
     return ImageSequence(voxels, index_to_lps, times_ms, "nrrd")
-
-
-def _read_header(path: Path) -> tuple[dict[str, Any], int]:
-    import nrrd
-
-    with path.open("rb") as file:
-        start = io.BytesIO(file.read(_HEADER_BYTES))
-    return nrrd.read_header(start), start.tell()
 
 
 def _voxel_bytes(header: dict[str, Any]) -> int:

@@ -6,22 +6,27 @@ from pathlib import Path
 import numpy as np
 
 from cardiac4d.errors import Refusal
+from cardiac4d.handover import SUFFIX, load_images
 from cardiac4d.io.limits import SizeCheck, check_size
 from cardiac4d.io.nifti import read_nifti
 from cardiac4d.io.nrrd import read_nrrd
+from cardiac4d.io.reading import decoding
 from cardiac4d.sequence import ImageSequence
 
 
 def is_volume_file(path: Path) -> bool:
-    return path.name.lower().endswith((".nii", ".nii.gz", ".nrrd", ".nhdr")) and not path.is_dir()
+    return path.name.lower().endswith((".nii", ".nii.gz", ".nrrd", ".nhdr", SUFFIX)) and not path.is_dir()
 
 
 def read_volumes(path: Path, check: SizeCheck = check_size) -> ImageSequence | None:
-    """A NIfTI or NRRD file, unchecked but for its size. None for a folder or another kind of file."""
+    """A NIfTI, NRRD or handed-over file, unchecked but for its size. None for a folder or another kind of file."""
     if not path.exists():
         raise Refusal(f"{path} does not exist: check the path.")
     if not is_volume_file(path):
         return None
+    if path.name.lower().endswith(SUFFIX):
+        with decoding("The images that Slicer handed over are damaged: run it again."):
+            return load_images(path)
     return (read_nrrd if path.suffix.lower() in (".nrrd", ".nhdr") else read_nifti)(path, check)
 
 

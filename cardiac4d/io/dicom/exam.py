@@ -57,22 +57,37 @@ class SeriesNote:
     reason: str
 
 
-def open_exam(source: Path | Iterable[Path]) -> "Exam":
-    """source: a folder, a zip, a DICOMDIR, an Enhanced MR file, or a list of files. Only headers are read."""
+def open_exam(source: Path | Iterable[Path], *, one_frame: bool = False) -> "Exam":
+    """source: a folder, a zip, a DICOMDIR, an Enhanced MR file, or a list of files. Only headers are read.
+
+    one_frame: whether a stack of single frames will do, where there is no cine stack.
+    """
     with decoding(_DAMAGED):
-        return Exam(survey(source))
+        return Exam(survey(source), one_frame)
 
 
 class Exam:
     """candidates: its cine stacks, the most like a short-axis cine first."""
 
-    def __init__(self, found: Survey) -> None:
+    def __init__(self, found: Survey, one_frame: bool) -> None:
         self._found = found
-        self._loops = sort_into_loops(found.images)
-        self._cines = [loop for loop, fault in self._loops if not fault]
-        self._stacks = stacks.find_stacks(self._cines)
+        self._sort(sort_into_loops(found.images))
+        if one_frame and not self.candidates:
+            stills = [
+                (loop, fault or SINGLE_FRAME if len(loop) > 1 else loop[0].protocol.unfit)
+                for loop, fault in self._loops
+            ]
+            self._sort(stills, least_frames=1)
+
+    def _sort(self, loops: list[tuple[Loop, str]], least_frames: int = 2) -> None:
+        self._loops, self._least_frames = loops, least_frames
+        self._stacks = self._stacks_in(loops)
         self._views = [stacks.normal_of(stack) for stack in self._stacks if stacks.planes_in(stack) == 1]
         self.candidates = self._ranked(self._stacks)
+
+    def _stacks_in(self, loops: list[tuple[Loop, str]]) -> list[Stack]:
+        found = stacks.find_stacks([loop for loop, fault in loops if not fault])
+        return [stack for stack in found if max(map(len, stack)) >= self._least_frames]
 
     def read(self, series: str | None = None) -> ImageSequence:
         """series: a candidate's choice, one series of the stack ("7"), or all the series to use ("7-12,15")."""
@@ -80,7 +95,9 @@ class Exam:
             plan = self._plan(series)
             sequence = read_stack(plan)
             rivals = self._rivals(plan) if series is None else []
-        count = self._found.damaged + self._found.locked
+        # Scanners save graphs as MR images with no position, in series of their own. Those cast no doubt.
+        kin = {_kind_of(loop[0].series) for loop in plan.loops.values()}
+        count = self._found.locked + sum(not one or _kind_of(one) in kin for one in self._found.damaged)
         unread = [Doubt(f"Files that are unreadable or have no position were left out: {count}.")] if count else []
         return replace(sequence, warnings=(*unread, *rivals, *sequence.warnings))
 
@@ -137,7 +154,7 @@ class Exam:
         if series.isdecimal() and (holding := [one for one in self.candidates if int(series) in one.series]):
             _check_one_study([candidate.loops for candidate in holding])
             return plan_stack(holding[0].loops, preferred=int(series))
-        found = stacks.find_stacks([loop for loop, fault in chosen if not fault])
+        found = self._stacks_in(chosen)
         _check_one_study(found)
         return plan_stack(_best(self._ranked(found), chosen).loops)
 
@@ -174,6 +191,11 @@ def _check_one_study(found: list[Stack]) -> None:
         raise Refusal(
             "The input holds cines of more than one patient or study: give only one, or a choice that `info` lists."
         )
+
+
+def _kind_of(series: Series) -> str:
+    """The same for all the series of one stack, though their descriptions may count the slices."""
+    return re.sub(r"\d", "", series.description)
 
 
 def _note(series: Series, reasons: Counter[str], slices: list[int]) -> SeriesNote:

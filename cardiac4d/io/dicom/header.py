@@ -3,11 +3,12 @@
 import io
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, MutableSequence
 from dataclasses import dataclass
 from typing import BinaryIO, cast
 
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.charset import default_encoding
 from pydicom.filereader import read_dataset
 from pydicom.tag import BaseTag, Tag
 
@@ -18,7 +19,7 @@ from cardiac4d.io.reading import decoding
 from cardiac4d.sequence import SourceImage
 
 _MR = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
-_FUNCTIONAL_GROUPS, _PIXEL_DATA = 0x52009229, 0x7FE00010
+_AFTER_SERIES, _FUNCTIONAL_GROUPS, _PIXEL_DATA = 0x00280000, 0x52009229, 0x7FE00010
 _READS, _READS_A_FRAME = 200_000, 2000  # an element takes up to three
 
 
@@ -35,38 +36,28 @@ class Header:
 
 
 def read_header(files: Files, place: Place, tags: list[BaseTag] | None = None) -> Header | None:
-    """None for a file that is not DICOM. tags: the only elements to keep, which saves time."""
+    """None for a DICOMDIR or a file that is not DICOM. tags: the only elements to keep, which saves time."""
     with files.open(*place) as file:
         if not (opened := body(file)):
             return None
         meta, stream = opened
+        if (stored_as := text(meta, Tag("MediaStorageSOPClassUID"))) == uid.MediaStorageDirectoryStorage:
+            return None
         syntax = uid.UID(text(meta, Tag("TransferSyntaxUID")) or uid.ImplicitVRLittleEndian)
-        metered = _Metered(stream)
-
-        def read_until(last: int, implicit: bool) -> Dataset:
-            little = syntax != uid.ExplicitVRBigEndian
-            return read_dataset(
-                cast(BinaryIO, metered),
-                implicit,
-                little,
-                stop_when=lambda tag, *_: int(tag) >= last,
-                specific_tags=tags,
-            )
-
-        dataset = read_until(_FUNCTIONAL_GROUPS, syntax == uid.ImplicitVRLittleEndian)
-        implicit = bool(dataset.original_encoding[0])  # as found, whatever the file says of itself
-        if syntax in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian):
-            syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+        reader = _Reader(stream, syntax, tags)
+        dataset = reader.until(_AFTER_SERIES)
+        sop_class = text(dataset, Tag("SOPClassUID")) or stored_as
+        if not (sop_class in _MR if sop_class else text(dataset, Tag("Modality")) == "MR"):
+            return Header(place, dataset, syntax, False, 0, None)
+        dataset = reader.until(_FUNCTIONAL_GROUPS)
         frames = int(text(dataset, Tag("NumberOfFrames")) or 1)
-        sop_class = text(dataset, Tag("SOPClassUID")) or text(meta, Tag("MediaStorageSOPClassUID"))
-        if is_mr := sop_class in _MR if sop_class else text(dataset, Tag("Modality")) == "MR":
-            check_pictures(frames, dataset.get("Rows") or 0, dataset.get("Columns") or 0)
-            metered.reads_left += _READS_A_FRAME * frames
-        dataset.update(read_until(_PIXEL_DATA, implicit))
+        check_pictures(frames, dataset.get("Rows") or 0, dataset.get("Columns") or 0)
+        reader.metered.reads_left += _READS_A_FRAME * frames
+        dataset = reader.until(_PIXEL_DATA)
         dataset.file_meta = FileMetaDataset(meta)
         at = stream.tell()
         has_pixels = stream.read(4) in (b"\xe0\x7f\x10\0", b"\x7f\xe0\0\x10")
-        return Header(place, dataset, syntax, is_mr, frames, at if has_pixels else None)
+        return Header(place, dataset, syntax, True, frames, at if has_pixels else None)
 
 
 def read_headers(sources: Iterable[SourceImage]) -> list[Dataset]:
@@ -103,6 +94,34 @@ def text(dataset: Dataset, tag: BaseTag) -> str:
     """A text element as stored, or "". pydicom's conversion is far slower, and logs the values that it dislikes."""
     element = dataset.get_item(tag, keep_deferred=True)
     return "" if element is None or not element.value else element.value.decode("latin-1").strip("\0 ")
+
+
+class _Reader:
+    """Reads a data set in parts, so that each can be checked before the next."""
+
+    def __init__(self, stream: BinaryIO, syntax: uid.UID, tags: list[BaseTag] | None) -> None:
+        self.metered, self._tags = _Metered(stream), tags
+        self._implicit, self._little = syntax == uid.ImplicitVRLittleEndian, syntax != uid.ExplicitVRBigEndian
+        self._characters: str | MutableSequence[str] = default_encoding
+        self._elements: dict = {}
+
+    def until(self, end: int) -> Dataset:
+        """Everything before that tag."""
+        part = read_dataset(
+            cast(BinaryIO, self.metered),
+            self._implicit,
+            self._little,
+            stop_when=lambda tag, *_: int(tag) >= end,
+            parent_encoding=self._characters,
+            specific_tags=self._tags,
+            at_top_level=not self._elements,  # where pydicom finds the true form of the VRs, which is often misstated
+        )
+        if not self._elements:
+            self._implicit, self._characters = bool(part.original_encoding[0]), part.original_character_set
+        self._elements.update(part.items())
+        dataset = Dataset(self._elements)
+        dataset.set_original_encoding(self._implicit, self._little, self._characters)
+        return dataset
 
 
 class _Metered:

@@ -39,6 +39,8 @@ def latest_scans(slices: list[list[Loop]]) -> tuple[dict[int, Loop], list[str]]:
 
 def match_phases(loops: dict[int, Loop]) -> tuple[dict[int, dict[int, Image]], list[str]]:
     """Each slice's images by frame, without the frames that it lacks. Heart rates may differ between slices."""
+    if all(len(loop) == 1 for loop in loops.values()):
+        return {index: {0: loop[0]} for index, loop in loops.items()}, []
     if not any(map(is_gated, loops.values())):
         _check_ungated(list(loops.values()))
         warning = "The images have no trigger times, so the frames were put in the order of their instance numbers."

@@ -31,7 +31,7 @@ def place_slices(stack: list[Loop], normal: np.ndarray) -> Placement:
     steps = grid_steps(heights)
     index = steps.round().astype(int)
     on_grid = np.abs(steps - index) < ON_GRID
-    whole = np.array([len(loop) > 1 for loop in stack])
+    whole = np.array([len(loop) for loop in stack]) >= min(2, max(map(len, stack)))
     kept = on_grid | (whole & ~np.isin(index, index[on_grid]))
     between = ~kept
     apart = kept & _far_from_the_rest(stack, index, kept)

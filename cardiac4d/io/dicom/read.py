@@ -30,7 +30,7 @@ class Plan:
 
 def plan_stack(stack: list[Loop], preferred: int | None = None) -> Plan:
     """preferred: the series to take where a slice was scanned twice."""
-    reference = _commonest_grid([loop[0] for loop in stack if len(loop) > 1])
+    reference = _commonest_grid([loop[0] for loop in stack])
     placement = place_slices(stack, reference.normal)
     check_cine_size(int(np.median([len(loop) for loop in stack])), len(placement.slices), *reference.shape)
     slices = [[loop for loop in loops if loop[0].series.number == preferred] or loops for loops in placement.slices]

@@ -28,8 +28,7 @@ def find_stacks(loops: list[Loop]) -> list[Stack]:
                 break
         else:
             stacks.append([loop])
-    found = [part for stacks in kinds.values() for stack in _with_tilted_slices(stacks) for part in _by_grid(stack)]
-    return [stack for stack in found if any(len(loop) > 1 for loop in stack)]
+    return [part for stacks in kinds.values() for stack in _with_tilted_slices(stacks) for part in _by_grid(stack)]
 
 
 def whole_series_in(stack: Stack) -> list[Stack]:

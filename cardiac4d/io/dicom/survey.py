@@ -17,13 +17,13 @@ class Survey:
     """images: each only once, however often its file was copied.
 
     others: how many files of each series are not MR images that can be used, by the series and the reason.
-    damaged: how many files could not be read, or do not place their pixels.
+    damaged: the series, where known, of each file that could not be read or does not place its pixels.
     locked: how many this user may not read.
     """
 
     images: list[Image] = field(default_factory=list)
     others: Counter[tuple[Series, str]] = field(default_factory=Counter)
-    damaged: int = 0
+    damaged: list[Series | None] = field(default_factory=list)
     locked: int = 0
 
 
@@ -55,10 +55,9 @@ def _survey(files: Files, places: list[Place]) -> Survey:
                 continue
             series = series_in(header)
             if not header.is_mr:
-                if not len(header.dataset) and Path(place[1] or place[0]).stem.upper() != "DICOMDIR":
+                if not len(header.dataset):
                     raise ValueError("cut short")
-                if series.uid or series.number:
-                    found.others[series, "not MR images, but a report, a screenshot or the like"] += 1
+                found.others[series, "not MR images, but a report, a screenshot or the like"] += 1
             elif header.dataset.SamplesPerPixel != 1 or "PALETTE" in header.dataset.PhotometricInterpretation:
                 found.others[series, "colour pictures"] += 1
             else:
@@ -71,8 +70,10 @@ def _survey(files: Files, places: list[Place]) -> Survey:
         except PermissionError:
             found.locked += 1
         except Exception:  # damaged bytes can raise nearly any error
-            found.damaged += 1
-            if series and series.uid:
+            if series and not (series.uid and series.number):
+                series = None
+            found.damaged.append(series)
+            if series:
                 found.others[series, "damaged, or without a position"] += 1
     found.images = list(images.values())
     return found
