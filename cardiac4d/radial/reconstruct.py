@@ -13,11 +13,13 @@ from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.ghd.fit import FrameFit, fill_angles, fit_frame, polish, to_heart
 from cardiac4d.radial.ghd.template import base_to_apex, unit
 from cardiac4d.radial.phases import with_phases
+from cardiac4d.radial.shared_line import axis_column
 from cardiac4d.results.timings import timed
 
 SAFE_GAP_DEGREES = 60  # between drawn slices: wider is warned of
 KEY_GAP_DEGREES = 90  # wider, and the frame is better tracked from others than fitted alone
 _MOST_TURN = np.cos(np.radians(60))  # of one frame's ventricle from the others'
+_MOST_OFF_CENTRE = 0.08  # of the pictures' width
 
 
 def reconstruct(
@@ -35,6 +37,7 @@ def reconstruct(
         )
     if case.frames < 2:
         raise Refusal("This study has a single frame; give one with at least end-diastole and end-systole.")
+    refuse_off_centre(case)
     grid, keys = case.grid, key_frames(case)
     if keys.sum() < 2:
         raise Refusal(
@@ -87,6 +90,16 @@ def key_frames(case: RadialCase) -> np.ndarray:
     named = [frame for frame in (case.ed_frame, case.es_frame) if frame is not None]
     keys[named] = touched[named]
     return keys if keys.sum() >= 2 else touched
+
+
+def refuse_off_centre(case: RadialCase) -> None:
+    """The meshes are built about the middle column, and would be wrong for slices that turn about another."""
+    column, columns = axis_column(case.images), case.grid.columns
+    if abs(column - columns // 2) > _MOST_OFF_CENTRE * columns:
+        raise Refusal(
+            f"These slices turn about column {column} of {columns}, and not the middle one; "
+            "crop the pictures and any masks so that it is in the middle."
+        )
 
 
 def _refuse_turned(fits: dict[int, FrameFit]) -> None:

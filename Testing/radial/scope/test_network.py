@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from cardiac4d.radial.scope.config import CONFIGS, Config
-from cardiac4d.radial.scope.consensus import agree, thicken_in_systole
+from cardiac4d.radial.scope.consensus import agree
 from cardiac4d.radial.scope.network import RadialAttention, ScopeNet
 from cardiac4d.radial.scope.windows import bounds, cut, paste
 
@@ -46,15 +46,3 @@ def test_neighbours_overrule_one_bad_slice_and_mark_it():
     found = torch.ones(1, 37, dtype=torch.bool)
     agreed, oddness = agree(layers, found, found)
     assert (agreed[0] - ventricle(30, 6)).abs().max() < 0.05 and oddness.argmax() == 9
-
-
-@pytest.mark.parametrize(
-    ("systole", "thickening"), [((32, 6.4), (40 / 32) ** 0.3), ((32, 11), 11 / 8), ((40, 8), 1)], ids=str
-)
-def test_only_a_wall_that_thickens_too_little_for_its_contraction_is_changed(systole, thickening):
-    layers = torch.stack([ventricle(40, 8), ventricle(*systole)])[:, None]
-    thicken_in_systole(layers, torch.ones(2, 1, dtype=torch.bool), torch.ones(2))
-    inner, outer = ((layers[:, 0] > 0.5).sum((2, 3)) / torch.pi).sqrt().T
-    at_ed, at_es = (outer - inner).tolist()
-    assert at_es / at_ed == pytest.approx(thickening, abs=0.04)
-    assert outer.tolist() == pytest.approx([40, systole[0]], abs=0.1)

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +12,10 @@ from cardiac4d.io.camus import read_camus
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.radial.case import CAVITY, WALL
 from cardiac4d.radial.scope.axis import find_axis
+from cardiac4d.radial.scope.networks import Networks
 from cardiac4d.radial.scope.propose import with_proposal
 from cardiac4d.radial.scope.segmenter import Proposal
+from cardiac4d.radial.scope.weights import load_weights, save_weights
 
 
 def speckle(shape, sigma):
@@ -42,6 +45,22 @@ def test_in_a_frame_a_stray_picture_is_left_empty_and_an_odd_one_is_doubted_most
     pictures[3], pictures[8] = speckle((127, 127), 1), np.roll(pictures[8], 14, axis=1)
     proposal = segmenter.frame(pictures)
     assert not proposal.masks[3].any() and set(np.argsort(-proposal.doubt)[:2]) == {3, 8}
+
+
+def test_slices_that_turn_about_another_column_are_outlined_alike_but_not_meshed(segmenter, case):
+    images, true = (np.pad(stack, ((0, 0), (0, 0), (0, 0), (0, 50))) for stack in (case.images, case.masks))
+    proposal = segmenter.study(images)
+    assert min(dice(proposal.masks[:, index] > 0, true[:, index] > 0) for index in range(case.slices)) > 90
+    with pytest.raises(Refusal, match="turn about column 63 of 177"):
+        with_proposal(replace(case, images=images, masks=true), proposal)
+
+
+def test_the_networks_are_loaded_again_only_when_their_files_change(tmp_path):
+    save_weights(*load_weights(), tmp_path)
+    first = Networks.load(tmp_path, "cpu")
+    assert Networks.load(tmp_path, "cpu") is first
+    os.utime(tmp_path / "scope.safetensors", (0, 0))
+    assert Networks.load(tmp_path, "cpu") is not first
 
 
 def test_the_shape_model_drops_a_slice_that_no_ventricle_passes_through(case):

@@ -6,11 +6,9 @@ the pictures, whose middle is the axis.
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 _SPREAD_SLICES, _PROMPTED_SPREAD_SLICES = 0.05, 0.022  # in half turns
 _SPREAD_FRAMES = 0.02  # in beats
-_THICKENING = 0.15  # FeEcho4D's wall grows as the ventricle's section to the power of minus this
 
 
 def agree(layers: Tensor, found: Tensor, prompted: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,33 +35,6 @@ def overlap(first: Tensor, second: Tensor) -> Tensor:
     """(...): soft Dice from 0 to 1 of (..., 2, rows, columns) layers, averaged over the two."""
     shared, *own = (torch.einsum("...hw,...hw", a, b) for a, b in ((first, second), (first, first), (second, second)))
     return (2 * shared / (own[0] + own[1]).clamp(min=1e-6)).mean(-1)
-
-
-def thicken_in_systole(layers: Tensor, found: Tensor, cell: Tensor) -> None:
-    """Move the inner borders until the wall thickens, as the ventricle shrinks, at least as much as FeEcho4D's does.
-
-    Where boxes fix the outer border, a wall of middling thickness in every frame lowers the ejection fraction. Without
-    boxes the inner border is the surer one, and this would raise it too far. A still ventricle is left as it is.
-    cell: the (2,) width and height of the layers' pixels, in any one unit.
-    """
-    frames = (found.float().mean(1) > 0.8).nonzero()[:, 0]
-    if len(frames) < 2:
-        return
-    sizes, thicknesses = [], []
-    for cavity, whole in (layers[frame].unbind(1) for frame in frames):
-        wall = whole - cavity
-        outline = torch.hypot(*torch.gradient(wall, spacing=cell.flip(0).tolist(), dim=(1, 2))).sum()
-        sizes.append(whole.sum() / whole.flatten(1).any(1).sum())
-        thicknesses.append(wall.sum() / outline)
-    size, thickness = (logs - logs.mean() for logs in (torch.stack(sizes).log(), torch.stack(thicknesses).log()))
-    lacking = (size @ thickness / (size @ size).clamp(min=1e-6) + _THICKENING).clamp(0, 0.5)
-    for frame, growth in zip(frames, (-lacking * size).exp(), strict=True):
-        blurred = functional.avg_pool2d(functional.avg_pool2d(layers[frame], 5, 1, 2), 5, 1, 2)
-        depth = blurred[:, 0] / blurred[:, 1].clamp(min=1e-3)
-        cavity, whole = layers[frame].unbind(1)
-        wall_share = (growth * (1 - cavity.sum() / whole.sum())).clamp(0, 1)
-        level = depth[whole > 0.5].quantile(wall_share)
-        cavity.copy_(whole * (0.5 + 2 * (depth - level)).clamp(0, 1))
 
 
 def _among_slices(layers: Tensor, weights: Tensor, spread: float, with_self: bool) -> tuple[Tensor, Tensor]:

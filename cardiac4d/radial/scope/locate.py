@@ -5,6 +5,7 @@ from torch import Tensor
 
 from cardiac4d.radial.scope.networks import Networks
 from cardiac4d.radial.scope.windows import grown, squares, union
+from cardiac4d.radial.shared_line import share_the_axis
 
 _CLOSE_VIEW = 1.6  # the side of the detector's second view, in lengths of the box
 _FIRST_LOOKS = 48  # pictures of a study that are seen whole
@@ -14,11 +15,12 @@ _SAME_AXIS = 0.3  # correlation
 
 
 def locate(
-    networks: Networks, images: Tensor, given: Tensor, scribbled: Tensor, aspect: float
+    networks: Networks, images: Tensor, given: Tensor, scribbled: Tensor, aspect: float, axis: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """For (frames, slices, rows, columns) images: which show the ventricle, the chance of that, and their boxes.
 
     given, scribbled: (frames, slices, 4), the user's boxes and the bounds of their scribbles; NaN where there are none.
+    axis: the column that the slices turn about.
     """
     shown = images.amax((2, 3)) > images.amin((2, 3))
     chances, boxes = torch.zeros(shown.shape), given.clone()
@@ -43,7 +45,7 @@ def locate(
     else:
         typical = chances.sum(1, keepdim=True) / shown.sum(1, keepdim=True).clamp(min=1)
         found = typical > torch.where(boxed, _BOXED, _IN_A_FRAME)
-        found &= (chances > least) | _share_the_axis(images, shown)
+        found &= (chances > least) | torch.from_numpy(share_the_axis(images.numpy(), axis) > _SAME_AXIS)
         boxes = _steadied(boxes, found & shown)
     boxes = torch.where(has_scribble[..., None], union(boxes, grown(scribbled, 1.25)), boxes)
     return shown & (found | has_scribble), chances, torch.where(boxed[..., None], given, boxes)
@@ -54,15 +56,6 @@ def _first_look(networks: Networks, images: Tensor, shown: Tensor, view: Tensor)
     frames, slices = places[torch.linspace(0, len(places) - 1, min(len(places), _FIRST_LOOKS)).long()].T
     chances, boxes = networks.detect(images[frames, slices], view.expand(len(frames), 4))
     return chances.mean(), boxes[chances >= chances.median()].median(0).values
-
-
-def _share_the_axis(images: Tensor, shown: Tensor) -> Tensor:
-    """(frames, slices). Every slice of a frame holds the same line of tissue, so a stray picture stands out."""
-    middle, half = images.shape[3] // 2, max(images.shape[3] // 100, 1)
-    lines = images[..., max(middle - half, 0) : middle + half + 1].float().mean(-1)
-    lines = lines - lines.mean(-1, keepdim=True)
-    others = (lines * shown[..., None]).sum(1, keepdim=True) - lines
-    return torch.cosine_similarity(lines, others, dim=-1) > _SAME_AXIS
 
 
 def _steadied(boxes: Tensor, found: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The two trained networks, run on windows of whole pictures."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -9,7 +10,7 @@ from cardiac4d.device import choose_device
 from cardiac4d.radial.scope.config import WALLS
 from cardiac4d.radial.scope.detector import SIZE, Detector, best_boxes
 from cardiac4d.radial.scope.network import CLASSES, ScopeNet
-from cardiac4d.radial.scope.weights import load_weights
+from cardiac4d.radial.scope.weights import change_times, load_weights
 from cardiac4d.radial.scope.windows import CONTEXT, box_prompt, cut, grown, log_aspect
 from cardiac4d.training.precision import mixed_precision
 
@@ -25,9 +26,10 @@ class Networks:
         for network in (scope, detector):
             network.eval().requires_grad_(False).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    @classmethod
-    def load(cls, weights: Path | None = None, device: str | None = None) -> "Networks":
-        return cls(*load_weights(weights), device)
+    @staticmethod
+    def load(weights: Path | None = None, device: str | None = None) -> "Networks":
+        """The last that were loaded are shared, until their files change."""
+        return _load(weights and weights.absolute(), device, change_times(weights))
 
     def detect(self, pictures: Tensor, views: Tensor) -> tuple[Tensor, Tensor]:
         """The (pictures,) chance of an upright left ventricle in each of (pictures, 4) square views, and its box."""
@@ -68,3 +70,8 @@ class Networks:
                 logits = self.scope(*(part.to(self.device) for part in inputs))[0]
             chances += logits.contiguous().softmax(1).cpu().flip(flips) / len(mirrors)
         return torch.stack([chances[:, 1], 1 - chances[:, 0]], 1)
+
+
+@lru_cache(maxsize=1)
+def _load(weights: Path | None, device: str | None, changed_ns: tuple[int, ...]) -> Networks:
+    return Networks(*load_weights(weights), device)

@@ -10,6 +10,7 @@ from cardiac4d.errors import Refusal
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
 from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.reconstruct import refuse_off_centre
 
 if TYPE_CHECKING:
     from cardiac4d.radial.scope.segmenter import Proposal
@@ -24,6 +25,7 @@ DOUBTFUL, _MANY = 0.2, 0.15  # a slice's doubt; a share of the slices
 
 def with_proposal(case: RadialCase, proposal: "Proposal") -> RadialCase:
     """The case with the network's masks in place of its own, ready for `reconstruct`, which fills in those left out."""
+    refuse_off_centre(case)
     grid, masks, kept = case.grid, proposal.masks, np.zeros_like(proposal.found)
     fits = {}
     for frame in np.flatnonzero(proposal.found.mean(axis=1) > 0.5):

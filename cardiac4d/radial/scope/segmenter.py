@@ -20,10 +20,12 @@ from torch import Tensor
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.case import CAVITY, WALL
 from cardiac4d.radial.scope.config import BOX_MARGIN
-from cardiac4d.radial.scope.consensus import agree, thicken_in_systole
+from cardiac4d.radial.scope.consensus import agree
 from cardiac4d.radial.scope.locate import locate
 from cardiac4d.radial.scope.networks import Networks
+from cardiac4d.radial.scope.thickness import thicken_in_systole
 from cardiac4d.radial.scope.windows import CONTEXT, bounds, grown, paste, union
+from cardiac4d.radial.shared_line import axis_column
 
 _CANVAS = (128, 112)  # rows and columns of the region on which a study's slices are compared
 _LEAST_AREA = 0.1  # of the box: a smaller outline is no ventricle
@@ -99,11 +101,12 @@ class Segmenter:
         scribbled = none if strokes is None else bounds(strokes, extent)
         boxed = given[..., 0].isfinite()
         progress(0, "Looking for the ventricle")
-        found, chances, current = locate(self.networks, pictures, given, scribbled, aspect)
+        axis = axis_column(images)
+        found, chances, current = locate(self.networks, pictures, given, scribbled, aspect, axis)
         if not found.any():
             return Proposal(np.zeros(images.shape, np.uint8), found.numpy(), np.ones(found.shape))
 
-        region = _region(grown(current[found], 1.12 * CONTEXT), *images.shape[1::2])
+        region = _region(grown(current[found], 1.12 * CONTEXT), images.shape[1], axis + 0.5)
         prompted = boxed | scribbled[..., 0].isfinite()
 
         def outline(trusted: Tensor, mirrors: tuple[bool, ...], start: float) -> Tensor:
@@ -151,11 +154,10 @@ def _agreed(layers: Tensor, found: Tensor, prompted: Tensor) -> tuple[Tensor, Te
     return agree(layers, found, prompted) if found.shape[1] > 1 else (layers, torch.zeros(found.shape))
 
 
-def _region(windows: Tensor, slices: int, columns: int) -> Tensor:
+def _region(windows: Tensor, slices: int, axis: float) -> Tensor:
     """The box round (windows, 4). For radial slices its middle is the axis, so that flipping it turns half a turn."""
     (left, top), (right, bottom) = windows[:, :2].amin(0).tolist(), windows[:, 2:].amax(0).tolist()
     if slices > 1:
-        axis = columns // 2 + 0.5
         half = max(axis - left, right - axis)
         left, right = axis - half, axis + half
     return torch.tensor([left, top, right, bottom])

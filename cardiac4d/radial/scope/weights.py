@@ -35,6 +35,11 @@ def describe_weights(folder: Path | None = None) -> dict[str, str]:
     return {"name": f"{_SCOPE} and {_DETECTOR}", "sha256": digest}
 
 
+def change_times(folder: Path | None = None) -> tuple[int, ...]:
+    """Of those of the files that exist, in nanoseconds."""
+    return tuple(path.stat().st_mtime_ns for path in _files(folder) if path.exists())
+
+
 def _files(folder: Path | None) -> tuple[Path, Path]:
     folder = folder or weights_path("scope").parent
     folder = folder.parent if folder.name in (_SCOPE, _DETECTOR) else folder
