@@ -2,9 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from cardiac4d.function.measure import measure
 from cardiac4d.heart import BeatingMesh
+from cardiac4d.io.vtp import write_vtp
 from cardiac4d.phantom.ventricles import Ventricles
 from cardiac4d.slice_shifts import SliceShifts
 
@@ -54,3 +57,15 @@ def test_shifts_between_breath_holds_change_neither_strain_nor_thickness(a_small
     assert raw.segments.thickness_mm != pytest.approx(true.segments.thickness_mm, rel=0.02, nan_ok=True)
     assert known.segments.thickness_mm == pytest.approx(true.segments.thickness_mm, rel=1e-3)
     assert known.gls_percent == pytest.approx(true.gls_percent, abs=0.01)
+
+
+def test_the_walls_files_give_each_vertex_its_segments_thickness_in_that_frame(a_small_echo, tmp_path):
+    heart, paths = a_small_echo.heart, [tmp_path / "ed.vtp", tmp_path / "es.vtp"]
+    write_vtp(heart.meshes["myo"], paths, measure(heart).segments.vertex_arrays(heart))
+    for path, true_mm in zip(paths, a_small_echo.thickness_mm, strict=True):
+        reader = vtkXMLPolyDataReader()
+        reader.SetFileName(str(path))
+        reader.Update()
+        arrays = reader.GetOutput().GetPointData()
+        assert set(vtk_to_numpy(arrays.GetArray("segment"))) == set(range(1, 18))
+        assert vtk_to_numpy(arrays.GetArray("thickness_mm")) == pytest.approx(true_mm, rel=0.01)

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from cardiac4d.scene.bundle import write_bundle
 from cardiac4d.scene.images import index_to_ras
 from cardiac4d.scene.models import model_points
 from cardiac4d.scene.nodes import nodes_of
-from cardiac4d.scene.result import add_result, results_in
+from cardiac4d.scene.result import SUMMARY, add_result, results_in
 from cardiac4d.scene.views import show_chart, show_result, shown_result
 from cardiac4d.slice_shifts import SliceShifts
 
@@ -107,7 +108,7 @@ def test_table_curves_and_colours_follow_a_new_end_diastole(any_result, a_study)
     assert shown_result(any_result.browser.GetScene()) == any_result
 
 
-def test_aligning_moves_meshes_and_images_as_the_engine_does(a_scene, a_study):
+def test_aligning_moves_the_meshes_as_the_engine_does_and_takes_them_off_the_images(a_scene, a_study):
     images, heart, measurements = a_study
     points = heart.meshes["lv"].points[0]
     heights = np.arange(11) * 10 + (points @ heart.long_axis).min()
@@ -118,9 +119,18 @@ def test_aligning_moves_meshes_and_images_as_the_engine_does(a_scene, a_study):
     transform = result.models["lv"].GetParentTransformNode()
     moved = [transform.GetTransformToParent().TransformPoint(point) for point in points * FLIP]
     assert moved * FLIP == pytest.approx(heart.aligned.meshes["lv"].points[0], abs=0.05)
-    assert is_aligned(result) and result.volume.GetParentTransformNode() is transform
+    assert is_aligned(result) and not result.models["rv"].GetDisplayNode().GetVisibility2D()
     set_aligned(result, False)
-    assert not is_aligned(result)
+    assert not is_aligned(result) and result.models["rv"].GetDisplayNode().GetVisibility2D()
+
+
+def test_a_result_from_the_first_release_shows_without_what_it_lacks(a_scene, a_result):
+    summary = {"ed_frame": 0, "es_frame": 2, "long_axis": [0, 0, 1], "warnings": ["Old."], "source": "", "device": ""}
+    a_result.browser.SetAttribute(SUMMARY, json.dumps(summary))
+    a_result.browser.RemoveNodeReferenceIDs("Cardiac4D.strains")
+    show_result(a_result)
+    assert shown_result(a_scene) == a_result
+    assert (a_result.summary.warnings, a_result.summary.wall_maps(), is_aligned(a_result)) == (["Old."], {}, False)
 
 
 def test_a_removed_result_leaves_no_data_behind(any_result):

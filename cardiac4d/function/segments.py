@@ -51,6 +51,12 @@ class Segments:
         centre_x, centre_y = (np.interp(z, cavity.heights, centre) for centre in np.nan_to_num(cavity.centres.T))
         return segment_at(cavity.level(z), np.arctan2(y - centre_y, x - centre_x))
 
+    def vertex_arrays(self, heart: BeatingHeart) -> dict[str, np.ndarray]:
+        """For the wall's mesh files: each vertex's segment, from 1, and that one's thickness; (frames, vertices)."""
+        segments = self.of_vertices(heart)
+        numbers = np.broadcast_to((segments + 1).astype(np.uint8), (heart.frames, len(segments)))
+        return {"segment": numbers, "thickness_mm": self.thickness_mm.astype(np.float32).take(segments, axis=1)}
+
 
 def segment_at(levels: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """The segment, from 0, at each of a `Cavity`'s levels and each angle in radians."""

@@ -1,6 +1,6 @@
 """Triangle meshes as VTK XML PolyData files, one a frame, in LPS millimetres."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,8 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
 from cardiac4d.heart import BeatingMesh
 
 
-def write_vtp(mesh: BeatingMesh, paths: Sequence[Path]) -> None:
-    """Write each frame of the mesh to its path."""
+def write_vtp(mesh: BeatingMesh, paths: Sequence[Path], arrays: Mapping[str, np.ndarray] | None = None) -> None:
+    """Write each frame of the mesh to its path. arrays: (frames, vertices) values, by name."""
     triangles = vtkCellArray()
     triangles.SetData(3, numpy_to_vtk(mesh.triangles.astype(np.int32).ravel(), deep=True))
     space = vtkStringArray()  # where Slicer looks for a model's coordinate system
@@ -27,10 +27,14 @@ def write_vtp(mesh: BeatingMesh, paths: Sequence[Path]) -> None:
     writer.SetInputData(surface)
     writer.SetCompressorTypeToNone()
     writer.WriteToOutputStringOn()  # Python writes the file, so that a full disk raises
-    for frame_points, path in zip(mesh.points, paths, strict=True):
+    for frame, (frame_points, path) in enumerate(zip(mesh.points, paths, strict=True)):
         points = vtkPoints()
         points.SetData(numpy_to_vtk(frame_points.astype(np.float32), deep=True))
         surface.SetPoints(points)
+        for name, values in (arrays or {}).items():
+            array = numpy_to_vtk(values[frame], deep=True)
+            array.SetName(name)
+            surface.GetPointData().AddArray(array)
         writer.Write()
         path.write_bytes(writer.GetOutputString().encode())
 

@@ -1,4 +1,7 @@
-"""A result without the shifts between breath-holds. Images and meshes move together, so the outlines still fit."""
+"""A result's meshes without the shifts between breath-holds. They then miss the images, so they show only in 3D.
+
+The images stay as they are: under such a transform, Slicer's sliders no longer reach all their slices.
+"""
 
 import numpy as np
 import slicer
@@ -18,7 +21,7 @@ _REACH_MM = 1000  # and across it
 
 def is_aligned(result: Result) -> bool:
     transform = result.browser.GetNodeReference(_ROLE)
-    return bool(transform) and any(node.GetParentTransformNode() is transform for node in _moved(result))
+    return bool(transform) and any(model.GetParentTransformNode() is transform for model in result.models.values())
 
 
 def set_aligned(result: Result, aligned: bool) -> None:
@@ -28,19 +31,16 @@ def set_aligned(result: Result, aligned: bool) -> None:
     if aligned and not transform:
         scene = result.browser.GetScene()
         transform = scene.AddNewNodeByClass("vtkMRMLGridTransformNode", f"{result.name} breath-hold alignment")
-        transform.SetAndObserveTransformFromParent(_shifting(SliceShifts.from_json(shifts)))
+        transform.SetAndObserveTransformToParent(_undoing(SliceShifts.from_json(shifts)))
         result.adopt(transform)
         result.browser.SetNodeReferenceID(_ROLE, transform.GetID())
-    for node in _moved(result):
-        node.SetAndObserveTransformNodeID(transform.GetID() if aligned else None)
+    for model in result.models.values():
+        model.SetAndObserveTransformNodeID(transform.GetID() if aligned else None)
+        model.GetDisplayNode().SetVisibility2D(not aligned)
 
 
-def _moved(result: Result) -> list[slicer.vtkMRMLTransformableNode]:
-    return [node for node in (result.volume, *result.models.values()) if node]
-
-
-def _shifting(shifts: SliceShifts) -> slicer.vtkOrientedGridTransform:
-    """From the aligned heart to the acquired, in RAS."""
+def _undoing(shifts: SliceShifts) -> slicer.vtkOrientedGridTransform:
+    """From the acquired heart to the aligned, in RAS."""
     heights = np.arange(shifts.heights_mm.min() - _MARGIN_MM, shifts.heights_mm.max() + _MARGIN_MM, _STEP_MM)
     on_axis = np.outer(heights, shifts.normal)
     axes = axes_about(in_ras(shifts.normal))
@@ -48,7 +48,7 @@ def _shifting(shifts: SliceShifts) -> slicer.vtkOrientedGridTransform:
     grid.SetDimensions(2, 2, len(heights))
     grid.SetSpacing(2 * _REACH_MM, 2 * _REACH_MM, _STEP_MM)
     grid.SetOrigin((-_REACH_MM, -_REACH_MM, heights[0]) @ axes)
-    grid.GetPointData().SetScalars(numpy_to_vtk(in_ras(on_axis - shifts.undo(on_axis)).repeat(4, axis=0), deep=True))
+    grid.GetPointData().SetScalars(numpy_to_vtk(in_ras(shifts.undo(on_axis) - on_axis).repeat(4, axis=0), deep=True))
     directions = np.eye(4)
     directions[:3, :3] = axes.T
     matrix = vtkMatrix4x4()

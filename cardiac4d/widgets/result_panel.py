@@ -1,9 +1,9 @@
-"""The result on show: which study it is, its warnings, playback, and its report and files."""
+"""The result on show: which study it is, its warnings, playback, its corrections, and its report and files."""
 
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
+import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -11,11 +11,15 @@ from vtkmodules.util.misc import calldata_type
 from vtkmodules.vtkCommonCore import VTK_OBJECT, vtkObject
 
 from cardiac4d.errors import Refusal
+from cardiac4d.function.choices import Choices
 from cardiac4d.results.layout import REPORT
 from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.layout import LAYOUT
 from cardiac4d.scene.result import Result, add_result, results_in
 from cardiac4d.scene.views import hide_results, show_result, shown_result, unclip_camera
+from cardiac4d.widgets.buttons import button, row
+from cardiac4d.widgets.choices_panel import ChoicesPanel
+from cardiac4d.widgets.display_panel import DisplayPanel
 from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
 from cardiac4d.widgets.worker_client import temporaryFolder
 
@@ -38,9 +42,9 @@ class ResultPanel(qt.QWidget):
 
     def add(self, name: str, source: str, analysis: Analysis) -> None:
         with slicer.util.RenderBlocker():
-            images, heart, measurements = analysis.images, analysis.heart, analysis.measurements
+            study = analysis.images, analysis.heart, analysis.measurements
             result = add_result(
-                slicer.mrmlScene, name, images, heart, measurements, source=source, device=analysis.device
+                slicer.mrmlScene, name, *study, source=source, device=analysis.device, edits=analysis.edits
             )
             self._analyses[result] = analysis
             self.showResult(result)
@@ -57,6 +61,13 @@ class ResultPanel(qt.QWidget):
         else:
             hide_results(slicer.mrmlScene)
         self._describe(result)
+
+    def choose(self, choices: Choices) -> None:
+        """Measure the result on show anew. A `Refusal` leaves it as it was."""
+        if result := self.result:
+            analysis = self._analyses[result] = self._analyses[result].with_choices(choices)
+            result.update(analysis.measurements, analysis.edits)
+            self._describe(result)
 
     def saveResults(self, parent: Path) -> None:
         if self.result is None:
@@ -77,6 +88,7 @@ class ResultPanel(qt.QWidget):
             result.remove()
 
     def cleanup(self) -> None:
+        self.displayPanel.setResult(None)
         for observer in self._observers:
             slicer.mrmlScene.RemoveObserver(observer)
         for result in [*self._analyses]:
@@ -86,30 +98,38 @@ class ResultPanel(qt.QWidget):
         self.resultBox = qt.QComboBox()
         self.resultBox.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
         self.resultBox.connect("activated(int)", self._onChosen)
-        self.removeButton = _button(_("Remove"), _("Remove this result from the scene."), self._remove)
+        self.removeButton = button(_("Remove"), _("Remove this result from the scene."), self._remove)
         self.sourceLabel, self.deviceLabel, self.filesLabel = plainLabel(), plainLabel(), plainLabel()
-        self.warningsLabel = plainLabel(WARNING)
+        self.warningsLabel, self.editsLabel = plainLabel(WARNING), plainLabel()
 
         self.playWidget = slicer.qMRMLSequenceBrowserPlayWidget()
         self.playWidget.RecordingControlsVisible = False
         self.seekWidget = slicer.qMRMLSequenceBrowserSeekWidget()
-        self.edButton = _button(_("End-diastole"), _("Stop at the frame where EDV is measured."), self._goToEd)
-        self.esButton = _button(_("End-systole"), _("Stop at the frame where ESV is measured."), self._goToEs)
-        self.reportButton = _button(_("Open report"), _("Open the report in the web browser."), self._openReport)
-        self.saveButton = _button(
+        self.edButton = button(_("End-diastole"), _("Stop at the frame where EDV is measured."), self._goToEd)
+        self.esButton = button(_("End-systole"), _("Stop at the frame where ESV is measured."), self._goToEs)
+        self.reportButton = button(_("Open report"), _("Open the report in the web browser."), self._openReport)
+        self.saveButton = button(
             _("Save results..."), _("Keep the measurements, meshes, labels, report and scene."), self._askWhereToSave
         )
+
+        self.displayPanel = DisplayPanel()
+        self.choicesPanel = ChoicesPanel(self.choose, self._currentFrame)
+        self.choicesSection = ctk.ctkCollapsibleGroupBox()
+        self.choicesSection.title, self.choicesSection.collapsed = _("Change the frames, height or weight"), True
+        qt.QVBoxLayout(self.choicesSection).addWidget(self.choicesPanel)
 
         self.details = qt.QWidget()
         details = qt.QVBoxLayout(self.details)
         details.setContentsMargins(0, 0, 0, 0)
         for widget in (self.warningsLabel, self.sourceLabel, self.deviceLabel, self.playWidget, self.seekWidget):
             details.addWidget(widget)
-        details.addLayout(_row(self.edButton, self.esButton))
-        details.addLayout(_row(self.reportButton, self.saveButton))
+        details.addLayout(row(self.edButton, self.esButton))
+        for widget in (self.displayPanel, self.choicesSection, self.editsLabel):
+            details.addWidget(widget)
+        details.addLayout(row(self.reportButton, self.saveButton))
         details.addWidget(self.filesLabel)
 
-        choice = _row(qt.QLabel(_("Result:")), self.resultBox, self.removeButton)
+        choice = row(qt.QLabel(_("Result:")), self.resultBox, self.removeButton)
         choice.setStretch(1, 1)
         layout = qt.QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -129,14 +149,18 @@ class ResultPanel(qt.QWidget):
         self.details.visible = self.removeButton.enabled = result is not None
         for widget in (self.playWidget, self.seekWidget):
             widget.setMRMLSequenceBrowserNode(result and result.browser)
+        analysis = self._analyses.get(result) if result else None
+        self.displayPanel.setResult(result)
+        self.choicesPanel.setMeasurements(analysis and analysis.measurements)
         if result is None:
             return
         summary = result.summary
-        setMessage(self.warningsLabel, "\n\n".join(summary.warnings))
+        setMessage(self.warningsLabel, "\n\n".join(f"{n}. {warning}" for n, warning in enumerate(summary.warnings, 1)))
+        setMessage(self.editsLabel, "\n".join(summary.edits))
         setMessage(self.sourceLabel, summary.source and _("From {source}").format(source=summary.source))
         setMessage(self.deviceLabel, summary.device and _("Device: {device}").format(device=summary.device))
-        hasFiles = result in self._analyses
-        self.reportButton.enabled = self.saveButton.enabled = hasFiles
+        hasFiles = analysis is not None
+        self.reportButton.enabled = self.saveButton.enabled = self.choicesSection.visible = hasFiles
         noFiles = _("A scene does not hold the report and the results folder; run the study again to make them.")
         setMessage(self.filesLabel, None if hasFiles else noFiles)
 
@@ -167,6 +191,9 @@ class ResultPanel(qt.QWidget):
         if slicer.util.confirmOkCancelDisplay(_("Remove this result? What is not saved is lost.")):
             self.removeResult()
 
+    def _currentFrame(self) -> int:
+        return self.result.browser.GetSelectedItemNumber() if self.result else 0
+
     def _goToEd(self) -> None:
         if self.result:
             self.result.stop_at(self.result.summary.ed_frame)
@@ -188,17 +215,3 @@ class ResultPanel(qt.QWidget):
     def _askWhereToSave(self) -> None:
         if parent := qt.QFileDialog.getExistingDirectory(self, _("Choose where to make the results folder")):
             self.saveResults(Path(parent))
-
-
-def _button(text: str, toolTip: str, action: Callable[[], None]) -> qt.QPushButton:
-    button = qt.QPushButton(text)
-    button.toolTip = toolTip
-    button.clicked.connect(lambda: action())
-    return button
-
-
-def _row(*widgets: qt.QWidget) -> qt.QHBoxLayout:
-    row = qt.QHBoxLayout()
-    for widget in widgets:
-        row.addWidget(widget)
-    return row

@@ -1,0 +1,40 @@
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cardiac4d.doubt import Doubt
+from cardiac4d.function.measure import measure
+from cardiac4d.handover import save_images
+from cardiac4d.jobs import IMAGES, RESULTS
+from cardiac4d.phantom.cmr import cmr_phantom
+from cardiac4d.results.folder import results_folder
+from cardiac4d.results.provenance import Provenance
+from cardiac4d.results.write import write_results
+from cardiac4d.slice_shifts import SliceShifts
+
+SCRIPT = Path(__file__).parent / "inside" / "result_panel.py"
+STEPS = re.findall(r"^def step_(\w+)", SCRIPT.read_text(encoding="utf-8"), re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def failures(run_in_slicer, tmp_path_factory):
+    """The panel is given a finished job of the phantom's true meshes, so that every number is known."""
+    folder, phantom = tmp_path_factory.mktemp("panel"), cmr_phantom(size=(56, 64), pixel_mm=3.0)
+    axis = phantom.heart.long_axis
+    heights = np.arange(11) * 10 + (phantom.heart.meshes["lv"].points[0] @ axis).min()
+    shifts = SliceShifts(axis, heights, np.outer(np.arange(11) == 4, 3 * np.cross(axis, (0, 0, 1))))
+    heart = replace(phantom.heart, from_short_axis=True, slice_shifts=shifts, warnings=(Doubt("A doubt.", ["rv"]),))
+    with results_folder(folder / "job" / RESULTS) as results:
+        measurements = measure(heart, header_size=(None, 80), beat_ms=900)
+        write_results(results, phantom.sequence, heart, measurements, Provenance("TetHeart", "CPU", {}, {}), {})
+    save_images(phantom.sequence, folder / "job" / IMAGES)
+    return run_in_slicer(SCRIPT.name, folder)
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_in_the_application(failures, step):
+    if failure := failures[f"step_{step}"]:
+        pytest.fail(failure, pytrace=False)
