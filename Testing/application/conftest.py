@@ -31,6 +31,7 @@ def run_in_slicer():
         if sys.platform == "linux" and "DISPLAY" not in os.environ:
             command = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24", *command]
         environment = {"CARDIAC4D_PYTHON": sys.executable, **os.environ, "CARDIAC4D_TEST_FOLDER": str(folder)}
+        environment["XDG_CONFIG_HOME"] = str(folder / "settings")  # or runs at one time would share their settings
         process = subprocess.run(command, env=environment, cwd=folder, capture_output=True, timeout=1200)
         assert process.returncode == 0, (process.stdout + process.stderr).decode(errors="replace")
         return json.loads((folder / "report.json").read_bytes())

@@ -24,6 +24,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument(
         "--echo-network", action="store_true", help="score SCOPE-Net on labelled radial cases or 3D echo volumes"
     )
+    parser.add_argument("--live", action="store_true", help="score the live path under tilts, breaths and the like")
     add_tracking(parser)
     add_polish(parser)
     add_device(parser)
@@ -55,22 +56,26 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _score_cmr(arguments: argparse.Namespace) -> dict:
+    from cardiac4d.cmr import find_heart
     from cardiac4d.evaluation.keyframes import score_keyframes
+    from cardiac4d.evaluation.live_accuracy import score_rooms
     from cardiac4d.evaluation.sunnybrook import find_cines, score_cine
     from cardiac4d.tetheart.tracker import Tracker
     from cardiac4d.tetheart.training.layouts import find_studies
 
-    if studies := find_cines(arguments.data):
+    if not arguments.live and (studies := find_cines(arguments.data)):
         score = score_cine
     else:
         score, studies = score_keyframes, find_studies(arguments.data, "all" if arguments.all else "validation")
     tracker = Tracker(arguments.weights, arguments.device)
     figures = {}
     with terminal_progress() as progress:
+        if arguments.live:
+            return score_rooms(studies, tracker, progress)
         for done, study in enumerate(studies):
             progress(done / len(studies), "Evaluating")
             figures[study.name] = score(
-                study, lambda cine: tracker.reconstruct(cine, arguments.slices, arguments.refine)
+                study, lambda cine: find_heart(tracker, cine, arguments.slices, arguments.refine)
             )
     means = {name: fmean(study[name] for study in figures.values()) for name in figures[studies[0].name]}
     return {"studies": figures, "count": len(figures), "mean": means}

@@ -1,6 +1,7 @@
 """`cardiac4d train`: either method's weights from labelled studies."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from cardiac4d.cli.options import add_device, add_out
@@ -28,6 +29,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     echo = parser.add_argument_group("echo")
     echo.add_argument("--echo-network", action="store_true", help="train SCOPE-Net and its detector, not TetHeart")
     echo.add_argument("--fine-tune", action="store_true", help="start from the shipped weights, and train gently")
+    echo.add_argument(
+        "--without", action="append", default=[], choices=scope.PARTS, help="leave a part out, for an ablation"
+    )
     for stage, steps in scope.STEPS.items():
         echo.add_argument(f"--{stage}-steps", type=int, default=steps, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0)
@@ -38,6 +42,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.fine_tune and not (arguments.echo_network and arguments.config == "compact"):
         raise Refusal("Only the compact echo network can be fine-tuned: add --echo-network, and leave --config out.")
+    if arguments.without and (arguments.fine_tune or not arguments.echo_network):
+        raise Refusal("An ablation trains SCOPE-Net from the start: add --echo-network, and leave --fine-tune out.")
     (_train_echo if arguments.echo_network else _train_cmr)(arguments)
 
 
@@ -56,7 +62,10 @@ def _train_echo(arguments: argparse.Namespace) -> None:
         network, detector = (
             load_weights()
             if arguments.fine_tune
-            else (ScopeNet(scope.CONFIGS[arguments.config]), pretrained_detector())
+            else (
+                ScopeNet(replace(scope.CONFIGS[arguments.config], without=tuple(arguments.without))),
+                pretrained_detector(),
+            )
         )
         train(
             network.to(device),

@@ -10,7 +10,6 @@ CASE = "case"  # a radial case that has just been cut
 
 # What `NEEDS` is made of: the name on PyPI of each module that a job imports. An annotator need not install torch.
 BASE = {
-    "jinja2": "jinja2",
     "nibabel": "nibabel",
     "nrrd": "pynrrd",
     "numpy": "numpy",

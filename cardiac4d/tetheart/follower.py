@@ -1,46 +1,134 @@
 """Moving a heart that was built from a stack with each frame of a live scan."""
 
+from dataclasses import dataclass
+from functools import lru_cache
+
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional
 
+from cardiac4d.geometry.surface import Surface
 from cardiac4d.sequence import ImageSequence
 from cardiac4d.tetheart.live_slices import LiveSlice, picture_of
-from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM
-from cardiac4d.tetheart.refine import refine_cycle
-from cardiac4d.tetheart.slices import middle_slices
+from cardiac4d.tetheart.networks.encoder import EPICARDIUM, LV, MYO
+from cardiac4d.tetheart.networks.model import Encoded
+from cardiac4d.tetheart.slices import Slab, middle_slices
 from cardiac4d.tetheart.tracker import Tracker
+from cardiac4d.tetheart.view import level_planes, plane_normals, plane_points, tipped_plane
+
+_PLACES_REMEMBERED = 8
+_PLACE_STEPS = (0.02, 0.04, 0.04)  # of a plane's height and its normal's x and y: about 1.5 mm and 2 degrees
+# A slice shows the LV if it is about where the stack has it, give or take a deep breath, and of about that size.
+_FARTHEST_LV = 0.3  # view units
+_LV_AREAS = (0.25, 1.8)  # of its area at end-diastole
+_LEAST_WALL = 0.12  # likewise
+_SWAY = 0.04  # view units: about how far the beat itself moves the LV in a slice
+_BREATH_SHARE = 0.7
+_SLIGHT_BEAT = 0.03  # of the LV's volume: a slice that changes it by less says little about how far systole has got
+_DEEPEST_SYSTOLE = 1.2
+
+
+@dataclass(frozen=True)
+class _Shortfall:
+    """What slices at one place miss of the cine's end-systole.
+
+    moves: each mesh's (vertices, 3), in view space. ejected: the LV's loss of volume that the slices do show.
+    """
+
+    moves: list[Tensor]
+    ejected: Tensor
 
 
 class Follower:
-    """heart: one frame, at end-diastole."""
+    """heart: one frame, at end-diastole.
+
+    A few slices cannot show that the apex beats harder than the base. A whole cine does, so what the same slices would
+    have missed of its systole is added, in step with the contraction that they show.
+    """
 
     def __init__(self, tracker: Tracker, stack: ImageSequence) -> None:
         """stack: a cine, or one frame at end-diastole."""
-        self._model = tracker.model
+        self._model, self._size = tracker.model, tracker.model.config.picture_size
+        self._shortfall_at = lru_cache(_PLACES_REMEMBERED)(self._find_shortfall)
         tracker.on_device(lambda: self._prepare(tracker, stack))
 
     def _prepare(self, tracker: Tracker, stack: ImageSequence) -> None:
-        self._reference = reference = tracker.build(stack, middle_slices(stack, None))
-        surfaces = reference.cage.surfaces
-        at_rest = [surface.points[None] for surface in surfaces]
-        refined = refine_cycle(surfaces, at_rest, {0: reference.contours}, 0)
-        self._corrections = [(after - before)[0] for after, before in zip(refined, at_rest, strict=True)]
-        self.heart = reference.heart(refined)
+        everything = middle_slices(stack, None)
+        self._reference = reference = tracker.build(stack, everything)
+        cycle, _ = tracker.follow(stack, everything, reference)
+        self._diastole = [points[reference.frame] for points in cycle]
+        self.heart = reference.heart([points[None] for points in self._diastole])
+        self._full = self._lv_volume(self._diastole[0])
+        es_frame = int(torch.stack([self._lv_volume(points) for points in cycle[0]]).argmin())
+        self._systole = None if es_frame == reference.frame else [points[es_frame] for points in cycle]
+        self._es_stack = Slab.of(stack, [es_frame], everything, tracker.device)
+        self._as_at_systole(level_planes(self._full.new_zeros(1)))  # the first pass of a size is slow
 
     @torch.inference_mode()
     def move(self, slices: list[LiveSlice]) -> dict[str, np.ndarray] | None:
         """Each mesh's (vertices, 3) points in LPS millimetres; None where no slice shows the left ventricle."""
-        model, reference = self._model, self._reference
-        views = [
-            view for live in slices if (view := picture_of(live, reference.view_to_lps, model.config.picture_size))
-        ]
+        views = [view for live in slices if (view := picture_of(live, self._reference.view_to_lps, self._size))]
         if not views:
             return None
         pictures, planes = (torch.stack(parts) for parts in zip(*views, strict=True))
-        encoded = model.encode(pictures[None], planes)
-        sight = model.see(reference.queries, encoded, model.neighbourhood(encoded))
-        if not (sight.distances[0, [ENDOCARDIUM, EPICARDIUM]] < 0).flatten(1).any(1).all():
+        points = self._moved(pictures, planes)
+        if points is None:
             return None
-        points = reference.cage.carry(model.motion(reference.cage, reference.sight, sight))
-        points = [part[0] + correction for part, correction in zip(points, self._corrections, strict=True)]
-        return {key: part.numpy() for key, part in reference.in_patient_space(points).items()}
+        if shortfall := self._shortfall_at(_places(planes)):
+            ejected = self._full - self._lv_volume(points[0])
+            share = ejected * shortfall.ejected / (shortfall.ejected**2 + (_SLIGHT_BEAT * self._full) ** 2)
+            share = share.clamp(0, _DEEPEST_SYSTOLE)
+            points = [part + share * moves for part, moves in zip(points, shortfall.moves, strict=True)]
+        return {key: part.numpy() for key, part in self._reference.in_patient_space(points).items()}
+
+    def _moved(self, pictures: Tensor, planes: Tensor) -> list[Tensor] | None:
+        """Each mesh's (vertices, 3) points in view space, from (slices, size, size) pictures."""
+        model, reference = self._model, self._reference
+        encoded = model.encode(pictures[None], planes)
+        shown, shifts = self._find_the_lv(encoded)
+        if not shown.any():
+            return None
+        # A breath moves the whole heart, so the slices are laid back on it. The beat's own sway is left to the network.
+        shift = shifts[shown].mean(0)
+        breath = shift * _BREATH_SHARE * (shift.norm() / _SWAY - 0.5).clamp(0, 1)
+        laid_back = planes[shown] - functional.pad(breath[None], (0, 0, 0, 2))
+        slices = Encoded(encoded.scores[:, shown], encoded.features[:, shown], laid_back)
+        displacement = model.motion(reference.rest, model.see(reference.queries, slices, model.neighbourhood(slices)))
+        parts = zip(reference.cage.carry(displacement + breath), reference.cage.surfaces, self._diastole, strict=True)
+        return [moved[0] - built.points + refined for moved, built, refined in parts]
+
+    def _find_the_lv(self, slices: Encoded) -> tuple[Tensor, Tensor]:
+        """(slices,): which show it; and (slices, 3): how far it lies from where the stack has it."""
+        shares = functional.avg_pool2d(slices.scores[0], 3).softmax(1)
+        places = plane_points(slices.planes, shares.shape[-1])
+        found, wall = shares[:, MYO] + shares[:, LV], shares[:, MYO].sum((1, 2))
+        expected = (self._reference.contours.border_at(EPICARDIUM, places) < 0).float()
+        area, expected_area = found.sum((1, 2)), expected.sum((1, 2))
+        weights = found / area[:, None, None] - expected / expected_area[:, None, None]
+        shifts = (weights[..., None] * places).sum((1, 2))
+        sized = (area > _LV_AREAS[0] * expected_area) & (area < _LV_AREAS[1] * expected_area)
+        return sized & (wall > _LEAST_WALL * expected_area) & (shifts.norm(dim=1) < _FARTHEST_LV), shifts
+
+    def _as_at_systole(self, planes: Tensor) -> list[Tensor] | None:
+        return self._moved(self._es_stack.cut(self._reference.view_to_lps, planes, self._size)[0], planes)
+
+    def _find_shortfall(self, places: tuple[tuple[int, ...], ...]) -> _Shortfall | None:
+        if self._systole is None:
+            return None
+        heights, tips = (self._full.new_tensor(places) * self._full.new_tensor(_PLACE_STEPS)).split([1, 2], 1)
+        normals = torch.cat([tips, (1 - tips.square().sum(1, keepdim=True)).sqrt()], 1)
+        points = self._as_at_systole(torch.stack(list(map(tipped_plane, heights, normals))))
+        if points is None:
+            return None
+        moves = [whole - part for whole, part in zip(self._systole, points, strict=True)]
+        return _Shortfall(moves, self._full - self._lv_volume(points[0]))
+
+    def _lv_volume(self, points: Tensor) -> Tensor:
+        return Surface(points, self._reference.cage.surfaces[0].triangles).volume()
+
+
+def _places(planes: Tensor) -> tuple[tuple[int, ...], ...]:
+    """(slices, 3, 3) planes, rounded so that a slice that hardly moves stays at one place."""
+    steps = torch.cat([planes[:, 0, 2:], plane_normals(planes)[:, :2]], 1) / planes.new_tensor(_PLACE_STEPS)
+    return tuple(sorted(map(tuple, steps.round().int().tolist())))

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cardiac4d.tetheart.slices import HEIGHT_LIMIT, without_aliasing
-from cardiac4d.tetheart.view import plane_points, sample_stack, transform
+from cardiac4d.tetheart.slices import HEIGHT_LIMIT, Slab
+from cardiac4d.tetheart.view import tipped_plane
 
 STEEPEST_DEGREES = 45  # from the short axis; the networks were trained to 30
 
@@ -32,20 +32,15 @@ def picture_of(live: LiveSlice, view_to_lps: Tensor, size: int) -> tuple[Tensor,
     plane = _plane(view_to_lps.inverse() @ index_to_lps)
     if plane is None:
         return None
-    voxels, index_to_lps = without_aliasing((pixels - pixels.min())[None, None], index_to_lps, view_to_lps, size)
-    indices = transform(index_to_lps.inverse() @ view_to_lps, plane_points(plane[None], size))
-    indices[..., 2] = 0
-    return sample_stack(voxels, indices)[0, 0], plane
+    return Slab((pixels - pixels.min())[None, None], index_to_lps).cut(view_to_lps, plane[None], size)[0, 0], plane
 
 
 def _plane(index_to_view: Tensor) -> Tensor | None:
-    """The level plane, tipped by the least turn that lays it on the slice: how the scanner turns it does not matter."""
+    """It depends on where the slice lies, and not on how the scanner turns or flips its pixels."""
     normal = index_to_view[:3, 2] / index_to_view[:3, 2].norm() * index_to_view[2, 2].sign()
     if not normal[2] > math.cos(math.radians(STEEPEST_DEGREES)):
         return None
     height = normal @ index_to_view[:3, 3] / normal[2]
     if height.abs() > HEIGHT_LIMIT:
         return None
-    axes = torch.eye(3).to(normal)
-    sides = axes[:2] - normal[:2, None] * (normal + axes[2]) / (1 + normal[2])
-    return torch.cat([axes[2:] * height, sides])
+    return tipped_plane(height, normal)

@@ -8,7 +8,7 @@ from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.structures import STRUCTURES
 from cardiac4d.tetheart.locate import find_view
 from cardiac4d.tetheart.networks.model import TetHeart
-from cardiac4d.tetheart.networks.motion import Cage, Sight
+from cardiac4d.tetheart.networks.motion import Cage, Rest
 from cardiac4d.tetheart.slices import Slab
 from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.view import transform
@@ -21,9 +21,8 @@ class Reference:
     frame: int
     view_to_lps: Tensor
     queries: Tensor
-    sight: Sight
     contours: Solids
-    cage: Cage
+    rest: Rest
 
     @classmethod
     def build(cls, model: TetHeart, stack: Slab, frame: int, mirror_too: bool) -> "Reference":
@@ -33,7 +32,11 @@ class Reference:
         sight = model.see(queries, encoded, model.neighbourhood(encoded))
         contours = sight.solids(0)
         cage = Cage.around(model.shape(sight.volumes, contours).tidy_surfaces(), model.config.motion_grid)
-        return cls(frame, view_to_lps, queries, sight, contours, cage)
+        return cls(frame, view_to_lps, queries, contours, Rest.of(cage, sight))
+
+    @property
+    def cage(self) -> Cage:
+        return self.rest.cage
 
     def in_patient_space(self, points: list[Tensor]) -> dict[str, Tensor]:
         """Each mesh's (..., 3) points, from view space to LPS millimetres."""

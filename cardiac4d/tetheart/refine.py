@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from cardiac4d.geometry.surface import Surface
+from cardiac4d.quality.beat import closes
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, RV_BORDER
 from cardiac4d.tetheart.pull import pull_onto_border
 from cardiac4d.tetheart.solid import Solids
@@ -12,7 +13,6 @@ _LARGEST_SWELL = 0.005  # view units: under half a millimetre
 # A parabola through five frames (Savitzky and Golay) keeps the depth of end-systole, which an average would not.
 _SMOOTHING = {-2: -3 / 35, -1: 12 / 35, 0: 17 / 35, 1: 12 / 35, 2: -3 / 35}
 _LEAST_FRAMES_TO_SMOOTH = 15
-_OPEN_CYCLE = 1.2  # the step from the last frame back to the first, over the largest of the others
 
 
 def refine_cycle(
@@ -24,7 +24,12 @@ def refine_cycle(
     """
     frames = sorted(contours)
     moves = _corrections(surfaces, contours[reference], [p[frames] for p in points], [contours[f] for f in frames])
-    return [_smooth(before + move) for before, move in zip(points, moves, strict=True)]
+    moved = [before + move for before, move in zip(points, moves, strict=True)]
+    if len(moved[0]) < _LEAST_FRAMES_TO_SMOOTH:
+        return moved
+    volumes = torch.stack([Surface(frame, surfaces[0].triangles).volume() for frame in moved[0]])
+    weights = _smoothing(len(volumes), closes(volumes.cpu().numpy())).to(volumes)
+    return [torch.tensordot(weights, part, 1) for part in moved]
 
 
 def _corrections(
@@ -60,13 +65,10 @@ def _swell(surface: Surface, points: Tensor, directions: Tensor, volumes: Tensor
     return (shortfall / (areas * directions).sum((1, 2))).clamp(-_LARGEST_SWELL, _LARGEST_SWELL)[:, None, None]
 
 
-def _smooth(points: Tensor) -> Tensor:
-    frames = len(points)
-    if frames < _LEAST_FRAMES_TO_SMOOTH:
-        return points
-    identity = torch.eye(frames, device=points.device)
+def _smoothing(frames: int, whole_beat: bool) -> Tensor:
+    """(frames, frames): each new frame's weights on the old ones."""
+    identity = torch.eye(frames)
     weights = torch.stack([weight * identity.roll(shift, 1) for shift, weight in _SMOOTHING.items()]).sum(0)
-    steps = (points - points.roll(1, 0)).flatten(1).norm(dim=1)
-    if steps[0] > _OPEN_CYCLE * steps[1:].max():  # the frames stop short of a beat, so its two ends must not mix
+    if not whole_beat:  # its two ends must not mix
         weights[[0, 1, -2, -1]] = identity[[0, 1, -2, -1]]
-    return torch.tensordot(weights, points, 1)
+    return weights

@@ -47,20 +47,18 @@ class Slab:
 
     def pictures(self, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor]:
         """(frames, slices, size, size) pictures of the slices near the heart, base first, and their planes."""
-        voxels, index_to_lps = without_aliasing(self.voxels, self.index_to_lps, view_to_lps, size)
-        view_to_index = index_to_lps.inverse() @ view_to_lps
-        heights = slice_heights(view_to_index, voxels.shape[1]).sort().values
+        heights = slice_heights(self.index_to_lps.inverse() @ view_to_lps, self.voxels.shape[1]).sort().values
         planes = level_planes(heights[heights.abs() < HEIGHT_LIMIT])
         if not len(planes):
             raise Refusal("The slices that were asked for miss the heart: ask for more of them.")
-        indices = transform(view_to_index, plane_points(planes, size))
-        indices[..., 2].round_()
-        return sample_stack(voxels, indices), planes
+        return self.cut(view_to_lps, planes, size), planes
 
-
-def without_aliasing(voxels: Tensor, index_to_lps: Tensor, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """A (frames, slices, rows, columns) stack and its matrix, averaged down if much finer than the view's pictures."""
-    pixel_mm = float(view_to_lps[:3, 0].norm()) * 2 / size
-    if index_to_lps[:3, :2].norm(dim=0).min() < pixel_mm / 1.5:
-        return coarsen(voxels, index_to_lps, pixel_mm / 1.25)
-    return voxels, index_to_lps
+    def cut(self, view_to_lps: Tensor, planes: Tensor, size: int) -> Tensor:
+        """(frames, planes, size, size) pictures on any planes. The end slices stand for what lies beyond them."""
+        voxels, index_to_lps = self.voxels, self.index_to_lps
+        pixel_mm = float(view_to_lps[:3, 0].norm()) * 2 / size
+        if index_to_lps[:3, :2].norm(dim=0).min() < pixel_mm / 1.5:  # finer pixels would alias
+            voxels, index_to_lps = coarsen(voxels, index_to_lps, pixel_mm / 1.25)
+        indices = transform(index_to_lps.inverse() @ view_to_lps, plane_points(planes, size))
+        indices[..., 2].clamp_(0, voxels.shape[1] - 1)
+        return sample_stack(voxels, indices)

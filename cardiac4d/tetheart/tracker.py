@@ -9,8 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from cardiac4d.device import choose_device, fall_back_to_cpu
+from cardiac4d.doubt import Doubt
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.resources import weights_path
@@ -22,6 +24,7 @@ from cardiac4d.tetheart.networks.unet import fold_normalisation
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.refine import refine_cycle
 from cardiac4d.tetheart.slices import Slab, middle_slices
+from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.weights import load_weights
 
 Result = TypeVar("Result")
@@ -71,6 +74,30 @@ class Tracker:
         stack = Slab.of(sequence, [frame], range(sequence.slices), self.device)
         return Reference.build(self.model, stack, frame, mirror_too=refine)
 
+    def follow(
+        self,
+        sequence: ImageSequence,
+        seen: range,
+        reference: Reference,
+        refine: bool = True,
+        progress: Progress = no_progress,
+    ) -> tuple[list[Tensor], dict[int, Solids]]:
+        """Each mesh's (frames, vertices, 3) points in view space, and the contours of the frames seen whole."""
+        cage, whole = reference.cage, len(seen) == sequence.slices
+        contours = {reference.frame: reference.contours}
+        displacement = cage.nodes.new_zeros(len(cage.nodes), sequence.frames, 3)
+        others = [frame for frame in range(sequence.frames) if frame != reference.frame]
+        for frames, sight in self._sights(sequence, others, seen, reference, mirror_too=refine and whole):
+            progress(0.2 + 0.65 * frames[0] / sequence.frames, "Following the beat")
+            displacement[:, frames] = self.model.motion(reference.rest, sight)
+            if whole:
+                contours |= {frame: sight.solids(n) for n, frame in enumerate(frames)}
+        points = cage.carry(displacement)
+        if refine:
+            progress(0.85, "Refining the meshes")
+            points = refine_cycle(cage.surfaces, points, contours, reference.frame)
+        return points, contours
+
     def _reconstruct(
         self, sequence: ImageSequence, slices: int | None, refine: bool, progress: Progress
     ) -> BeatingHeart:
@@ -80,23 +107,11 @@ class Tracker:
         progress(0, "Building the heart")
         reference = self.build(sequence, seen, refine)
         cage, ed_frame = reference.cage, reference.frame
-        contours = {ed_frame: reference.contours}
-
-        displacement = cage.nodes.new_zeros(len(cage.nodes), sequence.frames, 3)
-        others = [frame for frame in range(sequence.frames) if frame != ed_frame]
-        for frames, sight in self._sights(sequence, others, seen, reference, mirror_too=refine and whole):
-            progress(0.2 + 0.65 * frames[0] / sequence.frames, "Following the beat")
-            displacement[:, frames] = self.model.motion(cage, reference.sight, sight)
-            if whole:
-                contours |= {frame: sight.solids(n) for n, frame in enumerate(frames)}
-        points = cage.carry(displacement)
-        if refine:
-            progress(0.85, "Refining the meshes")
-            points = refine_cycle(cage.surfaces, points, contours, ed_frame)
+        points, contours = self.follow(sequence, seen, reference, refine, progress)
         warnings = list(disagreements(cage.surfaces, points, contours))
         if not whole:
             warnings.append(
-                f"The motion comes from {len(seen)} of {sequence.slices} slices, so the volumes are estimates."
+                Doubt(f"The motion comes from {len(seen)} of {sequence.slices} slices, so the volumes are estimates.")
             )
         return replace(
             reference.heart(points),

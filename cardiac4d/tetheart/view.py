@@ -54,6 +54,17 @@ def level_planes(heights: Tensor) -> Tensor:
     return planes
 
 
+def tipped_plane(height: Tensor, normal: Tensor) -> Tensor:
+    """(3, 3): the level plane at this height, after the least turn that gives it this (3,) unit normal."""
+    axes = torch.eye(3).to(normal)
+    return torch.cat([axes[2:] * height, axes[:2] - normal[:2, None] * (normal + axes[2]) / (1 + normal[2])])
+
+
+def plane_normals(planes: Tensor) -> Tensor:
+    """(..., 3) of (..., 3, 3) planes."""
+    return torch.linalg.cross(planes[..., 1, :], planes[..., 2, :])
+
+
 def slice_heights(view_to_index: Tensor, slices: int) -> Tensor:
     """(slices,): where each slice of a stack crosses the z axis."""
     return (torch.arange(slices).to(view_to_index) - view_to_index[2, 3]) / view_to_index[2, 2]
@@ -106,7 +117,7 @@ def nearest_planes(planes: Tensor, points: Tensor, count: int) -> tuple[Tensor, 
     Returns their (..., count) indices, and (..., count, 3): the point across, down and above each plane's centre.
     """
     centre, across, down = planes.unbind(1)
-    axes = torch.stack([across, down, torch.linalg.cross(across, down)], 1)
+    axes = torch.stack([across, down, plane_normals(planes)], 1)
     local = (points @ axes.flatten(0, 1).T).unflatten(-1, (-1, 3)) - (axes * centre[:, None]).sum(-1)
     nearest = local[..., 2].abs().topk(min(count, len(planes)), largest=False).indices
     return nearest, local.gather(-2, nearest[..., None].expand(*nearest.shape, 3))

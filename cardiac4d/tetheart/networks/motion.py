@@ -65,6 +65,27 @@ class Sight:
         return Solids.through(self.distances[frame], self.planes[:, 0, 2])
 
 
+@dataclass(frozen=True)
+class Rest:
+    """A cage in the reference frame, with what the networks saw there. It serves every other frame.
+
+    distances: (BORDERS, slices, size, size), on level planes at these (slices,) heights.
+    features: (nodes, 1, channels): each node's distances to the borders, their gradients, and the volume's features.
+    """
+
+    cage: Cage
+    distances: Tensor
+    heights: Tensor
+    features: Tensor
+
+    @classmethod
+    def of(cls, cage: Cage, reference: Sight) -> "Rest":
+        contours, heights = _with_gradients(reference.distances)[0], reference.planes[:, 0, 2]
+        on_slices = sample_level_stack(contours, heights, cage.nodes, "border")
+        features = torch.cat([on_slices, sample_volumes(reference.volumes, cage.nodes[None])[0]])
+        return cls(cage, contours[:BORDERS], heights, features.T.contiguous()[:, None])
+
+
 class MotionHead(nn.Module):
     """Beside the paper's two feature volumes, each step sees the contours on the slices nearest to each node."""
 
@@ -78,13 +99,10 @@ class MotionHead(nn.Module):
         self.gru = nn.GRUCell(width + 3, width)
         self.mlp = nn.Sequential(nn.Linear(width + 3, width), nn.ReLU(), silent(nn.Linear(width, 3)))
 
-    def forward(self, cage: Cage, reference: Sight, observed: Sight) -> Tensor:
+    def forward(self, rest: Rest, observed: Sight) -> Tensor:
         """(nodes, frames, 3): the displacement of each node from the reference frame, in view space."""
-        frames, heights = len(observed.volumes), reference.planes[:, 0, 2]
-        reference_contours = _with_gradients(reference.distances)[0]
+        frames, cage = len(observed.volumes), rest.cage
         observed_contours = _with_gradients(observed.distances)
-        at_rest = sample_level_stack(reference_contours, heights, cage.nodes, "border").T[:, None]
-        static = torch.cat([at_rest, sample_volumes(reference.volumes, cage.nodes[None]).permute(2, 0, 1)], -1)
         displacement = cage.nodes.new_zeros(len(cage.nodes), frames, 3)
         hidden = None
         for _ in range(self.steps):
@@ -93,13 +111,13 @@ class MotionHead(nn.Module):
             seen = _sample_planes(observed_contours, slices, local)
             centre, across, down = observed.planes[slices].unbind(-2)
             feet = centre + local[..., :1] * across + local[..., 1:2] * down
-            before = sample_level_stack(reference_contours[:BORDERS], heights, feet, "border").movedim(0, -1)
+            before = sample_level_stack(rest.distances, rest.heights, feet, "border").movedim(0, -1)
             # A node should stay as far from each border as it was at rest.
-            mismatch = seen[..., :BORDERS] - at_rest[:, :, None, :BORDERS]
+            mismatch = seen[..., :BORDERS] - rest.features[:, :, None, :BORDERS]
             pull = seen[..., BORDERS:] * mismatch.repeat(1, 1, 1, 2) * 2
             on_slices = torch.cat([seen, before, pull, (local[..., 2:] / REACH).asinh()], -1)
             features = [
-                static.expand(-1, frames, -1),
+                rest.features.expand(-1, frames, -1),
                 sample_volumes(observed.volumes, nodes.transpose(0, 1)).permute(2, 0, 1),
                 on_slices.expand(-1, -1, _SLICES_A_NODE, -1).flatten(2),
                 displacement.detach() / REACH,

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.tetheart.networks.model import Encoded, TetHeart
-from cardiac4d.tetheart.networks.motion import Cage, Sight
+from cardiac4d.tetheart.networks.motion import Cage, Rest, Sight
 from cardiac4d.tetheart.networks.shape import DeformedGrid
 from cardiac4d.tetheart.training.cache import CachedStudy
 from cardiac4d.tetheart.training.examples import Example, Truth
@@ -47,10 +47,10 @@ def motion_losses(model: TetHeart, studies: list[CachedStudy], cines: list[Cache
     cage = Cage.around(
         [Surface(points.detach(), triangles) for points, triangles in surfaces], model.config.motion_grid
     )
-    truth = example.truth(target, grid.grid)
+    rest, truth = Rest.of(cage, still), example.truth(target, grid.grid)
 
     def motion_terms(seen: Sight, breath: Tensor | float = 0) -> dict[str, Tensor]:
-        displacement = model.motion(cage, still, seen) - breath
+        displacement = model.motion(rest, seen) - breath
         moved = [Surface(points[0], s.triangles) for points, s in zip(cage.carry(displacement), surfaces, strict=True)]
         roughness = (displacement - cage.graph.mean(displacement)).square().sum(-1).mean()
         return _surface_terms(moved, truth) | {"smooth": roughness}

@@ -1,0 +1,123 @@
+"""Accuracy of the live path under what the room delivers: the heart is built at ED alone, and sees slices of ES.
+
+The slices are cut from the labelled stack, so tilted ones are interpolated across its gaps.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from cardiac4d.evaluation.metrics import dice
+from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.geometry.rasterise import rasterise
+from cardiac4d.heart import BeatingMesh
+from cardiac4d.progress import Progress, no_progress
+from cardiac4d.sequence import ImageSequence
+from cardiac4d.structures import STRUCTURES
+from cardiac4d.tetheart.follower import Follower
+from cardiac4d.tetheart.live_slices import LiveSlice
+from cardiac4d.tetheart.slices import middle_slices
+from cardiac4d.tetheart.tracker import Tracker
+from cardiac4d.tetheart.training.layouts import read_study
+
+_FIELD_OF_VIEW_MM = 240
+
+
+@dataclass(frozen=True)
+class Room:
+    """offset: in slices from the middle, towards the apex. breath_mm: how far the heart has moved, in any direction."""
+
+    slices: int = 1
+    offset: int = 0
+    tilt_degrees: float = 0
+    breath_mm: float = 0
+    half_resolution: bool = False
+    other_contrast: bool = False
+
+
+ROOMS = {
+    "slices": {count: Room(slices=count) for count in (1, 2, 3, 5)},
+    "offset": {offset: Room(offset=offset) for offset in range(-3, 4)},
+    "tilt": {degrees: Room(tilt_degrees=degrees) for degrees in (0, 10, 20, 30, 40)},
+    "other": {
+        "half resolution": Room(half_resolution=True),
+        "other contrast": Room(other_contrast=True),
+        "breath of 5 mm": Room(breath_mm=5),
+        "breath of 10 mm": Room(breath_mm=10),
+        "all at once": Room(tilt_degrees=30, breath_mm=10, half_resolution=True, other_contrast=True),
+        "all at once, 3 slices": Room(3, tilt_degrees=30, breath_mm=10, half_resolution=True, other_contrast=True),
+    },
+}
+
+
+def score_rooms(folders: list[Path], tracker: Tracker, progress: Progress = no_progress) -> dict:
+    """For each room, the means over the studies in which the heart was followed, and how many those are."""
+    studies = []
+    for done, folder in enumerate(folders):
+        progress(done / len(folders), "Evaluating")
+        studies.append(_score_study(folder, tracker))
+
+    def summary(room: Room) -> dict[str, float]:
+        scores = [study[room] for study in studies if room in study]
+        return {"followed": len(scores)} | {name: fmean(s[name] for s in scores) for name in next(iter(scores), ())}
+
+    return {"count": len(folders)} | {
+        topic: {level: summary(room) for level, room in rooms.items()} for topic, rooms in ROOMS.items()
+    }
+
+
+def _score_study(folder: Path, tracker: Tracker) -> dict[Room, dict[str, float]]:
+    study = read_study(folder)
+    index_to_mm = np.diag([*study.spacing_mm, 1])
+    follower = Follower(tracker, ImageSequence(study.voxels[:1], index_to_mm))
+    systole, heart = ImageSequence(study.voxels[1:2], index_to_mm), follower.heart
+    centre_mm, towards_apex = heart.meshes["lv"].points[0].mean(0), int(np.sign(heart.long_axis[2]))
+    scores: dict[Room, dict[str, float]] = {}
+    for room in {room for rooms in ROOMS.values() for room in rooms.values()}:
+        random = np.random.default_rng(list(folder.name.encode()))
+        breath_mm = Rotation.random(random_state=random).apply([room.breath_mm, 0, 0])
+        levels = np.array(middle_slices(systole, min(room.slices, systole.slices))) + room.offset * towards_apex
+        points = follower.move(_scan(systole, levels, centre_mm, breath_mm, room, random))
+        for key, moved in (points or {}).items():
+            truth, mesh = study.labels == STRUCTURES[key].label, heart.meshes[key]
+            inside = rasterise(BeatingMesh((moved - breath_mm)[None], mesh.triangles), index_to_mm, truth.shape[1:])
+            scores.setdefault(room, {})[f"dice_{key}"] = dice(inside[0], truth[1])
+            if key != "myo":
+                edv, esv = enclosed_volume(np.stack([mesh.points[0], moved]), mesh.triangles)
+                scores[room][f"ef_error_{key}"] = float(100 * abs(esv / edv - truth[1].sum() / truth[0].sum()))
+    return scores
+
+
+def _scan(
+    stack: ImageSequence,
+    levels: np.ndarray,
+    centre_mm: np.ndarray,
+    breath_mm: np.ndarray,
+    room: Room,
+    random: np.random.Generator,
+) -> list[LiveSlice]:
+    """Parallel slices that cross the LV's axis at these levels of the stack, of a heart that a breath has moved."""
+    turn, heading = random.uniform(0, 360, 2)
+    axes = Rotation.from_euler("zxz", [turn, room.tilt_degrees, heading], degrees=True).as_matrix()
+    size = round(_FIELD_OF_VIEW_MM / stack.spacing_mm[0] / 2) * 2
+    slices = []
+    for level in levels:
+        index_to_mm = np.eye(4)
+        index_to_mm[:3, :3] = axes * stack.spacing_mm[0]
+        index_to_mm[:3, 3] = [*centre_mm[:2], level * stack.spacing_mm[2]] - index_to_mm[:3, :2].sum(1) * size / 2
+        columns, rows = np.meshgrid(np.arange(size), np.arange(size))
+        places_mm = np.stack([columns, rows], -1) @ index_to_mm[:3, :2].T + index_to_mm[:3, 3] - breath_mm
+        indices = np.moveaxis(places_mm / stack.spacing_mm, -1, 0)[::-1]
+        pixels = ndimage.map_coordinates(stack.voxels[0], indices, np.float32, order=1, mode="nearest")
+        if room.other_contrast:  # blood stands out less, the coil shades the picture, and there is more noise
+            pixels = np.tanh(2 * (pixels / np.percentile(pixels, 99)).clip(0) ** 0.7) * np.exp(columns / size - 0.5)
+            pixels = np.abs(pixels + random.normal(0, 0.04, pixels.shape))
+        if room.half_resolution:
+            pixels = pixels.reshape(size // 2, 2, size // 2, 2).mean((1, 3))
+            index_to_mm = index_to_mm @ np.array([[2, 0, 0, 0.5], [0, 2, 0, 0.5], [0, 0, 1, 0], [0, 0, 0, 1]])
+        slices.append(LiveSlice(pixels, index_to_mm))
+    return slices
