@@ -6,37 +6,60 @@ from pathlib import Path
 import numpy as np
 
 from cardiac4d.errors import Refusal
+from cardiac4d.io.echo_units import SPACING_RANGE_MM, is_echo_spacing
+from cardiac4d.io.frame_folder import is_frame_folder, read_frame_folder
 from cardiac4d.io.ge_4dview import is_4dview, read_4dview
 from cardiac4d.io.ge_scale import Scale
-from cardiac4d.io.volumes import is_placed, read_volumes, with_plain_voxels
+from cardiac4d.io.volume_files import KRETZ, METAIMAGE, has_suffix, is_kretz, read_volume_file
+from cardiac4d.io.volumes import is_placed, with_plain_voxels
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.sequence import ImageSequence
 
-_SPACING_RANGE_MM = (0.02, 3.0)
 _LEAST_VOXELS = 16  # along any axis
 
 
 def read_echo(path: Path, progress: Progress = no_progress, *, scale: Scale | None = None) -> ImageSequence:
-    """Read a 3D or 4D NIfTI or NRRD file or a GE 4DView export, or raise a Refusal."""
-    if sequence := read_4dview(path, progress, scale) if is_4dview(path) else read_volumes(path):
-        return as_echo(sequence)
+    """Read a 3D or 4D echo, or raise a Refusal. scale: for a 4DView export, in place of its scale.txt."""
+    return as_echo(read_unchecked(path, progress, scale=scale))
+
+
+def read_unchecked(path: Path, progress: Progress = no_progress, *, scale: Scale | None = None) -> ImageSequence:
+    if is_4dview(path):
+        return read_4dview(path, progress, scale)
+    if is_frame_folder(path):
+        return read_frame_folder(path, progress)
+    if sequence := read_volume_file(path):
+        return sequence
+
+    from cardiac4d.io.ultrasound_dicom import read_ultrasound_dicom
+
+    if sequence := read_ultrasound_dicom(path):
+        return sequence
     raise Refusal(
-        "This is not a 3D or 4D echo that can be read: give a NIfTI or NRRD file, "
-        "or the folder of a 4DView export, which holds video/ and scale.txt."
+        "This is not a 3D or 4D echo that can be read: give a NIfTI, NRRD, MetaImage, Kretz or QLAB file, "
+        "a folder of one volume a frame, or the folder of a 4DView export."
     )
 
 
 def is_echo_format(path: Path) -> bool:
-    return is_4dview(path)
+    """Whether it is in a form that only `read_echo` takes. A NIfTI or NRRD file could be MRI as well."""
+    if is_4dview(path) or has_suffix(path, METAIMAGE + KRETZ) or is_kretz(path):
+        return True
+
+    from cardiac4d.io.ultrasound_dicom import dicom_modalities
+
+    modalities = dicom_modalities(path)
+    return "MR" not in modalities and ("US" in modalities or is_frame_folder(path))
 
 
 def could_be_echo(sequence: ImageSequence) -> bool:
     """An echo has many thin slices, where a cine MRI has a few thick ones."""
-    return sequence.slices >= _LEAST_VOXELS and sequence.spacing_mm.max() <= _SPACING_RANGE_MM[1]
+    return sequence.slices >= _LEAST_VOXELS and sequence.spacing_mm.max() <= SPACING_RANGE_MM[1]
 
 
 def as_echo(sequence: ImageSequence) -> ImageSequence:
-    _check_grid(sequence)
+    with np.errstate(all="ignore"):  # a damaged header can hold any number
+        _check_grid(sequence)
     sequence = with_plain_voxels(sequence)
     darkest, brightest = sequence.voxels.min((1, 2, 3)), sequence.voxels.max((1, 2, 3))
     if not np.isfinite([darkest, brightest]).all():
@@ -55,6 +78,6 @@ def _check_grid(sequence: ImageSequence) -> None:
     if not is_placed(sequence):
         raise Refusal("The header does not place the voxels in space: export the echo again.")
     spacing = sequence.spacing_mm
-    if spacing.min() < _SPACING_RANGE_MM[0] or spacing.max() > _SPACING_RANGE_MM[1]:
+    if not is_echo_spacing(spacing):
         size = " x ".join(f"{mm:.3g}" for mm in spacing)
         raise Refusal(f"Voxels of {size} mm cannot be those of a 3D echo: correct the size or its unit.")

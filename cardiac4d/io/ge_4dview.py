@@ -21,6 +21,10 @@ def is_4dview(path: Path) -> bool:
     return bool(_videos(path))
 
 
+def is_first_video(path: Path) -> bool:
+    return path.is_file() and [video for _, video in _videos(path)[:1]] == [path]
+
+
 def scale_file(path: Path) -> Path:
     """Where the export's scale.txt is, or belongs."""
     videos = _videos(path)[0][1].absolute().parent

@@ -5,12 +5,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from cardiac4d.errors import Refusal
+from cardiac4d.io.echo_units import is_echo_spacing
 from cardiac4d.io.reading import decoding
 
 Scale = tuple[float, float, float]  # mm between columns, rows and slices
 
-ECHO_SPACING_MM = (0.02, 3.0)
+
 _LEAST_RULER_PIXELS = 50  # a click that is a pixel out then changes a volume by 4%
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
 _LABELS = re.compile(r"\b[xyz](?:_mm)?\b|mm\b|[\s,;:=()\[\]\"']")
@@ -26,7 +29,7 @@ def scale_from_ruler(first: Sequence[float], second: Sequence[float], distance_m
             "choose marks near the two ends of the ruler."
         )
     scale = distance_mm / pixels, distance_mm / pixels, slice_mm
-    if not all(ECHO_SPACING_MM[0] <= mm <= ECHO_SPACING_MM[1] for mm in scale):
+    if not is_echo_spacing(np.array(scale)):
         raise Refusal(
             f"Pixels of {scale[0]:.3g} mm and slices {slice_mm:.3g} mm apart cannot be those of a 3D echo: "
             "give the distance and the slice interval in millimetres."

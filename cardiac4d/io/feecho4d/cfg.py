@@ -41,10 +41,14 @@ def read_cfg(path: Path) -> CaseInfo:
         return json.loads(cfg.get(_OURS, key, fallback=json.dumps(default)))
 
     with decoding(f"{path.name} cannot be read: it needs x_mm and y_mm under [spacing], and whole frame numbers."):
-        cfg.read_string("[case]\n" + path.read_text("utf-8-sig", "replace"))
+        text = path.read_text("utf-8-sig", "replace")
+        cfg.read_string("[case]\n" + text)
         if cfg.getint(_OURS, "version", fallback=VERSION) > VERSION:
             raise Refusal(f"{path.name} was written by a later Cardiac4D: update this one.")
-        x_mm, y_mm = (float(cfg["spacing"][key].replace(",", ".")) for key in ("x_mm", "y_mm"))
+        x, y = cfg["spacing"]["x_mm"], cfg["spacing"]["y_mm"]
+        x_mm, y_mm = float(x.replace(",", ".")), float(y.replace(",", "."))
+        if x_mm != y_mm and x.startswith(y) and text.endswith(f"y_mm = {y}"):
+            raise Refusal(f"{path.name} seems cut short within y_mm: copy it again or, if it is right, end that line.")
         times_ms = ours("times_ms")
         info = CaseInfo(
             (x_mm, y_mm),

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from cardiac4d.errors import Refusal
+from cardiac4d.io.limits import check_files, check_size
 from cardiac4d.radial.case import CAVITY, WALL
 
 IMAGES, MASKS = "image", "mask"
@@ -28,7 +29,8 @@ def picture_name(case_name: str, place: Place) -> str:
 def find_pictures(folder: Path) -> dict[Place, Path]:
     """Other files, such as those that macOS and Windows leave, are passed over."""
     found: dict[Place, Path] = {}
-    for path in folder.iterdir() if folder.is_dir() else ():
+    for count, path in enumerate(folder.iterdir() if folder.is_dir() else (), 1):
+        check_files(count)
         if match := _NAME.fullmatch(path.name):
             place = int(match[2]) - 1, int(match[1]) - 1
             if min(place) < 0:
@@ -71,9 +73,13 @@ def write_picture(pixels: np.ndarray, path: Path) -> None:
 def _open(path: Path) -> Image.Image:
     with path.open("rb") as file:
         try:
+            with Image.open(file, formats=["png"]) as unread:
+                check_size(1, *unread.size)
+                unread.verify()  # loading tests no checksum, and can give wrong pixels
+            file.seek(0)
             picture = Image.open(file, formats=["png"])
             picture.load()
-        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        except (OSError, SyntaxError, ValueError, IndexError, Image.DecompressionBombError) as error:
             raise Refusal(f"{path.name} is damaged or cut short: copy or save it again.") from error
     return picture
 

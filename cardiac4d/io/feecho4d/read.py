@@ -8,6 +8,7 @@ import numpy as np
 from cardiac4d.errors import Refusal
 from cardiac4d.io.feecho4d.cfg import SUFFIX, CaseInfo, read_cfg
 from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, Place, find_pictures, in_threads, read_image, read_mask
+from cardiac4d.io.limits import check_size
 from cardiac4d.radial.case import SLICES, RadialCase
 
 _MIRRORED = 0.15  # of a picture's variance: how far its mirror image may differ
@@ -34,6 +35,7 @@ def read_case(folder: Path, *, images: bool = True, masks: bool = True) -> Radia
     counts = _counts(info, image_paths, mask_paths, cfgs[0].name)
     paths = image_paths or mask_paths
     shape = (*counts, *read_image(paths[min(paths)]).shape)
+    check_size(*shape)
 
     drawn, labels = np.zeros(counts, bool), None
     if masks and mask_paths:

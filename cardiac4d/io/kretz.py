@@ -1,0 +1,98 @@
+"""GE Kretz volumes: a `.vol` file, or the same bytes from within a DICOM file."""
+
+import math
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.echo_units import with_found_unit
+from cardiac4d.io.limits import check_size, check_unpacked
+from cardiac4d.io.reading import decoding
+from cardiac4d.io.scan_conversion import Sweep, scan_convert
+from cardiac4d.sequence import ImageSequence
+
+MAGIC = b"KRETZFILE 1.0   "
+
+_SIZES = (0xC000, 3), (0xC000, 2), (0xC000, 1)  # along phi, theta and the radius
+_STEP, _OFFSETS = (0xC100, 1), ((0xC200, 1), (0xC200, 2))
+_PHI, _THETA = (0xC300, 1), (0xC300, 2)
+_CARTESIAN_SPACING = (0x0010, 0x0022)
+_VOXELS = (0xD000, 1)
+_ITEM = struct.Struct("<HHI")  # group, element and length
+_MOST_ITEMS = 100_000
+_STEP_RANGE_MM = (0.005, 3.0)
+_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+_DAMAGED = "The Kretz volume is damaged or cut short: copy or export it again."
+_UNPROVEN = "GE does not publish the Kretz format: check a known length against the scanner's own measurement."
+
+
+def read_kretz(path: Path) -> ImageSequence:
+    check_unpacked(path.stat().st_size)
+    with decoding(_DAMAGED):
+        return parse_kretz(path.read_bytes())
+
+
+def parse_kretz(data: bytes | bytearray) -> ImageSequence:
+    """One frame, scan-converted. The file has no patient geometry: the beams run along S from the origin."""
+    if not MAGIC.startswith(data[: len(MAGIC)]):
+        raise Refusal("This is not a Kretz volume, or its start is damaged: export it again as an uncompressed .vol.")
+    with decoding(_DAMAGED):
+        listed = list(_items(memoryview(data)))
+        items = dict(listed)
+        shape = [int.from_bytes(items[tag], "little") for tag in _SIZES]
+        if min(shape) < 2:
+            raise ValueError(shape)
+        check_size(1, *shape)
+        count = math.prod(shape)
+        if len(items.get(_VOXELS, b"")) < count:
+            raise Refusal(
+                "The Kretz file has no plain volume, so it is compressed, a cine or cut short: "
+                "in 4DView, save one volume with wavelet compression set to None, or export the beat as videos."
+            )
+        if len(items[_VOXELS]) > count + 1 or sum(tag == _VOXELS for tag, _ in listed) > 1:
+            raise Refusal(
+                "The Kretz file holds more than one 8-bit volume: in 4DView, save each frame as a grey volume."
+            )
+        voxels = np.frombuffer(items[_VOXELS], np.uint8, count).reshape(shape)
+
+        if not items.get(_PHI) and not items.get(_THETA):
+            if _CARTESIAN_SPACING not in items:
+                raise Refusal("The Kretz volume has neither angles nor a spacing, so no size: export it again.")
+            (spacing,) = struct.unpack_from("<d", items[_CARTESIAN_SPACING])
+            if not spacing > 0:
+                raise ValueError(spacing)
+            index_to_lps = _RAS_TO_LPS * [spacing, spacing, spacing, 1]
+            return with_found_unit(ImageSequence(voxels[None], index_to_lps, kind="kretz", warnings=(_UNPROVEN,)))
+        sweep = _sweep(items, shape)
+    voxels, index_to_ras = scan_convert(voxels, sweep)
+    return ImageSequence(voxels[None], _RAS_TO_LPS @ index_to_ras, kind="kretz", warnings=(_UNPROVEN,))
+
+
+def _items(data: memoryview) -> Iterator[tuple[tuple[int, int], memoryview]]:
+    at = len(MAGIC)
+    for _ in range(_MOST_ITEMS):
+        if data[at : at + 2] in (b"", b"\0"):  # DICOM pads a value to an even length
+            return
+        group, element, length = _ITEM.unpack_from(data, at)
+        at += _ITEM.size + length
+        if at > len(data):
+            break
+        yield (group, element), data[at - length : at]
+    raise ValueError("the items do not end with the file")
+
+
+def _sweep(items: dict[tuple[int, int], memoryview], shape: list[int]) -> Sweep:
+    step_m, first, pivot = (struct.unpack_from("<d", items[tag])[0] for tag in (_STEP, *_OFFSETS))
+    step_mm = step_m * 1e3
+    phi, theta = (np.frombuffer(items[tag], "<f8") - np.pi / 2 for tag in (_PHI, _THETA))
+    for angles, size in zip((phi, theta), shape[:2], strict=True):
+        turns = np.diff(angles)
+        if len(angles) != size or not (abs(angles) <= np.pi / 2).all() or not (turns * turns[0] > 0).all():
+            raise ValueError("the angles are not a sweep")
+    if not (_STEP_RANGE_MM[0] <= step_mm <= _STEP_RANGE_MM[1] and 0 <= first * step_mm < 500 > abs(pivot * step_mm)):
+        raise ValueError("no probe is of this size")
+    return Sweep(phi, theta, (first + np.arange(shape[2])) * step_mm, -pivot * step_mm)

@@ -1,0 +1,61 @@
+"""One file of volumes in any format that has a suffix of its own, and what can be told of it without reading it."""
+
+import gzip
+import re
+import struct
+from contextlib import suppress
+from pathlib import Path
+
+from cardiac4d.errors import Refusal
+from cardiac4d.io.reading import decoding
+from cardiac4d.io.volumes import read_volumes
+from cardiac4d.sequence import ImageSequence
+
+NIFTI, NRRD, METAIMAGE, KRETZ = (".nii", ".nii.gz"), (".nrrd", ".nhdr"), (".mha", ".mhd"), (".vol", ".v00")
+SUFFIXES = NIFTI + NRRD + METAIMAGE + KRETZ
+
+_HEADER_BYTES = 2**14
+_NIFTI_DIMS = {348: (40, "8h"), 540: (16, "8q")}  # by the size of the header, which tells version 1 from 2
+
+
+def has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
+    return path.name.lower().endswith(suffixes) and path.is_file()
+
+
+def is_kretz(path: Path) -> bool:
+    """By its first bytes, since other programs name their files .vol too."""
+    return _start(path).startswith(b"KRETZFILE")
+
+
+def is_4d(path: Path) -> bool:
+    """Whether a NIfTI, NRRD or MetaImage file's header counts several volumes. A field of vectors is not that."""
+    start = _start(path)
+    if not has_suffix(path, NIFTI):
+        sizes = re.search(rb"^(?:DimSize *=|sizes:)(.*)", start, re.MULTILINE)
+        return bool(sizes and len(axes := sizes[1].split()) == 4 and b"1" not in axes)
+    for order in "<>" if len(start) >= min(_NIFTI_DIMS) else "":
+        if layout := _NIFTI_DIMS.get(struct.unpack_from(order + "i", start)[0]):
+            axes, *dims = struct.unpack_from(order + layout[1], start, layout[0])
+            return axes >= 4 and dims[3] > 1 and all(size == 1 for size in dims[4:axes])
+    return False
+
+
+def read_volume_file(path: Path) -> ImageSequence | None:
+    """Unchecked. None for a folder or another kind of file."""
+    if has_suffix(path, METAIMAGE):
+        from cardiac4d.io.metaimage import read_metaimage
+
+        return read_metaimage(path)
+    if has_suffix(path, KRETZ) or is_kretz(path):
+        from cardiac4d.io.kretz import read_kretz
+
+        return read_kretz(path)
+    return read_volumes(path)
+
+
+def _start(path: Path) -> bytes:
+    with suppress(Refusal), decoding("unreadable"):
+        if path.is_file():
+            with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+                return file.read(_HEADER_BYTES)
+    return b""
