@@ -1,5 +1,7 @@
 """An image sequence as a volume sequence, and back."""
 
+import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,19 +11,33 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from cardiac4d.errors import Refusal
+from cardiac4d.handover import details_of, with_details
 from cardiac4d.scene.nodes import nodes_of
 from cardiac4d.scene.timeline import Timeline, true_times_ms
 from cardiac4d.sequence import ImageSequence
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # its own inverse
 
+_DETAILS, _DETAILS_VERSION = "Cardiac4D.Details", 1
+
 
 def add_images(
     scene: slicer.vtkMRMLScene, name: str, images: ImageSequence, timeline: Timeline
 ) -> slicer.vtkMRMLSequenceNode:
-    grid = vtkMatrix4x4()
-    grid.DeepCopy((LPS_TO_RAS @ images.index_to_lps).ravel())
-    return timeline.add_sequence(scene, name, (_volume(frame, grid) for frame in images.voxels))
+    return timeline.add_sequence(scene, name, (_volume(frame, images.index_to_lps) for frame in images.voxels))
+
+
+def add_volume(scene: slicer.vtkMRMLScene, name: str, images: ImageSequence) -> slicer.vtkMRMLScalarVolumeNode:
+    """The first frame."""
+    volume = _volume(images.voxels[0], images.index_to_lps)
+    volume.SetName(name)
+    return scene.AddNode(volume)
+
+
+def keep_details(node: slicer.vtkMRMLNode, images: ImageSequence) -> None:
+    """Store with a sequence or volume what its voxels do not say: warnings, the patient's size, the DICOM files."""
+    grid = {"shape": images.voxels.shape, "index_to_lps": images.index_to_lps.tolist()}
+    node.SetAttribute(_DETAILS, json.dumps({"version": _DETAILS_VERSION, **grid, "details": details_of(images)}))
 
 
 def style_images(volume: slicer.vtkMRMLScalarVolumeNode, images: ImageSequence) -> None:
@@ -45,8 +61,8 @@ def images_from_node(node: slicer.vtkMRMLNode) -> ImageSequence:
             return images_from_sequence(sequence)
     if not _is_grey_image(node):
         raise Refusal("This is not a grey-scale volume; choose the echo itself.")
-    index_to_lps = LPS_TO_RAS @ _world_matrix(node.GetParentTransformNode()) @ index_to_ras(node)
-    return ImageSequence(slicer.util.arrayFromVolume(node)[None].copy(), index_to_lps, kind="volume")
+    index_to_lps = LPS_TO_RAS @ world_matrix(node.GetParentTransformNode()) @ index_to_ras(node)
+    return _with_kept(node, ImageSequence(slicer.util.arrayFromVolume(node)[None].copy(), index_to_lps, kind="volume"))
 
 
 def images_from_sequence(sequence: slicer.vtkMRMLSequenceNode) -> ImageSequence:
@@ -61,12 +77,13 @@ def images_from_sequence(sequence: slicer.vtkMRMLSequenceNode) -> ImageSequence:
             "The frames of this sequence differ in size or position, so they are not one stack through time; "
             "choose the study's folder instead."
         )
-    return ImageSequence(
+    images = ImageSequence(
         voxels=np.stack(arrays),
         index_to_lps=LPS_TO_RAS @ _to_world(sequence) @ grids[0],
         times_ms=true_times_ms(sequence),
         kind="sequence",
     )
+    return _with_kept(sequence, images)
 
 
 def write_images(images: ImageSequence, path: Path) -> None:
@@ -97,7 +114,23 @@ def image_data(voxels: np.ndarray) -> vtkImageData:
     return image
 
 
-def _volume(voxels: np.ndarray, grid: vtkMatrix4x4) -> slicer.vtkMRMLScalarVolumeNode:
+def _with_kept(node: slicer.vtkMRMLNode, images: ImageSequence) -> ImageSequence:
+    """Once the user has cropped or moved the images, they are no longer those of the DICOM files."""
+    kept = json.loads(node.GetAttribute(_DETAILS) or "{}")
+    if kept.get("version") != _DETAILS_VERSION:
+        return images
+    images = with_details(images, kept["details"])
+    in_place = np.allclose(kept["index_to_lps"], images.index_to_lps, atol=1e-3)
+    return replace(
+        images,
+        sources=images.sources if in_place and tuple(kept["shape"]) == images.voxels.shape else (),
+        beat_ms=images.beat_ms if kept["shape"][0] == images.frames else None,
+    )
+
+
+def _volume(voxels: np.ndarray, index_to_lps: np.ndarray) -> slicer.vtkMRMLScalarVolumeNode:
+    grid = vtkMatrix4x4()
+    grid.DeepCopy((LPS_TO_RAS @ index_to_lps).ravel())
     volume = slicer.vtkMRMLScalarVolumeNode()
     volume.SetIJKToRASMatrix(grid)
     volume.SetAndObserveImageData(image_data(voxels))
@@ -113,10 +146,10 @@ def _to_world(sequence: slicer.vtkMRMLSequenceNode) -> np.ndarray:
     proxies = (
         browser.GetProxyNode(sequence) for browser in nodes_of(sequence.GetScene(), "vtkMRMLSequenceBrowserNode")
     )
-    return _world_matrix(next((proxy.GetParentTransformNode() for proxy in proxies if proxy), None))
+    return world_matrix(next((proxy.GetParentTransformNode() for proxy in proxies if proxy), None))
 
 
-def _world_matrix(transform: slicer.vtkMRMLTransformNode | None) -> np.ndarray:
+def world_matrix(transform: slicer.vtkMRMLTransformNode | None) -> np.ndarray:
     if transform is None:
         return np.eye(4)
     if not transform.IsTransformToWorldLinear():

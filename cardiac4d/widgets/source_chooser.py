@@ -7,18 +7,27 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from cardiac4d.handover import SUFFIX, save_images
+from cardiac4d.io.volume_files import SUFFIXES, has_suffix
 from cardiac4d.scene.analysis import study_name
-from cardiac4d.scene.images import images_from_node, write_images
+from cardiac4d.scene.images import images_from_node
+from cardiac4d.widgets.series_box import SeriesBox
 
 
 class Source:
-    """The choice at one moment, so that a job is not misnamed by what is chosen while it runs."""
+    """The choice at one moment, so that a job is not misnamed by what is chosen while it runs.
 
-    def __init__(self, choice: Path | slicer.vtkMRMLNode) -> None:
-        self._choice = choice
+    series: within a DICOM exam, as `read_cine` takes it.
+    """
+
+    def __init__(self, choice: Path | slicer.vtkMRMLNode, series: str | None = None) -> None:
+        self._choice, self.series = choice, series
         self.path = choice if isinstance(choice, Path) else None
         if isinstance(choice, Path):
             self.name, self.description = study_name(choice), str(choice)
+            if series:
+                self.name = _("{study} series {series}").format(study=self.name, series=series)
+                self.description = _("{path}, series {series}").format(path=choice, series=series)
         else:
             self.name = _("{sequence} heart").format(sequence=choice.GetName())
             self.description = _("the loaded sequence {name}").format(name=choice.GetName())
@@ -27,25 +36,26 @@ class Source:
         """Where the worker can read it."""
         if isinstance(self._choice, Path):
             return self._choice
-        path = jobFolder / "input.seq.nrrd"
-        write_images(images_from_node(self._choice), path)
+        path = jobFolder / f"input{SUFFIX}"
+        save_images(images_from_node(self._choice), path)
         return path
 
 
 class SourceChooser(qt.QWidget):
     """Choosing a path clears the sequence and the other way round, so it is always plain which one will run.
 
-    volumes: also offer single volumes.
+    volumes: also offer single volumes. Without it the input is a cine, whose exam may offer a choice of series.
     """
 
     changed = qt.Signal()
 
     def __init__(self, fileFilter: str, parent: qt.QWidget | None = None, *, volumes: bool = False) -> None:
         super().__init__(parent)
-        self._fileFilter = fileFilter
+        self._fileFilter, self._listsSeries = fileFilter, not volumes
 
         self.pathEdit = qt.QLineEdit()
         self.pathEdit.textChanged.connect(self._onPathChanged)
+        self.pathEdit.editingFinished.connect(self._listSeries)
         self.folderButton = qt.QPushButton(_("Folder..."))
         self.folderButton.clicked.connect(self._browseForFolder)
         self.fileButton = qt.QPushButton(_("File..."))
@@ -60,19 +70,39 @@ class SourceChooser(qt.QWidget):
         self.sequenceBox.setMRMLScene(slicer.mrmlScene)
         self.sequenceBox.connect("currentNodeChanged(vtkMRMLNode*)", self._onSequenceChanged)
 
+        self.seriesBox, self._seriesLabel = SeriesBox(), qt.QLabel(_("Series:"))
+        self.seriesBox.listed.connect(self._showSeries)
+
         pathRow = qt.QHBoxLayout()
         for widget in (self.pathEdit, self.folderButton, self.fileButton):
             pathRow.addWidget(widget)
         layout = qt.QFormLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addRow(_("Study:"), pathRow)
+        layout.addRow(self._seriesLabel, self.seriesBox)
         layout.addRow(_("Or loaded:"), self.sequenceBox)
+        self._showSeries()
 
     def source(self) -> Source | None:
-        if text := pastedPath(self.pathEdit.text):
-            return Source(Path(os.path.expanduser(text)).absolute())
+        if path := self._path():
+            return Source(path, self.seriesBox.choice())
         sequence = self.sequenceBox.currentNode()
         return Source(sequence) if sequence else None
+
+    def cleanup(self) -> None:
+        self.seriesBox.client.close()
+
+    def _path(self) -> Path | None:
+        text = pastedPath(self.pathEdit.text)
+        return Path(os.path.expanduser(text)).absolute() if text else None
+
+    def _listSeries(self) -> None:
+        path = self._path()
+        couldBeExam = self._listsSeries and path and os.path.exists(path) and not has_suffix(path, SUFFIXES)
+        self.seriesBox.listExam(path if couldBeExam else None)
+
+    def _showSeries(self) -> None:
+        self.seriesBox.visible = self._seriesLabel.visible = self.seriesBox.count > 0
 
     def _browseForFolder(self) -> None:
         if path := qt.QFileDialog.getExistingDirectory(self, _("Choose the study's folder"), self.pathEdit.text):
@@ -85,6 +115,10 @@ class SourceChooser(qt.QWidget):
     def _onPathChanged(self, text: str) -> None:
         if text:
             self.sequenceBox.setCurrentNode(None)
+        if self.pathEdit.modified:  # being typed, and each folder on the way would be searched whole
+            self.seriesBox.listExam(None)
+        else:
+            self._listSeries()
         self.changed.emit()
 
     def _onSequenceChanged(self, sequence: slicer.vtkMRMLSequenceNode | None) -> None:

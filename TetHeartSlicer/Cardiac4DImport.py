@@ -1,0 +1,102 @@
+"""A hidden module that lets Slicer load cines and echoes. It imports the engine only when a file comes."""
+
+import sys
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
+from vtkmodules.vtkCommonCore import vtkCommand
+
+# The packaged extension has the engine beside this file; a checkout has it one folder up.
+if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from cardiac4d.errors import Refusal
+
+_CONFIDENCE = 0.7  # Slicer's own readers give 0.5, and 0.01 more for each letter of the suffix
+
+
+class Cardiac4DImport(ScriptedLoadableModule):
+    def __init__(self, parent: slicer.qSlicerScriptedLoadableModule) -> None:
+        super().__init__(parent)
+        parent.title = _("Cardiac4D import")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
+        parent.dependencies = ["Sequences"]
+        parent.contributors = [_("The Cardiac4D contributors")]
+        parent.helpText = _("Loads cine MRI and 3D or 4D echo, from the DICOM browser or by drag and drop.")
+        parent.hidden = True
+        try:
+            from cardiac4d.widgets.dicom_plugin import Cardiac4DPlugin
+        except ModuleNotFoundError:  # this Slicer was built without DICOM
+            return
+        slicer.modules.dicomPlugins = getattr(slicer.modules, "dicomPlugins", {})
+        slicer.modules.dicomPlugins["Cardiac4DPlugin"] = Cardiac4DPlugin
+
+
+class Cardiac4DImportFileReader:
+    """Slicer finds this class and the next by their names."""
+
+    def __init__(self, parent: slicer.qSlicerScriptedFileReader) -> None:
+        self.parent = parent
+
+    def description(self) -> str:
+        return _("Cardiac sequence")
+
+    def fileType(self) -> str:
+        return "Cardiac4DFile"
+
+    def extensions(self) -> list[str]:
+        return [self.description() + " (*.nii *.nii.gz *.mha *.mhd *.vol *.v00 *.dcm *.avi)"]
+
+    def canLoadFile(self, path: str) -> bool:
+        from cardiac4d.io.droppable import is_droppable_file
+
+        return is_droppable_file(Path(path))
+
+    def canLoadFileConfidence(self, path: str) -> float:
+        return _CONFIDENCE if self.canLoadFile(path) else 0.0
+
+    def load(self, properties: dict) -> bool:
+        from cardiac4d.widgets.loading import readImages, showImages
+        from cardiac4d.widgets.source_chooser import Source
+
+        path, messages = Path(properties["fileName"]), self.parent.userMessages()
+        try:
+            images = readImages([path])
+        except Refusal as refusal:
+            messages.AddMessage(vtkCommand.ErrorEvent, str(refusal))
+            return False
+        for warning in images.warnings:
+            messages.AddMessage(vtkCommand.WarningEvent, warning)
+        volume = showImages(properties.get("name") or Source(path).name, images, inViews=properties.get("show", True))
+        self.parent.loadedNodes = [volume.GetID()]
+        return True
+
+
+class Cardiac4DImportFileDialog:
+    """For a dropped folder."""
+
+    def __init__(self, parent: slicer.qSlicerFileDialog) -> None:
+        self.parent = parent
+        parent.fileType = "Echo folder"
+        parent.description = _("Load the folder as one 4D echo")
+        parent.action = slicer.qSlicerFileDialog.Read
+        self._folders: list[Path] = []
+
+    def execDialog(self) -> bool:
+        return False
+
+    def isMimeDataAccepted(self) -> None:
+        from cardiac4d.io.droppable import is_droppable_folder
+
+        self._folders = [Path(url.toLocalFile()) for url in self.parent.mimeData().urls() if url.isLocalFile()]
+        self.parent.acceptMimeData(bool(self._folders) and all(map(is_droppable_folder, self._folders)))
+
+    def dropEvent(self) -> None:
+        from cardiac4d.widgets.loading import loadAndTell
+
+        folders = self._folders  # later, since the file manager that they came from waits for the drop to end
+        qt.QTimer.singleShot(0, lambda: [loadAndTell(folder.name, [folder]) for folder in folders])

@@ -1,0 +1,25 @@
+"""Images that the user has loaded, as nodes that are on show and remember what their files said."""
+
+import slicer
+
+from cardiac4d.scene.images import add_images, add_volume, keep_details, style_images
+from cardiac4d.scene.timeline import Timeline
+from cardiac4d.sequence import ImageSequence
+
+
+def add_loaded(scene: slicer.vtkMRMLScene, name: str, images: ImageSequence) -> slicer.vtkMRMLScalarVolumeNode:
+    """Gives the volume to show: the only frame, or the one that plays a new sequence."""
+    name = scene.GenerateUniqueName(name)
+    if images.frames == 1:
+        holder = volume = add_volume(scene, name, images)
+    else:
+        timeline = Timeline(images.frames, images.times_ms)
+        holder = add_images(scene, name, images, timeline)
+        browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", f"{name} browser")
+        browser.SetPlaybackRateFps(timeline.frames_per_second)
+        browser.SetAndObserveMasterSequenceNodeID(holder.GetID())
+        volume = browser.GetProxyNode(holder)
+    keep_details(holder, images)
+    volume.CreateDefaultDisplayNodes()
+    style_images(volume, images)
+    return volume
