@@ -87,7 +87,7 @@ def run_echo(
 
         progress(0.8, "Measuring")
         with timed(timings_s, "measure"):
-            measurements = review(heart, measure(heart, choices))
+            measurements = review(heart, measure(heart, choices), case)
 
         progress(0.85, "Writing the results")
         if truth:

@@ -20,7 +20,7 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", 
 @contextmanager
 def connect(scheduler: str) -> Iterator[Client]:
     try:
-        client = Client(scheduler, set_as_default=False)
+        client = Client(scheduler)
     except (OSError, ValueError, TypeError) as error:
         raise Refusal(f"No Dask scheduler answers at {scheduler}; start it, or leave --scheduler out.") from error
     with client:
@@ -54,7 +54,7 @@ def local_cluster(studies: int, workers: int | None = None) -> Iterator[Client]:
             memory_limit=0,  # Dask would pause a worker for good, having nothing of its own to spill
             silence_logs=logging.CRITICAL,
         ) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        Client(cluster) as client,
     ):
         yield client
 

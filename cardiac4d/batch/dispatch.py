@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from distributed import Client, Future, KilledWorker, wait
 
@@ -38,18 +38,28 @@ def _one_a_worker(
 ) -> Iterator[tuple[Study, Outcome | None]]:
     waiting, running = deque(studies), dict[Future, Study]()
     while waiting or running:
-        if client.status != "running":
-            raise Refusal("The Dask scheduler was lost; run the same command again, and it will resume.")
-        workers = len(client.nthreads())
+        with _cluster_faults():
+            workers = len(client.nthreads())
         on_wait(workers)
         while waiting and len(running) < max(workers, 1):  # a cluster that adapts starts no worker until it has a task
             study = waiting.popleft()
             running[client.submit(analyse, study, pure=False)] = study
-        with suppress(TimeoutError):
+        with _cluster_faults(), suppress(TimeoutError):
             wait(list(running), _LOOK_EVERY_S, "FIRST_COMPLETED")
         for future in [future for future in running if future.done()]:
-            try:
+            outcome = None
+            with _cluster_faults(), suppress(KilledWorker):
                 outcome = future.result()
-            except KilledWorker:
-                outcome = None
             yield running.pop(future), outcome
+
+
+@contextmanager
+def _cluster_faults() -> Iterator[None]:
+    """A study's own failure is an outcome, so whatever is raised is the cluster's."""
+    try:
+        yield
+    except Exception as error:
+        raise Refusal(
+            f"The Dask cluster failed ({type(error).__name__}); check that it is running, with this version of "
+            "Cardiac4D on the scheduler and every worker, and run the batch again to resume it."
+        ) from error

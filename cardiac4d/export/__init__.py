@@ -49,7 +49,7 @@ def check_packages(exports: Collection[str]) -> None:
         if key not in FORMATS:
             raise Refusal(f"There is no export called {key!r}; choose among {', '.join(FORMATS)}.")
         if (package := FORMATS[key].package) and not find_spec(package):
-            raise Refusal(f"The {key} export needs the package {package}; install it, or Cardiac4D's extra `all`.")
+            raise Refusal(f"The {key} export needs the package {package}; install it in the Python that does the work.")
 
 
 def write_exports(

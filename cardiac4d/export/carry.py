@@ -37,16 +37,24 @@ def carry(nodes: np.ndarray, tets: np.ndarray, surface: BeatingMesh, reference: 
     stiffness = 1 / np.linalg.norm(nodes[first] - nodes[second], axis=1)
     links = sparse.coo_array((stiffness / stiffness.mean(), (first, second)), (len(nodes), len(nodes))).tocsr()
     links = links + links.T
-    least = _LEAST_VOLUME * volumes(nodes, tets)
+    least, smooth = _LEAST_VOLUME * volumes(nodes, tets), np.zeros_like(rest)
+    free = np.ones(len(nodes), bool)  # after the first round, only the surroundings of what was crushed
     for round_number in range(_ROUNDS):
-        system = sparse.csc_matrix(sparse.diags(links.sum(axis=1) + pull) - links)
-        solver = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-        moved = nodes + (affine + solver.solve(pull[:, None] * rest)).reshape(len(nodes), -1, 3).swapaxes(0, 1)
-        crushed = np.any([volumes(frame, tets) < least for frame in moved], axis=0)
-        if not crushed.any():
+        rows = (sparse.csr_array(sparse.diags(links.sum(axis=1) + pull)) - links)[free]
+        solver = splu(rows[:, free].tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        smooth[free] += solver.solve(pull[free, None] * rest[free] - rows @ smooth)
+        moved = nodes + (affine + smooth).reshape(len(nodes), -1, 3).swapaxes(0, 1)
+        changed = np.flatnonzero(free[tets].any(1))
+        crushed = changed[np.min([volumes(frame, tets[changed]) for frame in moved], axis=0) < least[changed]]
+        if not len(crushed):
             return moved
-        loosened = np.isin(np.arange(len(nodes)), tets[crushed])
-        for _ in range(1 + round_number // 3):
-            loosened |= links @ loosened > 0
+        loosened = _grown(np.isin(np.arange(len(nodes)), tets[crushed]), links, 1 + round_number // 3)
         pull[loosened] /= 10
+        free = _grown(loosened, links, 2)
     raise Refusal("The myocardium folds through itself, so tetrahedra cannot follow it; leave that export out.")
+
+
+def _grown(flags: np.ndarray, links: sparse.csr_array, steps: int) -> np.ndarray:
+    for _ in range(steps):
+        flags = flags | (links @ flags > 0)
+    return flags

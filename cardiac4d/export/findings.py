@@ -20,5 +20,10 @@ class Findings:
     edits: tuple[str, ...] = ()
 
     @property
+    def all_edits(self) -> tuple[str, ...]:
+        """With the frames and sizes that the user chose."""
+        return (*self.edits, *self.measurements.edits)
+
+    @property
     def key_frames(self) -> dict[str, int]:
         return {"ed": self.measurements.ed_frame, "es": self.measurements.es_frame}

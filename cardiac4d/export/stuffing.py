@@ -7,7 +7,9 @@ instead, so that no cut leaves a sliver. TetGen and Gmsh would do, but their lic
 from itertools import combinations
 
 import numpy as np
+from scipy import sparse
 from scipy.ndimage import binary_dilation
+from scipy.sparse.csgraph import connected_components
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkDoubleArray, vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
@@ -44,10 +46,8 @@ def volumes(nodes: np.ndarray, tets: np.ndarray) -> np.ndarray:
 
 def boundary(tets: np.ndarray) -> np.ndarray:
     """(triangles, 3): the faces that no two tetrahedra share, facing outwards."""
-    faces = tets[:, _FACES].reshape(-1, 3)
-    keys = np.ravel_multi_index(tuple(np.sort(faces).T), (int(tets.max()) + 1,) * 3)
-    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    return faces[first[counts == 1]]
+    numbers = _face_numbers(tets)
+    return tets[:, _FACES].reshape(-1, 3)[np.bincount(numbers)[numbers] == 1]
 
 
 def edges_of(tets: np.ndarray) -> np.ndarray:
@@ -85,7 +85,7 @@ def _stuff(points: np.ndarray, triangles: np.ndarray, cell_mm: float) -> tuple[n
     kept = side[tets].any(1)
     # With every corner on the surface, it is the whole thickness of a thin wall, or else lies flat on it.
     kept[~kept] = _evaluate(surface, nodes[tets[~kept]].mean(1)) < -0.1 * cell_mm
-    return _compact(nodes, tets[kept])
+    return _compact(nodes, _largest_piece(tets[kept]))
 
 
 def _lattice(points: np.ndarray, triangles: np.ndarray, cell_mm: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -129,6 +129,20 @@ def _split(tets: np.ndarray, edges: np.ndarray, first_new: int) -> np.ndarray:
 def _edge_keys(tets: np.ndarray, size: int) -> np.ndarray:
     one, other = tets[:, EDGES[:, 0]].astype(np.int64), tets[:, EDGES[:, 1]]
     return np.minimum(one, other) * size + np.maximum(one, other)
+
+
+def _face_numbers(tets: np.ndarray) -> np.ndarray:
+    """(4 tetrahedra,), equal where a face is shared."""
+    corners = np.sort(tets[:, _FACES].reshape(-1, 3))
+    return np.unique(np.ravel_multi_index(tuple(corners.T), (int(tets.max()) + 1,) * 3), return_inverse=True)[1]
+
+
+def _largest_piece(tets: np.ndarray) -> np.ndarray:
+    """What hangs on by no more than an edge would swing freely in a simulation."""
+    faces = _face_numbers(tets)
+    owners = sparse.csr_array((np.ones(len(faces)), (np.arange(len(faces)) // 4, faces)))
+    pieces = connected_components(owners @ owners.T, directed=False)[1]
+    return tets[pieces == np.bincount(pieces).argmax()]
 
 
 def _compact(nodes: np.ndarray, tets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -61,7 +61,7 @@ def _backdrop(findings: Findings) -> Image.Image:
     measurements = findings.measurements
     numbers = [row for row in measurements.rows() if row.key.endswith(".ef_percent")]
     lines = [("     ".join([*(f"{row.name} {row.text} %" for row in numbers), RESEARCH_USE]), _TEXT)]
-    for sentence in (*(f"Warning: {warning}" for warning in measurements.warnings), *findings.edits):
+    for sentence in (*(f"Warning: {warning}" for warning in measurements.warnings), *findings.all_edits):
         lines += [(line, _WARNING) for line in textwrap.wrap(sentence, 150)]
     picture = Image.new("RGB", (3 * _PANEL, _PANEL + _LINE * (len(lines) + 1)))
     draw = ImageDraw.Draw(picture)

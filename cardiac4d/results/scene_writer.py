@@ -14,19 +14,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cardiac4d.function.measurements import Measurements
-from cardiac4d.heart import BeatingHeart
-from cardiac4d.sequence import ImageSequence
-
 _NO_SLICER = "it needs slicer-core, which Cardiac4D's extra `all` installs ({})"
 
 
 class SceneWriter:
     """Writes in this process, which suits one that writes many scenes."""
 
-    def write(self, path: Path, sequence: ImageSequence, heart: BeatingHeart, measurements: Measurements) -> str | None:
-        """The measurements stand without the scene, so a failure is returned as a warning."""
-        if cause := self._attempt(path.resolve(), sequence, heart, measurements):
+    def write(self, path: Path, *contents: Any) -> str | None:
+        """As `write_bundle`. The measurements stand without the scene, so a failure is returned as a warning."""
+        if cause := self._attempt(path.resolve(), *contents):
             path.unlink(missing_ok=True)
             return f"{path.name} was not written: {cause.rstrip('.')}."
         return None

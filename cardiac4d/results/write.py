@@ -37,11 +37,11 @@ def write_results(
 
     exports: keys of `export.FORMATS`. alongside: writes the method's own files, in other threads meanwhile.
     """
+    findings = Findings(images, heart, measurements, provenance.edits)
     with timed(timings_s, "write"), ThreadPoolExecutor() as threads:
-        saving = scene and threads.submit(_write_scene, scene, folder / SCENE, images, heart, measurements)
+        saving = scene and threads.submit(_write_scene, scene, folder / SCENE, findings)
         jobs = [threads.submit(job) for job in alongside]
-        for ending, meshes in heart_versions(heart).items():
-            _write_meshes(folder, meshes, ending)
+        _write_meshes(folder, heart, measurements)
         write_report(folder / REPORT, images, heart, measurements, provenance)
         for job in jobs:
             job.result()
@@ -50,7 +50,7 @@ def write_results(
             write_report(folder / REPORT, images, heart, measurements, provenance)
     if exports:
         with timed(timings_s, "export"):
-            write_exports(exports, folder, Findings(images, heart, measurements, provenance.edits))
+            write_exports(exports, folder, findings)
     details = {
         "long_axis_lps": heart.long_axis.tolist(),
         "slice_shifts": heart.slice_shifts and heart.slice_shifts.to_json(),
@@ -61,14 +61,15 @@ def write_results(
     return measurements
 
 
-def _write_scene(
-    scene: SceneWriter, path: Path, images: ImageSequence | RadialCase, heart: BeatingHeart, measurements: Measurements
-) -> str | None:
+def _write_scene(scene: SceneWriter, path: Path, findings: Findings) -> str | None:
+    images, heart = findings.images, findings.heart
     volumes = images_around(images, heart) if isinstance(images, RadialCase) else images
-    return scene.write(path, volumes, heart, measurements)
+    return scene.write(path, volumes, heart, findings.measurements, findings.edits)
 
 
-def _write_meshes(folder: Path, heart: BeatingHeart, ending: str) -> None:
-    (folder / f"{MESHES}{ending}").mkdir()
-    for key, mesh in heart.meshes.items():
-        write_vtp(mesh, mesh_paths(folder, key, heart.frames, ending))
+def _write_meshes(folder: Path, heart: BeatingHeart, measurements: Measurements) -> None:
+    arrays = measurements.segments and measurements.segments.vertex_arrays(heart)
+    for ending, version in heart_versions(heart).items():
+        (folder / f"{MESHES}{ending}").mkdir()
+        for key, mesh in version.meshes.items():
+            write_vtp(mesh, mesh_paths(folder, key, heart.frames, ending), arrays if key == "myo" else None)

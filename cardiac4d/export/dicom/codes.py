@@ -8,6 +8,7 @@ PRODUCT = "Cardiac4D"
 LOCAL_SCHEME = "99CARDIAC4D"
 SERIES_NUMBERS = {"ed": 9001, "es": 9002, "report": 9003}
 
+EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 PHASES = {"ed": Code("416190007", "SCT", "End diastole"), "es": Code("416430001", "SCT", "End systole")}
 STRUCTURE_CODES = {
     "lv": Code("87878005", "SCT", "Left ventricle"),

@@ -7,7 +7,16 @@ from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 
 from cardiac4d import __version__
-from cardiac4d.export.dicom.codes import LOCAL_SCHEME, PHASES, PRODUCT, SERIES_NUMBERS, STRUCTURE_CODES, concept, unit
+from cardiac4d.export.dicom.codes import (
+    EVALUATIONS,
+    LOCAL_SCHEME,
+    PHASES,
+    PRODUCT,
+    SERIES_NUMBERS,
+    STRUCTURE_CODES,
+    concept,
+    unit,
+)
 from cardiac4d.export.dicom.sources import Source, join_study, uids_of
 from cardiac4d.export.findings import RESEARCH_USE, Findings
 from cardiac4d.function.table import INDEXED, Row
@@ -28,7 +37,7 @@ def measurement_report(
         _of_segment(key, phase, some, segmentations[phase], sources[phase]) if phase else _of_cycle(key, some)
         for (key, phase), some in rows.items()
     ]
-    remarks = [*(f"Warning {n}: {text}" for n, text in enumerate(findings.measurements.warnings, 1)), *findings.edits]
+    warnings = [f"Warning {number}: {text}" for number, text in enumerate(findings.measurements.warnings, 1)]
     device = hd.sr.DeviceObserverIdentifyingAttributes(uid.generate_uid(entropy_srcs=[PRODUCT, __version__]), PRODUCT)
     content = hd.sr.MeasurementReport(
         hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)),
@@ -36,13 +45,13 @@ def measurement_report(
         groups,
         title=codes.DCM.ImagingMeasurementReport,
     )[0]
-    evaluations = hd.sr.ContainerContentItem(codes.UMLS.QualitativeEvaluations, relationship_type="CONTAINS")
-    evaluations.ContentSequence = hd.sr.ContentSequence(map(_comment, (RESEARCH_USE, *remarks)))
+    evaluations = hd.sr.ContainerContentItem(EVALUATIONS, relationship_type="CONTAINS")
+    evaluations.ContentSequence = hd.sr.ContentSequence(map(_comment, (RESEARCH_USE, *warnings, *findings.all_edits)))
     content.ContentSequence.append(evaluations)
 
     headers = {source.header.SOPInstanceUID: source.header for some in sources.values() for source in some.values()}
     dataset = hd.sr.Comprehensive3DSR(
-        evidence=[*segmentations.values(), *map(uids_of, headers.values())],
+        evidence=[uids_of(header) for header in (*segmentations.values(), *headers.values())],
         content=content,
         series_instance_uid=hd.UID(),
         series_number=SERIES_NUMBERS["report"],

@@ -6,6 +6,7 @@ the references are then turned to the true sources.
 """
 
 from collections import defaultdict
+from copy import deepcopy
 from dataclasses import replace
 
 import highdicom as hd
@@ -72,8 +73,7 @@ def _segment(number: int, key: str, findings: Findings) -> hd.seg.SegmentDescrip
 
 def _stand_ins(images: ImageSequence, header: Dataset) -> list[Dataset]:
     spacing = images.spacing_mm
-    shared = Dataset()
-    join_study(shared, uids_of(header))
+    shared = uids_of(header)
     shared.SOPClassUID, shared.Modality, shared.SeriesInstanceUID = uid.MRImageStorage, "MR", hd.UID()
     shared.FrameOfReferenceUID = header.get("FrameOfReferenceUID") or uid.generate_uid(
         entropy_srcs=[header.StudyInstanceUID]  # the same for both phases
@@ -83,7 +83,7 @@ def _stand_ins(images: ImageSequence, header: Dataset) -> list[Dataset]:
     shared.ImageOrientationPatient = _decimals((images.index_to_lps[:3, :2] / spacing[:2]).T.ravel())
     shared.PixelSpacing = _decimals(spacing[[1, 0]])
     shared.SliceThickness, shared.SpacingBetweenSlices = _decimals(spacing[[2, 2]])  # so that volumes add up
-    stand_ins = [Dataset(dict(shared.items())) for _ in range(images.slices)]
+    stand_ins = [deepcopy(shared) for _ in range(images.slices)]
     for index, stand_in in enumerate(stand_ins):
         stand_in.SOPInstanceUID = hd.UID()
         stand_in.ImagePositionPatient = _decimals(images.index_to_lps[:3] @ (0, 0, index, 1))

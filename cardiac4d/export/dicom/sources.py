@@ -36,6 +36,10 @@ def check_sources(images: ImageSequence | None) -> None:
         headers = read_headers(list(pictures))
         if missing := [keyword for keyword in _UIDS if not all(header.get(keyword) for header in headers)]:
             raise Refusal(f"The images have no {missing[0]} for a DICOM export to refer to; export them with UIDs.")
+        if len({header.StudyInstanceUID for header in headers}) > 1:
+            raise Refusal(
+                "The images have different study UIDs, so a DICOM export has no study to join; give them one."
+            )
         names = {(header.SOPInstanceUID, source.frame_number) for header, source in zip(headers, pictures, strict=True)}
     if len(names) < len(pictures):
         raise Refusal("Several images share a UID, so a DICOM export cannot tell them apart; give each its own.")
@@ -51,9 +55,9 @@ def read_sources(images: ImageSequence, frame: int) -> dict[int, Source]:
 
 
 def uids_of(header: Dataset) -> Dataset:
+    """With no patient, whom highdicom would name in a warning about the form of the name."""
     dataset = Dataset()
-    for keyword in _UIDS:
-        setattr(dataset, keyword, header.get(keyword))
+    dataset.update(dict.fromkeys(_ALWAYS.split()) | {keyword: header.get(keyword) for keyword in _UIDS})
     return dataset
 
 
