@@ -26,7 +26,7 @@ def benchmark_cmr(cine: Path, runs: int, device: str | None, progress: Progress 
     for frame in range(sequence.frames):
         progress(frame / sequence.frames, "Timing demons")
         if frame != ed_frame:
-            demons(_image(sequence, frame), _image(sequence, ed_frame))
+            demons(frame_image(sequence, frame), frame_image(sequence, ed_frame))
     demons_s = time.perf_counter() - started
     return {
         "shape": sequence.voxels.shape,
@@ -51,7 +51,7 @@ def demons(fixed: sitk.Image, moving: sitk.Image) -> sitk.Image:
     return field
 
 
-def _image(sequence: ImageSequence, frame: int) -> sitk.Image:
+def frame_image(sequence: ImageSequence, frame: int) -> sitk.Image:
     image = sitk.GetImageFromArray(sequence.voxels[frame].astype(np.float32))
     image.SetSpacing(sequence.spacing_mm.tolist())
     return image
