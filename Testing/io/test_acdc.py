@@ -48,3 +48,13 @@ def test_frames_on_different_grids_are_refused(folder, a_cine):
     write_nifti(replace(a_cine, voxels=a_cine.voxels[:1, 1:]), folder / "patient007_frame04.nii.gz")
     with pytest.raises(Refusal, match="one grid"):
         read_cine(folder)
+
+
+@pytest.mark.parametrize(
+    "info", ["ED: 1\nHeight: 184.5\nWeight: 95.0\n", "\ufeffheight\u00a0= 184,5\r\nWEIGHT: '95'\r\nGroup: é\r\n"]
+)
+def test_height_and_weight_come_from_info_cfg_however_it_was_typed(a_cine, tmp_path, info):
+    write_nifti(a_cine, tmp_path / "patient001_4d.nii.gz")
+    (tmp_path / "Info.cfg").write_bytes(info.encode())
+    sequence = read_cine(tmp_path)
+    assert (sequence.height_cm, sequence.weight_kg) == (184.5, 95)

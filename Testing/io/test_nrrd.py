@@ -101,3 +101,21 @@ def test_a_file_cut_short_is_refused(a_cine, path, encoding):
     path.write_bytes(write(path, a_cine, encoding=encoding).read_bytes()[:-200])
     with pytest.raises(Refusal, match="cut short"):
         read_cine(path)
+
+
+@pytest.mark.parametrize("encoding", ["raw", "gzip", "bzip2"])
+def test_a_detached_header_reads_only_data_in_its_own_folder(a_cine, tmp_path, assert_same, encoding):
+    header = write(tmp_path / "cine.nhdr", a_cine, encoding=encoding)
+    assert_same(read_cine(header))
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner" / "cine.nhdr").write_text(header.read_text().replace("data file: ", "data file: ../"))
+    with pytest.raises(Refusal, match="not in its folder"):
+        read_cine(tmp_path / "inner" / "cine.nhdr")
+
+
+def test_a_changed_byte_in_compressed_voxels_is_refused(a_cine, path):
+    data = write(path, a_cine).read_bytes()
+    for at in np.random.default_rng(0).integers(1000, len(data), size=20):
+        path.write_bytes(data[:at] + bytes([data[at] ^ 0xFF]) + data[at + 1 :])
+        with pytest.raises(Refusal, match="damaged"):
+            read_cine(path)

@@ -47,7 +47,7 @@ def keyframe_numbers(folder: Path) -> tuple[int, int]:
 def _info(folder: Path) -> dict[str, float]:
     """Info.cfg's numbers, by their names in lower case."""
     text = (folder / "Info.cfg").read_text("utf-8-sig", "replace").lower()
-    pairs = re.findall(r"\b(ed|es|height|weight)[ \t]*[:=][ \t]*(\d+(?:[.,]\d+)?)", text)
+    pairs = re.findall(r"\b(ed|es|height|weight)\s*[:=][^\S\n]*[\"']?(\d+(?:[.,]\d+)?)", text)
     return {name: float(number.replace(",", ".")) for name, number in pairs}
 
 

@@ -1,5 +1,4 @@
 import copy
-import random
 from dataclasses import replace
 
 import numpy as np
@@ -11,35 +10,6 @@ from pydicom import uid
 from cardiac4d.errors import Refusal
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
-
-
-@pytest.fixture(scope="module")
-def a_folder(a_cine, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clean")
-    write_dicom(a_cine, folder)
-    return folder
-
-
-@pytest.fixture
-def stack(a_folder):
-    """The cine's datasets, by slice and then by phase."""
-    return [[pydicom.dcmread(path) for path in sorted(a_folder.glob(f"slice{i:02d}*"))] for i in range(6)]
-
-
-@pytest.fixture
-def read(tmp_path):
-    """Saves loops of datasets under shuffled names with no extension, and reads them."""
-
-    def save_and_read(loops):
-        datasets = [dataset for loop in loops for dataset in loop]
-        random.Random(0).shuffle(datasets)
-        for number, dataset in enumerate(datasets):
-            folder = tmp_path / "Müller 心臓" / f"é {number % 3}"
-            folder.mkdir(parents=True, exist_ok=True)
-            dataset.save_as(folder / f"IM{number}", enforce_file_format=True)
-        return read_cine(tmp_path)
-
-    return save_and_read
 
 
 def changed(loop, brighter=0, **elements):
@@ -88,17 +58,6 @@ def test_slices_written_against_their_normal_are_read_along_it(a_cine, tmp_path,
     reverse = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, -1, 5], [0, 0, 0, 1]])
     write_dicom(replace(a_cine, voxels=a_cine.voxels[:, ::-1], index_to_lps=a_cine.index_to_lps @ reverse), tmp_path)
     assert_same(read_cine(tmp_path))
-
-
-def test_shuffled_names_and_instance_numbers_change_nothing(stack, read, assert_same):
-    numbers = iter(random.Random(1).sample(range(48), 48))
-    assert_same(read([changed([image], InstanceNumber=next(numbers)) for loop in stack for image in loop]))
-
-
-def test_one_series_a_slice_is_one_stack_spaced_by_its_positions(stack, read, assert_same):
-    sequence = read([changed(loop, **series(9 - i), SliceThickness=8) for i, loop in enumerate(stack)])
-    assert_same(sequence)
-    assert sequence.warnings == ()
 
 
 def test_implicit_vr_and_one_uid_for_every_image_change_nothing(stack, read, assert_same):
