@@ -64,7 +64,7 @@ def test_the_folder_holds_the_promised_files_and_no_others(some_results):
 def test_the_measurements_have_the_promised_names(some_results):
     document = json.loads((some_results / "measurements.json").read_text())
     assert (document["format_version"], document["ed_frame"], document["es_frame"]) == (1, 0, 2)
-    assert -25 < document["lv"]["gls_percent"] < -10
+    assert -20 < document["lv"]["gls_percent"] < -8
     assert -40 < document["lv"]["gcs_percent"] < -25
     names = "edv_ml", "esv_ml", "sv_ml", "ef_percent"
     assert [document["lv"][name] for name in (*names, "mass_g")] == pytest.approx([140, 56, 84, 60, 123.9])

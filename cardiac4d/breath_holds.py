@@ -14,6 +14,7 @@ from cardiac4d.slice_shifts import SliceShifts
 _LEAST_SLICES = 4
 _LEAST_AREA = 0.1  # of the largest section: smaller ones are the tip of the apex, or a sliver of the base
 _LEAST_SHIFT_MM = 1.0  # root mean square: any less may be the ventricle's own shape
+_USUAL_SHIFT_MM, _REWEIGHTINGS = 6.0, 4
 _FOLLOWED_MM = 8.0  # the meshes are smooth, and cut the corners of a larger shift
 
 
@@ -53,14 +54,23 @@ def find_shifts(heart: BeatingHeart, stack: ImageSequence) -> SliceShifts | None
     if len(slices) < _LEAST_SLICES:
         return None
     areas, centres = areas[slices], moments[slices] / areas[slices, None]
-    slope, offset = np.polyfit(slices, centres, 1, w=np.sqrt(areas))
     across, down, step, origin = stack.index_to_lps[:3].T
-    shifts_mm = (centres - offset - slope * slices[:, None]) @ np.stack([across, down])
+    shifts_mm = _off_line(slices, centres @ np.stack([across, down]), areas)
     if np.average(np.square(shifts_mm).sum(1), weights=areas) < _LEAST_SHIFT_MM**2:
         return None
     normal = np.cross(across, down)
     normal /= np.linalg.norm(normal)
     return SliceShifts(normal, (origin + slices[:, None] * step) @ normal, shifts_mm)
+
+
+def _off_line(slices: np.ndarray, centres_mm: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """How far (slices, 3) centres lie from the line through most of them: one deep breath must not move the rest."""
+    weights = areas
+    for _ in range(_REWEIGHTINGS):
+        slope, offset = np.polyfit(slices, centres_mm, 1, w=np.sqrt(weights))
+        shifts_mm = centres_mm - offset - slope * slices[:, None]
+        weights = areas / (1 + np.square(shifts_mm / _USUAL_SHIFT_MM).sum(1))
+    return shifts_mm
 
 
 def _sections(heart: BeatingHeart, stack: ImageSequence) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from cardiac4d.structures import STRUCTURES
 _LARGEST_JUMP = 1.5  # from the last frame back to the first, over the largest step between any others
 _LARGEST_SWING = {"lv": 0.06, "rv": 0.12}  # against the beat, as a share of the largest volume
 _LIKELY_EJECTION = (0.08, 0.9)
-_FAINT_BEAT, _NOISE_SWING = 0.15, 0.5  # of the largest volume; of that beat
+_FAINT_BEAT, _FLICKER_BEATS = 0.15, 1.8  # noise alone moves the volume by less, and seems to beat more often
 _STROKE_GAP, _STROKE_GAP_OF_EDV = 0.5, 0.15  # of the larger stroke volume; of the larger EDV
 
 
@@ -21,10 +21,15 @@ def closes(curve: np.ndarray) -> bool:
     return bool(abs(curve[-1] - curve[0]) <= _LARGEST_JUMP * np.abs(np.diff(curve)).max())
 
 
+def beats_in(curve: np.ndarray) -> float:
+    """How many times the (frames,) volumes cross their range and come back: 1 for one clean beat."""
+    return float(np.abs(curve - np.roll(curve, 1)).sum() / (2 * np.ptp(curve)))
+
+
 def beat_doubts(measurements: Measurements) -> Iterator[Doubt]:
     curve = measurements.volumes_ml["lv"]
     ejection = np.ptp(curve) / curve.max()
-    if ejection < _FAINT_BEAT and _largest_swing(curve)[0] > _NOISE_SWING * ejection:
+    if ejection < _FAINT_BEAT and beats_in(curve) > _FLICKER_BEATS:
         raise Refusal(
             "The left ventricle's volume only flickers from frame to frame; give a sequence in which it beats."
         )

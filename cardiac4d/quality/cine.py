@@ -10,10 +10,11 @@ from cardiac4d.sequence import ImageSequence
 _FIELD_MM = (50, 1000)  # the pictures' longer side
 _STACK_MM = (15, 600)
 _COARSE_MM = 6  # averages out the noise, and most of a shift between breath-holds
-_LEAST_LIKENESS = 0.3  # the correlation of a slice with the one most like it
+_LEAST_LIKENESS = 0.15  # the correlation of a slice with the one most like it
 _BRIGHTEST_MEDIAN = 0.6  # of the way from black to white: air and muscle are dark
 _LEAST_TO_ORDER = 5
-_ODD_ORDER, _NO_ORDER = 0.3, 0.45  # of `_disorder`
+_ODD_SLICES, _SHUFFLED_SLICES, _SHUFFLED_FRAMES = 0.3, 0.5, 0.6  # of `_disorder`
+_FEW = 10  # fewer pictures than this seem disordered more easily
 
 
 def check_cine(cine: ImageSequence) -> list[Doubt]:
@@ -30,17 +31,17 @@ def check_cine(cine: ImageSequence) -> list[Doubt]:
 
     shown = stack[np.ptp(stack, axis=1) > 0]
     slices = _disorder(1 - _correlations(shown))
-    if slices > max(_NO_ORDER, 4 / len(shown)):
+    if slices > _SHUFFLED_SLICES * max(1, _FEW / len(shown)):
         raise Refusal(
             "The slices are not in order from one end of the heart to the other: sort them, or give the DICOM folder."
         )
     frames = min(_disorder(_differences(beat)) for beat in pictures.swapaxes(0, 1) if np.ptp(beat) > 0)
-    if frames > max(_NO_ORDER, 5 / cine.frames):
+    if frames > _SHUFFLED_FRAMES * max(1, _FEW / cine.frames):
         raise Refusal(
             "The frames do not follow a beat, since nothing moves or they are out of order: give a cine in time order."
         )
     doubt = Doubt("Some slices are more like distant slices than their neighbours; check that they are in order.")
-    return [doubt] if slices > _ODD_ORDER else []
+    return [doubt] if slices > _ODD_SLICES else []
 
 
 def _check_size(cine: ImageSequence) -> None:

@@ -25,8 +25,8 @@ def coverage_doubts(heart: BeatingHeart, stack: ImageSequence, labels: np.ndarra
     # Many sound stacks begin in the cavity, but in systole its base sinks and takes the wall out of the first slice.
     if wall[0] > _WHOLE_WALL * wall.max() and empty[0] > _WIDE_BASE * empty.max():
         yield Doubt(
-            "The first slice is inside the left ventricle even in systole, so the stack may stop short of the base, "
-            "and the volumes and ejection fractions may be too low."
+            "The most basal slice is inside the left ventricle even in systole, so the stack may stop short of the "
+            "base, and the volumes and ejection fractions may be too low."
         )
     if full[-1] > max(_WIDE_APEX, _WIDE_APEX_PER_MM * slice_mm) * full.max():
         yield Doubt(

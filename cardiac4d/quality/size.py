@@ -8,6 +8,7 @@ from cardiac4d.doubt import Doubt
 from cardiac4d.errors import Refusal
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.heart import BeatingHeart
+from cardiac4d.quality.beat import beats_in
 
 _POSSIBLE_ML, _LIKELY_ML = (0.002, 1500), (0.02, 600)  # the LV at its fullest
 _LEAST_IN_MRI_ML = 15  # the network knows adults
@@ -61,8 +62,7 @@ def _beat_ms(measurements: Measurements) -> float:
     if measurements.times_ms is None:
         return 0
     curve = measurements.volumes_ml["lv"]
-    beats = np.abs(curve - np.roll(curve, 1)).sum() / (2 * np.ptp(curve))
-    return np.ptp(measurements.times_ms) * len(curve) / (len(curve) - 1) / round(beats)
+    return np.ptp(measurements.times_ms) * len(curve) / (len(curve) - 1) / round(beats_in(curve))
 
 
 def _within(value: float, bounds: tuple[float, float]) -> bool:
