@@ -7,7 +7,7 @@ from subprocess import PIPE, Popen
 import pytest
 
 from cardiac4d.jobs.cmr import NEEDS
-from cardiac4d.worker import decode_reply, encode_request
+from cardiac4d.worker import decode_reply, encode_note, encode_request
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -30,8 +30,11 @@ def endless(folder, progress):
 def broken(folder, progress, name):
     raise ValueError(name)
 
-for job in (noisy, endless, broken):
-    sys.modules["cardiac4d.jobs." + job.__name__] = types.SimpleNamespace(NEEDS={}, run=job)
+def parrot(folder, progress, channel):
+    channel.tell(channel.notes.get())
+
+for job in (noisy, endless, broken, parrot):
+    sys.modules["cardiac4d.jobs." + job.__name__] = types.SimpleNamespace(NEEDS={}, TALKS=job is parrot, run=job)
 print("a launcher's greeting, with no end of line", end="", flush=True)
 worker.main()
 """
@@ -115,3 +118,12 @@ def test_an_annotator_is_not_asked_to_install_torch(start_worker):
     reply = start_worker("-E", "-S", "-m", "cardiac4d.worker").outcome("echo", source="")
     assert "scipy" in reply["packages"]
     assert "torch" not in reply["packages"]
+
+
+def test_a_job_that_talks_gets_its_own_notes_and_no_others(a_worker):
+    for word in ("first", "second"):
+        a_worker.send("parrot")
+        a_worker.process.stdin.write(encode_note({"word": word}) + encode_note({"word": "unread"}))
+        a_worker.process.stdin.flush()
+        assert a_worker.receive() == {"event": "news", "word": word}
+        assert a_worker.receive() == {"event": "done"}

@@ -4,3 +4,4 @@ slicerMacroBuildScriptedModule(
   RESOURCES Resources/Icons/TetHeartSlicer.png
   WITH_GENERIC_TESTS
   )
+slicerMacroBuildScriptedModule(NAME Cardiac4DImport SCRIPTS Cardiac4DImport.py)

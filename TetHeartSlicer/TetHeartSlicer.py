@@ -23,6 +23,7 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
 from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.layout import register_layout
 from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
+from cardiac4d.widgets.live_panel import LivePanel
 from cardiac4d.widgets.result_panel import ResultPanel
 from cardiac4d.widgets.run_panel import RunPanel
 from cardiac4d.widgets.source_chooser import SourceChooser
@@ -40,6 +41,7 @@ class TetHeartSlicer(ScriptedLoadableModule):
             "<p>Turns a short-axis cine MRI into beating meshes of the left ventricle, its wall and the right "
             "ventricle, with their volume curves and ejection fractions. Choose the study and press Run. Check the "
             "outlines at end-diastole and end-systole before you use the numbers.</p>"
+            "<p>Under Live, the same heart follows a scanner's real-time slices. Demo shows this with no data.</p>"
             "<p>The images stay on this computer. For research use, not a medical device.</p>"
         )
         parent.acknowledgementText = _(
@@ -81,14 +83,14 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.runPanel.runButton.clicked.connect(self.run)
         self.runPanel.busyChanged.connect(self._updateEnabled)
         self.resultPanel = ResultPanel()
-
+        self.livePanel = LivePanel(self.runPanel)
+        self.livePanel.prepareButton.clicked.connect(lambda: self.livePanel.prepare(self.chooser.source()))
+        self.livePanel.preparing.connect(lambda: self.resultPanel.showResult(None))
+        self.liveSection = _section(_("Live"), self.livePanel)
         self.interpreterChooser = InterpreterChooser()
-        advanced = ctk.ctkCollapsibleButton()
-        advanced.text = _("Advanced")
-        advanced.collapsed = True
-        qt.QVBoxLayout(advanced).addWidget(self.interpreterChooser)
+        advanced = _section(_("Advanced"), self.interpreterChooser)
 
-        for widget in (self.chooser, self.runPanel, self.resultPanel, advanced):
+        for widget in (self.chooser, self.runPanel, self.resultPanel, self.liveSection, advanced):
             self.layout.addWidget(widget)
         self.layout.addWidget(qt.QLabel(_("For research use, not a medical device.")))
         self.layout.addStretch(1)
@@ -102,7 +104,9 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def cleanup(self) -> None:
         self.removeObservers()
+        self.livePanel.cleanup()
         self.runPanel.client.close()
+        self.chooser.cleanup()
         self.resultPanel.cleanup()
 
     def run(self) -> None:
@@ -114,7 +118,7 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.runPanel.run(
             Job(
                 "cmr",
-                prepare=lambda folder: {"source": str(source.pathFor(folder))},
+                prepare=lambda folder: {"source": str(source.pathFor(folder)), "series": source.series},
                 collect=lambda folder: self.resultPanel.add(source.name, source.description, Analysis.from_job(folder)),
             )
         )
@@ -122,7 +126,7 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _updateEnabled(self) -> None:
         idle = not self.runPanel.client.busy
         self.chooser.enabled = self.resultPanel.enabled = idle
-        self.runPanel.runButton.enabled = idle and self.chooser.source() is not None
+        self.runPanel.runButton.enabled = self.livePanel.prepareButton.enabled = idle and bool(self.chooser.source())
 
     def _onSceneClosing(self, *event: object) -> None:
         self.runPanel.cancel()
@@ -139,3 +143,11 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.chooser.pathEdit.text = path
         self.chooser.sequenceBox.setCurrentNode(sequence)
         self._updateEnabled()
+
+
+def _section(title: str, content: qt.QWidget) -> ctk.ctkCollapsibleButton:
+    section = ctk.ctkCollapsibleButton()
+    section.text = title
+    section.collapsed = True
+    qt.QVBoxLayout(section).addWidget(content)
+    return section

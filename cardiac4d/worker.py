@@ -1,13 +1,16 @@
 """The long-lived process that runs the engine for the Slicer modules: `python -m cardiac4d.worker`.
 
 A request is one line of JSON on standard input: `job`, its `folder` and its `arguments`. A reply is a line on
-standard output: `MARKER`, then JSON whose `event` is one of these, of which all but the first end the job.
+standard output: `MARKER`, then JSON whose `event` is one of these, of which all but the first two end the job.
 
     progress    fraction, step
+    news        whatever a job that `TALKS` has to tell
     done
     refused     message: one sentence for the user
     missing     packages: the names on PyPI of those that this interpreter lacks
     failed      message, which may name the patient's files, and trace, which cannot
+
+A line of input with no `job` is a note for the running job. One that `TALKS` gets a `Channel` for notes and news.
 
 Closing standard input ends the process at once, in the middle of a job too, and deletes the last job's folder. That
 is how Cancel works: `PythonSlicer` is only a launcher, and killing it would leave the interpreter running.
@@ -21,6 +24,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass
 from importlib import import_module, invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
@@ -34,8 +38,18 @@ _CLEAN_UP_S = 1
 Message = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Channel:
+    notes: queue.SimpleQueue[Message]
+    tell: Callable[[Message], None]
+
+
+def encode_note(note: Message) -> bytes:
+    return json.dumps(note).encode() + b"\n"
+
+
 def encode_request(job: str, folder: Path, arguments: Message) -> bytes:
-    return json.dumps({"job": job, "folder": str(folder), "arguments": arguments}).encode() + b"\n"
+    return encode_note({"job": job, "folder": str(folder), "arguments": arguments})
 
 
 def decode_reply(line: bytes) -> Message | None:
@@ -71,11 +85,15 @@ def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
 
 def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Message]) -> None:
     folder = None
+    notes: queue.SimpleQueue[Message] = queue.SimpleQueue()
     try:
         for line in pipe:
-            request = json.loads(line)
-            folder = request["folder"]
-            requests.put(request)
+            message = json.loads(line)
+            if "job" in message:
+                folder, notes = message["folder"], queue.SimpleQueue()  # notes for the last job are not for this one
+                requests.put({**message, "notes": notes})
+            else:
+                notes.put(message)
     finally:
         # The application may have crashed, and then nobody else will remove the patient's images.
         deadline = time.monotonic() + _CLEAN_UP_S
@@ -92,8 +110,11 @@ def _run(request: Message, send: Callable[[Message], None]) -> Message:
     job = import_module(f"cardiac4d.jobs.{request['job']}")
     if missing := [package for module, package in job.NEEDS.items() if find_spec(module) is None]:
         return {"event": "missing", "packages": missing}
+    arguments = request["arguments"]
+    if getattr(job, "TALKS", False):
+        arguments["channel"] = Channel(request["notes"], lambda news: send({"event": "news", **news}))
     try:
-        job.run(Path(request["folder"]), progress, **request["arguments"])
+        job.run(Path(request["folder"]), progress, **arguments)
     except Refusal as refusal:
         return {"event": "refused", "message": str(refusal)}
     except Exception as error:

@@ -1,23 +1,25 @@
-"""The layout of a result: three slices, over the 3D heart, the curves and the table."""
+"""The layouts of a result, and of a live run."""
 
 import slicer
 
 from cardiac4d.scene.views import PLOT_VIEW, SLICE_VIEWS, TABLE_VIEW, THREE_D_VIEW
 
 LAYOUT = 4404  # saved scenes hold this number
+LIVE_LAYOUTS = {1: 4451, 2: 4452, 3: 4453}  # by the number of slices on show
 
 
 def register_layout(scene: slicer.vtkMRMLScene) -> None:
     """Call this before a scene can be opened: a scene that was saved in the layout does not describe it."""
     slices = [view("vtkMRMLSliceNode", name, name[0]) for name in SLICE_VIEWS]
-    others = [
-        view("vtkMRMLViewNode", THREE_D_VIEW, "1"),
-        view("vtkMRMLPlotViewNode", PLOT_VIEW, "P"),
-        view("vtkMRMLTableViewNode", TABLE_VIEW, "T"),
-    ]
-    description = split("vertical", [split("horizontal", slices), split("horizontal", others)])
+    heart, plot = view("vtkMRMLViewNode", THREE_D_VIEW, "1"), view("vtkMRMLPlotViewNode", PLOT_VIEW, "P")
+    table = view("vtkMRMLTableViewNode", TABLE_VIEW, "T")
+    descriptions = {LAYOUT: split("vertical", [split("horizontal", slices), split("horizontal", [heart, plot, table])])}
+    for count, number in LIVE_LAYOUTS.items():
+        beside = split("vertical", [split("horizontal", slices[:count]), plot])
+        descriptions[number] = split("horizontal", [heart, beside])
     if layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):  # there is none without a main window
-        layout.AddLayoutDescription(LAYOUT, description)
+        for number, description in descriptions.items():
+            layout.AddLayoutDescription(number, description)
 
 
 def split(direction: str, parts: list[str]) -> str:

@@ -43,6 +43,10 @@ class RunPanel(qt.QWidget):
         self.client.cancel()
         self._onEnded(None)
 
+    def hideProgress(self) -> None:
+        """For a job that goes on until the user ends it, with controls of its own."""
+        self._showState(busy=False)
+
     def _onProgress(self, fraction: float, step: str) -> None:
         if (percent := round(100 * fraction)) >= self.progressBar.value:
             self.progressBar.value = percent

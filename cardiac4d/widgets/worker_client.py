@@ -32,11 +32,13 @@ class Job:
     prepare: given the job's empty folder, writes any input there and returns the arguments.
     collect: given the folder once the job is done, takes what it needs; the folder is then deleted.
     Either may raise a `Refusal`.
+    onNews: hears what a job that talks has to tell meanwhile.
     """
 
     name: str
     prepare: Callable[[Path], Message]
     collect: Callable[[Path], None]
+    onNews: Callable[[Message], None] | None = None
 
 
 class WorkerClient:
@@ -59,6 +61,11 @@ class WorkerClient:
         self._stopped = [worker for worker in self._stopped if not worker.ended]
         self._job, self._folder = job, None
         self._attempt(lambda: self._start(job))
+
+    def note(self, note: Message) -> None:
+        """To the running job."""
+        if self._job and self._worker:
+            self._worker.note(note)
 
     def cancel(self) -> None:
         if self._job:
@@ -101,6 +108,8 @@ class WorkerClient:
         match reply["event"]:
             case "progress":
                 self._onProgress(reply["fraction"], reply["step"])
+            case "news" if job.onNews:
+                job.onNews(reply)
             case "done":
                 self._attempt(lambda: self._collect(job, folder))
             case "refused":

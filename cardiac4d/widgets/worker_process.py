@@ -52,6 +52,10 @@ class WorkerProcess:
         if not self.ended:
             self._process.write(qt.QByteArray(worker.encode_request(job, folder, arguments)))
 
+    def note(self, note: worker.Message) -> None:
+        if not self.ended:
+            self._process.write(qt.QByteArray(worker.encode_note(note)))
+
     def stop(self) -> None:
         """Return at once. Nothing more is heard from this process."""
         self._listening = False

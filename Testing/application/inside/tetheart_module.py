@@ -33,7 +33,7 @@ def temporary_files():
 def ef_in_the_table_view():
     table = views.tableWidget(0).tableView().model()
     labels = [table.headerData(row, qt.Qt.Vertical) for row in range(table.rowCount())]
-    return float(table.data(table.index(labels.index("LV ejection fraction (%)"), 0)))
+    return float(table.data(table.index(labels.index("LV ejection fraction (%)"), 0)).split()[0])
 
 
 def visible_models():

@@ -1,0 +1,84 @@
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cardiac4d.heart import BeatingMesh
+from cardiac4d.live import status
+from cardiac4d.live.journal import journal_in
+from cardiac4d.live.news import Update
+from cardiac4d.live.session import Session
+from cardiac4d.live.status import Monitor, State
+
+
+@pytest.fixture
+def a_quick_follower(a_follower):
+    """Each of its meshes is a tetrahedron."""
+    mesh = BeatingMesh(50 * np.eye(4, 3)[None], np.array([[0, 1, 2], [3, 1, 0], [3, 2, 1], [3, 0, 2]]))
+    return type(a_follower)(replace(a_follower.heart, meshes=dict.fromkeys(("lv", "myo", "rv"), mesh)))
+
+
+def step(session, shot):
+    session.feed.add(shot, shot.stamp_s)
+    session.process(session.feed.take(0))
+
+
+def test_memory_does_not_grow_with_the_run(a_quick_follower, shot, heartbeat, tmp_path, monkeypatch):
+    clock = [0]
+    monkeypatch.setattr("cardiac4d.live.session.time", type("Clock", (), {"perf_counter": lambda: clock[0]}))
+    monkeypatch.setattr("cardiac4d.live.beats.KEPT_FRAMES", 30)
+    held = []
+    with journal_in(tmp_path) as journal:
+        session = Session(a_quick_follower, journal)
+        tracemalloc.start()
+        for frame in range(501):
+            clock[0] = frame / 25
+            step(session, shot(clock[0], heartbeat(frame / 10)))
+            if frame % 100 == 0:
+                held.append(tracemalloc.get_traced_memory()[0])
+        tracemalloc.stop()
+    assert (held[5] - held[2]) / 300 < 50  # bytes a frame: less than two numbers
+
+
+def test_a_frame_that_gets_more_slices_still_has_one_row(a_quick_follower, shot):
+    session = Session(a_quick_follower)
+    step(session, shot(0, 100))
+    alone = session.latest[1].volumes_ml["lv"]
+    step(session, shot(0, 50, level=1))
+    assert session.frames_processed == 1
+    assert session.latest[1].volumes_ml["lv"] == pytest.approx(0.75 * alone)
+
+
+def test_figures_are_shown_only_while_they_are_live(a_quick_follower, shot, heartbeat, monkeypatch):
+    clock = [0]
+    monkeypatch.setattr(status, "time", type("Clock", (), {"perf_counter": lambda: clock[0]}))
+    session = Session(a_quick_follower)
+    monitor = Monitor(session)
+
+    def after(values):
+        for value in values:
+            clock[0] += 0.04
+            step(session, shot(clock[0], value))
+            monitor.status()
+        return monitor.status()
+
+    assert monitor.status().state == State.WAITING
+    session.feed.connected = True
+    assert monitor.status().state == State.SILENT
+    live = after(heartbeat(np.arange(60) / 25))
+    assert (live.state, live.few_frames) == (State.LIVE, False)
+    assert (live.lv_ef_percent, live.rate_bpm, live.frames_per_second) == pytest.approx((60, 60, 25))
+
+    update = Update(live, 100, [], {}, np.empty((0, 3)))
+    assert update.status_at(100.1) == live
+    assert update.status_at(102) == live.without_figures(State.BEHIND)
+
+    clock[0] += 0.3
+    assert monitor.status() == live.without_figures(State.SILENT)
+    missed = after([0])
+    assert (missed.state, missed.lv_ef_percent) == (State.MISSED, None)
+    frozen = after([40] * 100)
+    assert (frozen.state, frozen.lv_ef_percent, frozen.rate_bpm) == (State.LIVE, None, None)
+    session.feed.disconnect()
+    assert monitor.status().state == State.WAITING

@@ -1,0 +1,57 @@
+"""A live run to a results folder: build the heart, connect, follow, write."""
+
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from cardiac4d.errors import Refusal
+from cardiac4d.function.measurements import Measurements
+from cardiac4d.live.journal import journal_in
+from cardiac4d.live.recording import Recorder
+from cardiac4d.live.results import write_run
+from cardiac4d.live.session import Session
+from cardiac4d.live.sources import receive
+from cardiac4d.live.status import Monitor, Watcher
+from cardiac4d.results.folder import results_folder
+from cardiac4d.results.provenance import Provenance
+from cardiac4d.results.scene_writer import scene_writer
+from cardiac4d.results.timings import timed
+from cardiac4d.sequence import ImageSequence
+from cardiac4d.tetheart.follower import Follower
+from cardiac4d.tetheart.tracker import Tracker
+
+
+def run_live(
+    stack: ImageSequence,
+    address: tuple[str, int],
+    out: Path,
+    *,
+    tracker: Tracker,
+    stop: Event,
+    reconnect: bool = False,
+    record: Path | None = None,
+    scene: bool = True,
+    watcher: Watcher = lambda status: None,
+) -> tuple[Measurements | None, dict[str, Any]]:
+    """Follow the sender until it closes or `stop` is set. Returns what `write_run` does."""
+    timings_s: dict[str, float] = {}
+    with results_folder(out) as folder:
+        with timed(timings_s, "reconstruct"):
+            follower = Follower(tracker, stack)
+
+        with timed(timings_s, "stream"), ExitStack() as files:
+            session = Session(follower, files.enter_context(journal_in(folder)))
+            if record:
+                session.feed.recorder = files.enter_context(closing(Recorder(record, stack)))
+            monitor = Monitor(session)
+            for _ in session.follow(partial(receive, *address, reconnect=reconnect), stop):
+                watcher(monitor.status())
+        if not session.frames_processed:
+            skipped = f" ({count} malformed)" if (count := session.feed.messages_malformed) else ""
+            raise Refusal(f"No image arrived{skipped}; check that the sender sends its slices as grey IMAGE messages.")
+
+        provenance = Provenance("TetHeart, live", tracker.device_description, tracker.weights_description, {})
+        with scene_writer(scene) as writer:  # not before now: Ctrl-C, which ends a run, would end its process too
+            return write_run(folder, session, stack, provenance, timings_s, writer)
