@@ -13,9 +13,11 @@ def run(folder: Path, progress: Progress, *, source: str) -> None:
     from cardiac4d.handover import save_images
     from cardiac4d.radial.annotation.work import read_work
     from cardiac4d.radial.embedding import images_around
+    from cardiac4d.report.shown_slices import save_shown_slices
     from cardiac4d.results.read import read_results
 
     progress(0, "Reading the images")
     case = read_work(Path(source))
     run_echo(case, folder / RESULTS, scene=False, progress=progress)
+    save_shown_slices(case, folder)
     save_images(images_around(case, read_results(folder / RESULTS)[0]), folder / IMAGES)

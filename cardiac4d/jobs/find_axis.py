@@ -14,10 +14,10 @@ def run(folder: Path, progress: Progress, *, weights: str | None) -> None:
     progress(0, "Loading the network")
     from cardiac4d.errors import Refusal
     from cardiac4d.handover import load_images
-    from cardiac4d.radial.annotation.network import shared_network
+    from cardiac4d.radial.annotation.network import Network
     from cardiac4d.radial.scope.axis import find_axis
 
-    volume, networks = load_images(folder / IMAGES), shared_network(weights).segmenter.networks
+    volume, networks = load_images(folder / IMAGES), Network(weights).segmenter.networks
     try:
         ends = find_axis(volume, networks, progress)
     except Refusal as refusal:  # its remedy is the command line's

@@ -10,6 +10,6 @@ NEEDS = BASE | NETWORKS
 
 def run(folder: Path, progress: Progress, *, source: str, frame: int | None, weights: str | None) -> None:
     progress(0, "Loading the network")
-    from cardiac4d.radial.annotation.network import shared_network
+    from cardiac4d.radial.annotation.network import Network
 
-    shared_network(weights).on_case(Path(source), frame, progress).save(folder)
+    Network(weights).on_case(Path(source), frame, progress).save(folder)

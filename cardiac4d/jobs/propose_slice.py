@@ -22,6 +22,6 @@ def run(
     progress(0, "Outlining the ventricle")
     import numpy as np
 
-    from cardiac4d.radial.annotation.network import shared_network
+    from cardiac4d.radial.annotation.network import Network
 
-    shared_network(weights).on_picture(np.load(folder / PICTURE), place, aspect, box, scribble).save(folder)
+    Network(weights).on_picture(np.load(folder / PICTURE), place, aspect, box, scribble).save(folder)

@@ -102,6 +102,7 @@ class DrawingDisplay:
         rgb = UNFINISHED_RGB if self._editor.is_drawing else _AUTHOR_RGB.get(author, DRAWN_RGB)
         for model in (self.outline, self.outline_in_3d):
             model.GetDisplayNode().SetColor([channel / 255 for channel in rgb])
+        self.outline.GetDisplayNode().SetSliceIntersectionThickness(3 if author == Author.PROPOSED else 2)
         self._draw(self.outline, _dashed(outline) if author == Author.PROPOSED else outline)
         self._draw(self.middle, sketch.curves() if sketch and not sketch.has_borders else ())
         self._draw(self.points, sketch.lines if sketch else (), dots=True)

@@ -12,15 +12,19 @@ from cardiac4d.scene.views import place_slice
 
 class RulerDisplay:
     def __init__(self, scene: slicer.vtkMRMLScene, ruler: Ruler) -> None:
-        self._ruler, self._overlays, view = ruler, Overlays(scene), radial_view(scene, DRAWING_VIEW)
+        self._ruler, self._overlays = ruler, Overlays(scene)
+        self._view = view = radial_view(scene, DRAWING_VIEW)
         picture = self._overlays.picture(0, 255)
         fill(picture, ruler.picture[None], np.eye(4))
         set_layers(scene, DRAWING_VIEW, picture)
         self.line, self.ends = self._overlays.ink([view], AXIS_RGB, 1), self._overlays.ink([view], APEX_RGB, 5)
-        (rows, columns), (width, height, _) = ruler.picture.shape, view.GetDimensions()
-        span = 1.04 * min(width, height) * max(columns / width, rows / height)
-        place_slice(view, np.array([0, 0, -1]), in_ras([1, 0, 0]), in_ras([columns / 2, rows / 2, 0]), span)
         self.refresh()
+
+    def fit_view(self) -> None:
+        (rows, columns), (width, height, _) = self._ruler.picture.shape, self._view.GetDimensions()
+        span = 1.04 * min(width, height) * max(columns / width, rows / height)
+        normal, right, centre = in_ras(np.array([(0, 0, -1), (1, 0, 0), (columns / 2, rows / 2, 0)]))
+        place_slice(self._view, normal, right, centre, span)
 
     def on_picture(self, ras: np.ndarray) -> np.ndarray:
         """A point of the view as (column, row)."""

@@ -269,7 +269,9 @@ class AnnotationFlow(qt.QWidget):
             "Your contours were moved onto the new slices: check them. Proposals were not. The case as it was is kept "
             "in {folder}"
         )
-        setMessage(self.noteLabel, note.format(folder=aside) if aside else None)
+        assert self.study.editor
+        notes = [note.format(folder=aside)] if aside else self.study.editor.annotation.case.warnings
+        setMessage(self.noteLabel, "\n\n".join(notes))
 
     def _collectReconstruction(self, job: Path) -> None:
         assert self.study and self.study.editor

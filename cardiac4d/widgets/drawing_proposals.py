@@ -27,7 +27,7 @@ class ProposalControls:
     review: Review
 
     def __init__(
-        self, keys: Actions, jobs: JobChain, stop: Callable[[], None], onTaken: Callable[[str | None], None]
+        self, keys: Actions, jobs: JobChain, stop: Callable[[], object], onTaken: Callable[[str | None], None]
     ) -> None:
         self._jobs, self._onTaken = jobs, onTaken
         self.prompt: Prompt | None = None
@@ -94,7 +94,7 @@ class ProposalControls:
         self.review.go_to_most_doubtful()
 
     def _run(self, name: str, prepare: Callable[[Path], dict], then: Callable[[], object] | None = None) -> None:
-        notes = []
+        notes: list[str | None] = []
 
         def finish() -> None:
             self._onTaken(notes[0])

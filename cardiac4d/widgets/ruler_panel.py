@@ -51,6 +51,7 @@ class RulerPanel(qt.QWidget):
     def begin(self) -> None:
         slicer.app.layoutManager().setLayout(RULER_LAYOUT)
         self.display = RulerDisplay(slicer.mrmlScene, self.ruler)
+        qt.QTimer.singleShot(0, self.display.fit_view)  # once the view has its size
         handlers = {
             "LeftButtonPressEvent": self._onPress,
             "LeftButtonDoubleClickEvent": self._onPress,

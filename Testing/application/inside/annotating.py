@@ -84,7 +84,7 @@ def preview_points():
 def in_the_table(label):
     table = views.tableWidget(0).tableView().model()
     labels = [table.headerData(row, qt.Qt.Vertical) for row in range(table.rowCount())]
-    return float(table.data(table.index(labels.index(label), 0)))
+    return float(table.data(table.index(labels.index(label), 0)).split()[0])
 
 
 def reconstruct_and_compare():

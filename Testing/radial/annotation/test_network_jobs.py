@@ -8,7 +8,7 @@ from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures, write_picture
 from cardiac4d.jobs import propose, propose_slice
 from cardiac4d.progress import no_progress
 from cardiac4d.radial.annotation.authors import Author
-from cardiac4d.radial.annotation.network import shared_network
+from cardiac4d.radial.annotation.network import Network
 from cardiac4d.radial.annotation.prompt import Prompt
 from cardiac4d.radial.annotation.proposals import Proposals
 from cardiac4d.radial.annotation.review import Review
@@ -73,12 +73,12 @@ def test_a_study_with_no_heart_gets_a_message_and_no_contour(an_editor, tmp_path
 
 
 def test_weights_are_loaded_once_and_a_labs_own_are_taken_or_named_as_unfit(tmp_path):
-    assert shared_network(None) is shared_network(None)
+    assert Network(None).segmenter.networks is Network(None).segmenter.networks
     with pytest.raises(Refusal, match="not a readable safetensors"):
-        shared_network(str(tmp_path))
+        Network(str(tmp_path))
     for name in ("scope", "detector"):
         shutil.copy(weights_path(name), tmp_path)
-    assert shared_network(str(tmp_path)).digest == describe_weights(tmp_path)["sha256"]
+    assert Network(str(tmp_path)).digest == describe_weights(tmp_path)["sha256"]
 
 
 def test_the_ruler_takes_a_decimal_comma_and_guesses_nothing():

@@ -56,7 +56,7 @@ def masks_in_use(case: RadialCase, authors: np.ndarray) -> np.ndarray:
     if not checked.any() or len(covered) < 2 or not (authors == Author.PROPOSED).any():
         return used
     assert case.masks is not None
-    frames, sizes = checked.any(axis=1), _sizes(case.masks, authors, covered)
+    frames, sizes = checked.sum(axis=1) > 0, _sizes(case.masks, authors, covered)
     for marked, extreme in ((case.ed_frame, covered[np.argmax(sizes)]), (case.es_frame, covered[np.argmin(sizes)])):
         apart = np.abs(_covered(checked) - extreme)
         if marked is not None:

@@ -14,6 +14,7 @@ from cardiac4d.radial.annotation.prompt import scribble_flags
 from cardiac4d.radial.annotation.proposals import Proposals
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.ghd.fit import fill_angles, fit_frame
+from cardiac4d.radial.scope.networks import Networks
 from cardiac4d.radial.scope.propose import with_proposal
 from cardiac4d.radial.scope.segmenter import Segmenter
 from cardiac4d.radial.scope.weights import describe_weights
@@ -25,8 +26,12 @@ _NO_VENTRICLE = (
 
 
 class Network:
-    def __init__(self, weights: Path | None) -> None:
-        self.segmenter, self.digest = Segmenter(weights), describe_weights(weights)["sha256"]
+    """weights: a folder that `cardiac4d train` wrote, or None for those shipped. They stay loaded between jobs."""
+
+    def __init__(self, weights: str | None) -> None:
+        folder = Path(weights) if weights else None
+        self.segmenter = Segmenter(folder)
+        self.digest = _digest(folder, self.segmenter.networks)
 
     def on_picture(
         self,
@@ -59,16 +64,10 @@ class Network:
         return Proposals(places, masks.reshape(-1, *masks.shape[2:]), doubts.ravel(), self.digest)
 
 
-def shared_network(weights: str | None) -> Network:
-    """Loaded once, and again only when the weights' files have changed."""
-    folder = Path(weights) if weights else None
-    files = folder.glob("*.safetensors") if folder else ()
-    return _load(folder, tuple(sorted(path.stat().st_mtime_ns for path in files)))
-
-
 @lru_cache(maxsize=1)
-def _load(weights: Path | None, changed_ns: tuple[int, ...]) -> Network:
-    return Network(weights)
+def _digest(folder: Path | None, loaded: Networks) -> str:
+    """Taken again only when the networks have been loaded again."""
+    return describe_weights(folder)["sha256"]
 
 
 def _one_frame(folder: Path, frame: int) -> RadialCase:
