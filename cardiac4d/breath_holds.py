@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.geometry.rasterise import outlines
+from cardiac4d.geometry.section_moments import section_moments
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.sequence import ImageSequence
 from cardiac4d.slice_shifts import SliceShifts
@@ -49,11 +49,14 @@ def find_shifts(heart: BeatingHeart, stack: ImageSequence) -> SliceShifts | None
 
     A drift that grows evenly from slice to slice cannot be told from a leaning ventricle, and is left in.
     """
-    areas, moments = _sections(heart, stack)
+    cavity, wall = heart.meshes["lv"], heart.meshes["myo"]
+    fullest = int(enclosed_volume(cavity.points, cavity.triangles).argmax())
+    moments = section_moments(cavity, fullest, stack) + section_moments(wall, fullest, stack)
+    areas = moments[:, 0]
     slices = np.flatnonzero(areas > _LEAST_AREA * areas.max())
     if len(slices) < _LEAST_SLICES:
         return None
-    areas, centres = areas[slices], moments[slices] / areas[slices, None]
+    areas, centres = areas[slices], moments[slices, 1:] / areas[slices, None]
     across, down, step, origin = stack.index_to_lps[:3].T
     shifts_mm = _off_line(slices, centres @ np.stack([across, down]), areas)
     if np.average(np.square(shifts_mm).sum(1), weights=areas) < _LEAST_SHIFT_MM**2:
@@ -71,17 +74,3 @@ def _off_line(slices: np.ndarray, centres_mm: np.ndarray, areas: np.ndarray) -> 
         shifts_mm = centres_mm - offset - slope * slices[:, None]
         weights = areas / (1 + np.square(shifts_mm / _USUAL_SHIFT_MM).sum(1))
     return shifts_mm
-
-
-def _sections(heart: BeatingHeart, stack: ImageSequence) -> tuple[np.ndarray, np.ndarray]:
-    """The (slices,) areas and (slices, 2) first moments, in pixels, of the fullest LV together with its wall."""
-    cavity = heart.meshes["lv"]
-    frame = int(enclosed_volume(cavity.points, cavity.triangles).argmax())
-    areas, moments = np.zeros(stack.slices), np.zeros((stack.slices, 2))
-    for key in ("lv", "myo"):
-        plane, segments = outlines(heart.meshes[key], frame, stack.index_to_lps, stack.slices)
-        (x0, y0), (x1, y1) = segments.transpose(1, 2, 0)
-        triangles = (x0 * y1 - x1 * y0) / 2  # the shoelace formula
-        np.add.at(areas, plane, triangles)
-        np.add.at(moments, plane, triangles[:, None] * segments.sum(1) / 3)
-    return areas, moments

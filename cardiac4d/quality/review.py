@@ -13,6 +13,7 @@ from cardiac4d.quality.beat import beat_doubts
 from cardiac4d.quality.contrast import echo_doubts, mri_doubts
 from cardiac4d.quality.coverage import coverage_doubts
 from cardiac4d.quality.size import size_doubts
+from cardiac4d.quality.synchrony import synchrony_doubts
 from cardiac4d.radial.case import CAVITY, WALL, RadialCase
 from cardiac4d.radial.mesh_masks import mesh_masks
 from cardiac4d.sequence import ImageSequence
@@ -33,6 +34,7 @@ def review(
         labels = _labels(heart, measurements, images)
         cavity, wall = (labels[0] == STRUCTURES[key].label for key in ("lv", "myo"))
         doubts += [*mri_doubts(images.voxels[fullest], cavity, wall), *coverage_doubts(heart, images, labels)]
+        doubts += synchrony_doubts(heart, images)
     elif images:
         doubts += _against_radial_slices(heart, images, fullest)
     doubts += [*size_doubts(heart, measurements), *beat_doubts(measurements)]
