@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cardiac4d.doubt import Doubt
 from cardiac4d.errors import Refusal
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.progress import Progress, no_progress
@@ -78,7 +79,7 @@ def reconstruct(
                 in_order[frame] = polish(fits[frame], masks[frame], drawn, grid, polish_steps)
     with timed(timings_s, "fit"):
         heart = to_heart(in_order, grid)
-    warnings = (*warnings, *_doubts(case, keys, in_order))
+    warnings = (*warnings, *map(Doubt, _doubts(case, keys, in_order)))
     heart = replace(heart, times_ms=case.times_ms, ed_frame=case.ed_frame, es_frame=case.es_frame, warnings=warnings)
     return with_phases(heart, keys), masks
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy import ndimage
 
 from cardiac4d.errors import Refusal
@@ -14,7 +15,7 @@ from cardiac4d.radial.case import CAVITY, WALL
 from cardiac4d.radial.scope.axis import find_axis
 from cardiac4d.radial.scope.networks import Networks
 from cardiac4d.radial.scope.propose import with_proposal
-from cardiac4d.radial.scope.segmenter import Proposal
+from cardiac4d.radial.scope.segmenter import Proposal, Segmenter
 from cardiac4d.radial.scope.weights import load_weights, save_weights
 
 
@@ -61,6 +62,17 @@ def test_the_networks_are_loaded_again_only_when_their_files_change(tmp_path):
     assert Networks.load(tmp_path, "cpu") is first
     os.utime(tmp_path / "scope.safetensors", (0, 0))
     assert Networks.load(tmp_path, "cpu") is not first
+
+
+def test_a_gpu_that_runs_out_of_memory_gives_way_to_the_cpu(case, monkeypatch):
+    def run_out(_):
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
+
+    networks = Networks(*load_weights())
+    networks.device = torch.device("cuda")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", run_out)
+    assert Segmenter(networks).picture(case.images[0, 0]).found
+    assert networks.device_description == "CPU, since the GPU failed (CUDA out of memory)"
 
 
 def test_the_shape_model_drops_a_slice_that_no_ventricle_passes_through(case):

@@ -7,7 +7,7 @@ the pictures, whose middle is the axis.
 import torch
 from torch import Tensor
 
-_SPREAD_SLICES, _PROMPTED_SPREAD_SLICES = 0.05, 0.022  # in half turns
+_SPREAD_SLICES, _PROMPTED_SPREAD_SLICES = 0.1, 0.022  # in half turns
 _SPREAD_FRAMES = 0.02  # in beats
 
 
@@ -18,12 +18,12 @@ def agree(layers: Tensor, found: Tensor, prompted: Tensor) -> tuple[Tensor, Tens
     The half level of a mean of chances is the median of the contours, so a bad slice does not drag the others.
     """
     weights = found.float()
-    others, support = _among_slices(layers, weights, _SPREAD_SLICES, with_self=False)
+    others, support = _among_slices(layers, weights, torch.full_like(weights, _SPREAD_SLICES), with_self=False)
     oddness = torch.where(support > 0.05, 1 - overlap(layers, others), 0)
     del others
     weights = weights * (1 / (1 + (oddness / 0.15) ** 4) + 1e-3)
-    spread = _PROMPTED_SPREAD_SLICES if prompted[found].all() else _SPREAD_SLICES
-    agreed = _among_slices(layers, weights, spread, with_self=True)[0]
+    spreads = torch.where(prompted, _PROMPTED_SPREAD_SLICES, _SPREAD_SLICES)
+    agreed = _among_slices(layers, weights, spreads, with_self=True)[0]
     if not prompted.any():
         frames = torch.arange(len(layers))
         near = _bell(frames[:, None] - frames, _SPREAD_FRAMES * len(layers))[:, :, None] * found
@@ -37,20 +37,20 @@ def overlap(first: Tensor, second: Tensor) -> Tensor:
     return (2 * shared / (own[0] + own[1]).clamp(min=1e-6)).mean(-1)
 
 
-def _among_slices(layers: Tensor, weights: Tensor, spread: float, with_self: bool) -> tuple[Tensor, Tensor]:
+def _among_slices(layers: Tensor, weights: Tensor, spreads: Tensor, with_self: bool) -> tuple[Tensor, Tensor]:
     """The weighted mean over nearby angles, and its (frames, slices) total weight. Past half a turn they mirror."""
     turns = torch.linspace(0, 1, layers.shape[1])
     apart = (turns[:, None] - turns).abs()
-    direct, mirrored = _bell(apart, spread), _bell(1 - apart, spread)
+    direct, mirrored = (_bell(way, spreads[..., None]) * weights[:, None] for way in (apart, 1 - apart))
     if not with_self:
-        direct.fill_diagonal_(0)
-    support = weights @ (direct + mirrored)
+        direct.diagonal(dim1=1, dim2=2).zero_()
+    support = (direct + mirrored).sum(2)
     mean = torch.empty_like(layers)
-    for frame, (stack, weight) in enumerate(zip(layers, weights, strict=True)):
-        total = torch.tensordot(direct * weight, stack, 1) + torch.tensordot(mirrored * weight, stack, 1).flip(-1)
+    for frame, stack in enumerate(layers):
+        total = torch.tensordot(direct[frame], stack, 1) + torch.tensordot(mirrored[frame], stack, 1).flip(-1)
         mean[frame] = total / support[frame, :, None, None, None].clamp(min=1e-9)
     return mean, support
 
 
-def _bell(distances: Tensor, spread: float) -> Tensor:
+def _bell(distances: Tensor, spread: Tensor | float) -> Tensor:
     return (-0.5 * (distances / spread) ** 2).exp() * (distances.abs() < 3.5 * spread)

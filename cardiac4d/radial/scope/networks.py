@@ -4,9 +4,9 @@ from functools import lru_cache
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from cardiac4d.device import choose_device
+from cardiac4d.device import choose_device, fall_back_to_cpu
 from cardiac4d.radial.scope.config import WALLS
 from cardiac4d.radial.scope.detector import SIZE, Detector, best_boxes
 from cardiac4d.radial.scope.network import CLASSES, ScopeNet
@@ -22,9 +22,9 @@ class Networks:
 
     def __init__(self, scope: ScopeNet, detector: Detector, device: str | None = None) -> None:
         self.device, self.device_description = choose_device(device)
-        self.scope, self.detector = scope, detector
+        self.scope, self.detector, self._device_name = scope, detector, device
         for network in (scope, detector):
-            network.eval().requires_grad_(False).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            network.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @staticmethod
     def load(weights: Path | None = None, device: str | None = None) -> "Networks":
@@ -35,8 +35,7 @@ class Networks:
         """The (pictures,) chance of an upright left ventricle in each of (pictures, 4) square views, and its box."""
         results = []
         for some, windows in zip(pictures.split(_DETECTOR_BATCH), views.split(_DETECTOR_BATCH), strict=True):
-            with mixed_precision(self.device):
-                logits, boxes = self.detector(cut(some, windows, (SIZE, SIZE)).to(self.device))
+            logits, boxes = self._run(self.detector, cut(some, windows, (SIZE, SIZE)))
             results.append(best_boxes(logits.cpu(), boxes.cpu()))
         chances, shares = (torch.cat(parts) for parts in zip(*results, strict=True))
         return chances, torch.lerp(views[:, :2].repeat(1, 2), views[:, 2:].repeat(1, 2), shares)
@@ -65,11 +64,20 @@ class Networks:
         traits = torch.stack([torch.full_like(shapes, WALLS.index(wall)), shapes], 1)
         chances = torch.zeros(len(boxes), CLASSES, *size)
         for flips in ([-1] if mirror else [] for mirror in mirrors):
-            inputs = greys.flip(flips), prompts.flip(flips), traits, torch.zeros(len(boxes))
-            with mixed_precision(self.device):
-                logits = self.scope(*(part.to(self.device) for part in inputs))[0]
+            logits = self._run(self.scope, greys.flip(flips), prompts.flip(flips), traits, torch.zeros(len(boxes)))[0]
             chances += logits.contiguous().softmax(1).cpu().flip(flips) / len(mirrors)
         return torch.stack([chances[:, 1], 1 - chances[:, 0]], 1)
+
+    def _run(self, network: nn.Module, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """On the device, or from now on on the CPU if the GPU fails."""
+        try:
+            with mixed_precision(self.device):
+                return network.to(self.device)(*(part.to(self.device) for part in inputs))
+        except RuntimeError as error:
+            if self.device.type == "cpu":
+                raise
+            self.device, self.device_description = fall_back_to_cpu(self._device_name, error)
+            return self._run(network, *inputs)
 
 
 @lru_cache(maxsize=1)

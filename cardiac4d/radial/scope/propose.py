@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cardiac4d.doubt import Doubt
 from cardiac4d.errors import Refusal
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
@@ -15,7 +16,7 @@ from cardiac4d.radial.reconstruct import refuse_off_centre
 if TYPE_CHECKING:
     from cardiac4d.radial.scope.segmenter import Proposal
 
-UNCHECKED = (
+UNCHECKED = Doubt(
     "No one has checked these contours: they are a network's, and the one that comes with Cardiac4D has never been "
     "trained on a real fetal heart. Look at them in the report, and correct them before you rely on any number."
 )
@@ -48,4 +49,5 @@ def network_warnings(doubtful: np.ndarray) -> tuple[str, ...]:
     """For a result that rests on proposals. doubtful: a flag for each slice."""
     if doubtful.mean() <= _MANY:
         return (UNCHECKED,)
-    return UNCHECKED, f"The network is unsure of {doubtful.mean():.0%} of the slices, so the numbers may be far out."
+    unsure = f"The network is unsure of {doubtful.mean():.0%} of the slices, so the numbers may be far out."
+    return UNCHECKED, Doubt(unsure)
