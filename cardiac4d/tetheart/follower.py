@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cardiac4d.geometry.surface import Surface
+from cardiac4d.progress import no_progress
 from cardiac4d.sequence import ImageSequence
+from cardiac4d.tetheart.cycle import follow_stacks, move_with_slices
 from cardiac4d.tetheart.live_slices import LiveSlice, picture_of
 from cardiac4d.tetheart.networks.encoder import EPICARDIUM, LV, MYO
 from cardiac4d.tetheart.networks.model import Encoded
@@ -56,11 +57,11 @@ class Follower:
     def _prepare(self, tracker: Tracker, stack: ImageSequence) -> None:
         everything = middle_slices(stack, None)
         self._reference = reference = tracker.build(stack, everything)
-        cycle, _ = tracker.follow(stack, everything, reference)
+        cycle, _ = follow_stacks(tracker.model, reference, stack, True, no_progress)
         self._diastole = [points[reference.frame] for points in cycle]
         self.heart = reference.heart([points[None] for points in self._diastole])
         self._full = self._lv_volume(self._diastole[0])
-        es_frame = int(torch.stack([self._lv_volume(points) for points in cycle[0]]).argmin())
+        es_frame = int(reference.lv_volumes(cycle[0]).argmin())
         self._systole = None if es_frame == reference.frame else [points[es_frame] for points in cycle]
         self._es_stack = Slab.of(stack, [es_frame], everything, tracker.device)
         self._as_at_systole(level_planes(self._full.new_zeros(1)))  # the first pass of a size is slow
@@ -94,9 +95,8 @@ class Follower:
         breath = shift * _BREATH_SHARE * (shift.norm() / _SWAY - 0.5).clamp(0, 1)
         laid_back = planes[shown] - functional.pad(breath[None], (0, 0, 0, 2))
         slices = Encoded(encoded.scores[:, shown], encoded.features[:, shown], laid_back)
-        displacement = model.motion(reference.rest, model.see(reference.queries, slices, model.neighbourhood(slices)))
-        parts = zip(reference.cage.carry(displacement + breath), reference.cage.surfaces, self._diastole, strict=True)
-        return [moved[0] - built.points + refined for moved, built, refined in parts]
+        sight = model.see(reference.queries, slices, model.neighbourhood(slices))
+        return [part + breath for part in next(move_with_slices(model, reference, self._diastole, sight))]
 
     def _find_the_lv(self, slices: Encoded) -> tuple[Tensor, Tensor]:
         """(slices,): which show it; and (slices, 3): how far it lies from where the stack has it."""
@@ -125,7 +125,7 @@ class Follower:
         return _Shortfall(moves, self._full - self._lv_volume(points[0]))
 
     def _lv_volume(self, points: Tensor) -> Tensor:
-        return Surface(points, self._reference.cage.surfaces[0].triangles).volume()
+        return self._reference.lv_volumes(points[None])[0]
 
 
 def _places(planes: Tensor) -> tuple[tuple[int, ...], ...]:

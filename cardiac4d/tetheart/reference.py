@@ -1,14 +1,19 @@
 """The heart as it is built from one whole frame, with all that moving it to other frames needs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+import torch
 from torch import Tensor
 
+from cardiac4d.geometry.surface import Surface
 from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.structures import STRUCTURES
+from cardiac4d.tetheart.labels import Labels
 from cardiac4d.tetheart.locate import find_view
+from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM
 from cardiac4d.tetheart.networks.model import TetHeart
-from cardiac4d.tetheart.networks.motion import Cage, Rest
+from cardiac4d.tetheart.networks.motion import Cage, Rest, Sight
 from cardiac4d.tetheart.slices import Slab
 from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.view import transform
@@ -16,23 +21,38 @@ from cardiac4d.tetheart.view import transform
 
 @dataclass(frozen=True)
 class Reference:
-    """view_to_lps: (4, 4). queries: (width, voxels), with which the assembler looks at other frames."""
+    """view_to_lps: (4, 4). queries: (width, voxels), with which the assembler looks at other frames.
+
+    sight: what the network made of the frame. contours: those that were meshed, which may be a user's.
+    """
 
     frame: int
     view_to_lps: Tensor
     queries: Tensor
+    sight: Sight
     contours: Solids
     rest: Rest
 
     @classmethod
-    def build(cls, model: TetHeart, stack: Slab, frame: int, mirror_too: bool) -> "Reference":
-        view_to_lps = find_view(model, stack)
+    def build(cls, model: TetHeart, stack: Slab, frame: int, mirror_too: bool, labels: Labels | None) -> "Reference":
+        view_to_lps = labels.view() if labels and labels.drawn.all() else find_view(model, stack)
         encoded = model.encode(*stack.pictures(view_to_lps, model.config.picture_size), mirror_too)
         queries = model.queries(encoded)
         sight = model.see(queries, encoded, model.neighbourhood(encoded))
-        contours = sight.solids(0)
+        contours = labels.over(sight.solids(0), view_to_lps) if labels else sight.solids(0)
         cage = Cage.around(model.shape(sight.volumes, contours).tidy_surfaces(), model.config.motion_grid)
-        return cls(frame, view_to_lps, queries, contours, Rest.of(cage, sight))
+        return cls(frame, view_to_lps, queries, sight, contours, Rest.of(cage, sight))
+
+    @cached_property
+    def outer(self) -> Tensor:
+        """(vertices,) of the wall: 0 on its inner face, 1 on its outer face, and between the two on its rim."""
+        wall = self.cage.surfaces[1].points
+        inner, outer = (self.contours.border_at(b, wall, open_base=True).abs() for b in (ENDOCARDIUM, EPICARDIUM))
+        return (2 * inner / (inner + outer + 1e-6) - 0.5).clamp(0, 1)
+
+    def lv_volumes(self, points: Tensor) -> Tensor:
+        """(frames,), from the LV's (frames, vertices, 3) points."""
+        return torch.stack([Surface(frame, self.cage.surfaces[0].triangles).volume() for frame in points])
 
     @property
     def cage(self) -> Cage:

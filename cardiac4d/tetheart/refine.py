@@ -7,6 +7,7 @@ from cardiac4d.geometry.surface import Surface
 from cardiac4d.quality.beat import closes
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, RV_BORDER
 from cardiac4d.tetheart.pull import pull_onto_border
+from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.solid import Solids
 
 _LARGEST_SWELL = 0.005  # view units: under half a millimetre
@@ -15,30 +16,21 @@ _SMOOTHING = {-2: -3 / 35, -1: 12 / 35, 0: 17 / 35, 1: 12 / 35, 2: -3 / 35}
 _LEAST_FRAMES_TO_SMOOTH = 15
 
 
-def refine_cycle(
-    surfaces: list[Surface], points: list[Tensor], contours: dict[int, Solids], reference: int
-) -> list[Tensor]:
-    """New (frames, vertices, 3) points for the LV, the wall and the RV, whose `surfaces` are at the reference frame.
-
-    contours: for every frame, or for the reference frame alone, whose correction then serves all.
-    """
-    frames = sorted(contours)
-    moves = _corrections(surfaces, contours[reference], [p[frames] for p in points], [contours[f] for f in frames])
-    moved = [before + move for before, move in zip(points, moves, strict=True)]
-    if len(moved[0]) < _LEAST_FRAMES_TO_SMOOTH:
-        return moved
-    volumes = torch.stack([Surface(frame, surfaces[0].triangles).volume() for frame in moved[0]])
+def smooth_cycle(reference: Reference, points: list[Tensor]) -> list[Tensor]:
+    """New (frames, vertices, 3) points for each mesh."""
+    if len(points[0]) < _LEAST_FRAMES_TO_SMOOTH:
+        return points
+    volumes = reference.lv_volumes(points[0])
     weights = _smoothing(len(volumes), closes(volumes.cpu().numpy())).to(volumes)
-    return [torch.tensordot(weights, part, 1) for part in moved]
+    return [torch.tensordot(weights, part, 1) for part in points]
 
 
-def _corrections(
-    surfaces: list[Surface], reference: Solids, points: list[Tensor], contours: list[Solids]
-) -> list[Tensor]:
-    """The wall's inner face goes with the cavity, its outer face with the epicardium, and its rim between the two."""
-    lv, wall, rv = surfaces
-    to_inner, to_outer = (reference.border_at(b, wall.points, open_base=True).abs() for b in (ENDOCARDIUM, EPICARDIUM))
-    outer = (2 * to_inner / (to_inner + to_outer + 1e-6) - 0.5).clamp(0, 1)
+def onto_contours(reference: Reference, points: list[Tensor], contours: list[Solids]) -> list[Tensor]:
+    """New (frames, vertices, 3) points for the LV, the wall and the RV, one frame for each of `contours`.
+
+    The wall's inner face goes with the cavity, its outer face with the epicardium, and its rim between the two.
+    """
+    (lv, wall, rv), outer = reference.cage.surfaces, reference.outer
     endocardium = pull_onto_border(ENDOCARDIUM, lv, points[0], contours, carried=wall.points)
     epicardium = pull_onto_border(EPICARDIUM, wall, points[1], contours, on_border=outer > 0.5)
     lv_moves, inner_moves = endocardium.split([len(lv.points), len(wall.points)], 1)
@@ -47,15 +39,16 @@ def _corrections(
 
     # A smooth mesh cuts the corners of a stack of slices, whose sum is the volume that the clinic means.
     lv_volumes, epicardial_volumes, rv_volumes = torch.stack([solids.volumes for solids in contours], 1)
-    lv_normals, wall_normals, rv_normals = (surface.normals() for surface in surfaces)
+    lv_normals, wall_normals, rv_normals = (surface.normals() for surface in (lv, wall, rv))
     lv_swell = _swell(lv, points[0] + lv_moves, lv_normals, lv_volumes)
     outwards, inwards = wall_normals * outer[:, None], wall_normals * (1 - outer[:, None])
     wall_moves = wall_moves - lv_swell * inwards
-    return [
+    moves = [
         lv_moves + lv_swell * lv_normals,
         wall_moves + _swell(wall, points[1] + wall_moves, outwards, epicardial_volumes - lv_volumes) * outwards,
         rv_moves + _swell(rv, points[2] + rv_moves, rv_normals, rv_volumes) * rv_normals,
     ]
+    return [before + move for before, move in zip(points, moves, strict=True)]
 
 
 def _swell(surface: Surface, points: Tensor, directions: Tensor, volumes: Tensor) -> Tensor:

@@ -51,6 +51,21 @@ class Solids:
         spanned = (slices >= nearest[:, :1]) & (slices <= nearest[:, -1:]) & present.any(1, keepdim=True)
         return cls(filled, heights, ends, ends[:, 1] - heights[nearest[:, -1]], (areas * spanned).sum(1) * step)
 
+    def where(self, own: Tensor, other: "Solids") -> "Solids":
+        """Each border from these solids where its flag in (BORDERS,) `own` is set, and else from the other."""
+
+        def chosen(name: str) -> Tensor:
+            ours = getattr(self, name)
+            return torch.where(own.view(-1, *[1] * (ours.ndim - 1)), ours, getattr(other, name))
+
+        return Solids(chosen("distances"), self.heights, chosen("ends"), chosen("overhangs"), chosen("volumes"))
+
+    def bounds(self, border: int) -> Tensor:
+        """(2, 3): the lowest and the highest corner of the box round one border."""
+        inside = (self.distances[border] < 0).any(0).nonzero().flip(1)
+        corners = torch.stack([inside.amin(0), inside.amax(0) + 1]) * 2 / self.distances.shape[-1] - 1
+        return torch.cat([corners, self.ends[border, :, None]], 1)
+
     def border_at(self, border: int, points: Tensor, open_base: bool = False) -> Tensor:
         """(...): the signed distance from (..., 3) points to one border's tube, negative inside."""
         tube = sample_level_stack(self.distances[border, None], self.heights, points, "border")[0]

@@ -1,7 +1,7 @@
 """TetHeart from end to end: a cine to a beating heart."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,28 +9,27 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from cardiac4d.device import choose_device, fall_back_to_cpu
 from cardiac4d.doubt import Doubt
+from cardiac4d.errors import Refusal
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.resources import weights_path
 from cardiac4d.sequence import ImageSequence
+from cardiac4d.tetheart.correction import follow_labels
+from cardiac4d.tetheart.cycle import follow_slices, follow_stacks
 from cardiac4d.tetheart.doubts import disagreements
+from cardiac4d.tetheart.labels import Labels
 from cardiac4d.tetheart.locate import fullest_frame, mid_ventricle
-from cardiac4d.tetheart.networks.motion import Sight
 from cardiac4d.tetheart.networks.unet import fold_normalisation
 from cardiac4d.tetheart.reference import Reference
-from cardiac4d.tetheart.refine import refine_cycle
 from cardiac4d.tetheart.slices import Slab, middle_slices
-from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.weights import load_weights
 
 Result = TypeVar("Result")
 
-# Small batches stay within a processor's cache; a GPU wants large ones.
-_FRAMES_A_BATCH = {"cpu": 2, "cuda": 16}
+_NEAR_DIASTOLE = 0.12  # of the cycle
 
 
 class Tracker:
@@ -47,14 +46,23 @@ class Tracker:
         self._device_name = device
 
     def reconstruct(
-        self, sequence: ImageSequence, slices: int | None = None, refine: bool = True, progress: Progress = no_progress
+        self,
+        sequence: ImageSequence,
+        slices: int | None = None,
+        refine: bool = True,
+        progress: Progress = no_progress,
+        labels: Mapping[int, np.ndarray] | None = None,
     ) -> BeatingHeart:
         """Build the heart at end-diastole and move it to every other frame.
 
         slices: see only this many middle slices of the other frames.
         refine: add to the paper's path: pull the meshes onto the contours, and smooth them over the cycle.
+        labels: by frame, (slices, rows, columns): 1 RV, 2 myocardium, 3 LV. The meshes follow these, and not the
+        network, in each structure that they have.
         """
-        return self.on_device(lambda: self._reconstruct(sequence, slices, refine, progress))
+        if labels and slices:
+            raise Refusal("Labels need the whole stack: leave out the number of slices.")
+        return self.on_device(lambda: self._reconstruct(sequence, slices, refine, progress, labels or {}))
 
     def on_device(self, work: Callable[[], Result]) -> Result:
         """Do some work with the networks, and again on the CPU if the GPU fails at it."""
@@ -68,55 +76,48 @@ class Tracker:
             self.device, self.device_description = fall_back_to_cpu(self._device_name, error)
             return self.on_device(work)
 
-    def build(self, sequence: ImageSequence, seen: range, refine: bool = True) -> Reference:
-        """The heart in the frame where the `seen` slices show it fullest."""
+    def build(
+        self, sequence: ImageSequence, seen: range, refine: bool = True, labels: Mapping[int, Labels] | None = None
+    ) -> Reference:
+        """The heart in the frame where the `seen` slices show it fullest, or in a labelled frame close to that."""
         frame = 0 if sequence.keyframes_only or sequence.frames == 1 else self._fullest_frame(sequence, seen)
+        reach = round(_NEAR_DIASTOLE * sequence.frames)
+        near = [(frame + step) % sequence.frames for step in sorted(range(-reach, reach + 1), key=abs)]
+        frame = next((n for n in near if n in (labels or ())), frame)
         stack = Slab.of(sequence, [frame], range(sequence.slices), self.device)
-        return Reference.build(self.model, stack, frame, mirror_too=refine)
-
-    def follow(
-        self,
-        sequence: ImageSequence,
-        seen: range,
-        reference: Reference,
-        refine: bool = True,
-        progress: Progress = no_progress,
-    ) -> tuple[list[Tensor], dict[int, Solids]]:
-        """Each mesh's (frames, vertices, 3) points in view space, and the contours of the frames seen whole."""
-        cage, whole = reference.cage, len(seen) == sequence.slices
-        contours = {reference.frame: reference.contours}
-        displacement = cage.nodes.new_zeros(len(cage.nodes), sequence.frames, 3)
-        others = [frame for frame in range(sequence.frames) if frame != reference.frame]
-        for frames, sight in self._sights(sequence, others, seen, reference, mirror_too=refine and whole):
-            progress(0.2 + 0.65 * frames[0] / sequence.frames, "Following the beat")
-            displacement[:, frames] = self.model.motion(reference.rest, sight)
-            if whole:
-                contours |= {frame: sight.solids(n) for n, frame in enumerate(frames)}
-        points = cage.carry(displacement)
-        if refine:
-            progress(0.85, "Refining the meshes")
-            points = refine_cycle(cage.surfaces, points, contours, reference.frame)
-        return points, contours
+        return Reference.build(self.model, stack, frame, refine, (labels or {}).get(frame))
 
     def _reconstruct(
-        self, sequence: ImageSequence, slices: int | None, refine: bool, progress: Progress
+        self,
+        sequence: ImageSequence,
+        slices: int | None,
+        refine: bool,
+        progress: Progress,
+        label_maps: Mapping[int, np.ndarray],
     ) -> BeatingHeart:
         seen = middle_slices(sequence, slices)
         whole = len(seen) == sequence.slices
+        labels = {frame: Labels.of(drawn, sequence.index_to_lps, self.device) for frame, drawn in label_maps.items()}
 
         progress(0, "Building the heart")
-        reference = self.build(sequence, seen, refine)
-        cage, ed_frame = reference.cage, reference.frame
-        points, contours = self.follow(sequence, seen, reference, refine, progress)
-        warnings = list(disagreements(cage.surfaces, points, contours))
-        if not whole:
-            warnings.append(
-                Doubt(f"The motion comes from {len(seen)} of {sequence.slices} slices, so the volumes are estimates.")
-            )
+        reference = self.build(sequence, seen, refine, labels)
+        surfaces = reference.cage.surfaces
+        if whole:
+            points, contours = follow_stacks(self.model, reference, sequence, refine, progress)
+            unlabelled = {frame: found for frame, found in enumerate(contours) if frame not in labels}
+            warnings = [*disagreements(surfaces, points, unlabelled)] if unlabelled else []
+        else:
+            points = follow_slices(self.model, reference, sequence, seen, refine, progress)
+            estimates = f"The motion comes from {len(seen)} of {sequence.slices} slices, so the volumes are estimates."
+            warnings = [*disagreements(surfaces, points, {reference.frame: reference.contours}), Doubt(estimates)]
+        if labels:
+            labelled = {frame: drawn.over(contours[frame], reference.view_to_lps) for frame, drawn in labels.items()}
+            points = follow_labels(reference, points, labelled)
+            warnings += disagreements(surfaces, points, labelled)
         return replace(
             reference.heart(points),
             times_ms=sequence.times_ms,
-            ed_frame=ed_frame if sequence.keyframes_only or not whole else None,
+            ed_frame=reference.frame if sequence.keyframes_only or not whole else None,
             es_frame=1 if sequence.keyframes_only else None,
             warnings=tuple(warnings),
         )
@@ -125,22 +126,6 @@ class Tracker:
         average = replace(sequence, voxels=sequence.voxels.mean(0, np.float32, keepdims=True))
         middle = mid_ventricle(self.model, Slab.of(average, [0], seen, self.device))
         return fullest_frame(self.model, Slab.of(sequence, list(range(sequence.frames)), seen[middle], self.device))
-
-    def _sights(
-        self,
-        sequence: ImageSequence,
-        frames: list[int],
-        seen: range,
-        reference: Reference,
-        mirror_too: bool,
-    ) -> Iterator[tuple[list[int], Sight]]:
-        model, size, neighbourhood = self.model, _FRAMES_A_BATCH.get(self.device.type, 2), None
-        for first in range(0, len(frames), size):
-            batch = frames[first : first + size]
-            slab = Slab.of(sequence, batch, seen, self.device)
-            encoded = model.encode(*slab.pictures(reference.view_to_lps, model.config.picture_size), mirror_too)
-            neighbourhood = neighbourhood or model.neighbourhood(encoded)
-            yield batch, model.see(reference.queries, encoded, neighbourhood)
 
 
 @cache

@@ -40,11 +40,14 @@ class Cage:
         members, corners = corners.unique(return_inverse=True)
         return cls(surfaces, grid.vertices[members], grid.graph(members), corners, weights)
 
+    def spread(self, displacement: Tensor) -> tuple[Tensor, ...]:
+        """(nodes, frames, 3) displacements to each mesh's (frames, vertices, 3)."""
+        moves = interpolate(displacement, self.corners, self.weights).transpose(0, 1)
+        return moves.split([len(surface.points) for surface in self.surfaces], 1)
+
     def carry(self, displacement: Tensor) -> list[Tensor]:
         """(nodes, frames, 3) displacements to each mesh's (frames, vertices, 3) points."""
-        moves = interpolate(displacement, self.corners, self.weights).transpose(0, 1)
-        parts = moves.split([len(surface.points) for surface in self.surfaces], 1)
-        return [surface.points + part for surface, part in zip(self.surfaces, parts, strict=True)]
+        return [surface.points + part for surface, part in zip(self.surfaces, self.spread(displacement), strict=True)]
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Rest:
 
     @classmethod
     def of(cls, cage: Cage, reference: Sight) -> "Rest":
-        contours, heights = _with_gradients(reference.distances)[0], reference.planes[:, 0, 2]
+        contours, heights = with_gradients(reference.distances)[0], reference.planes[:, 0, 2]
         on_slices = sample_level_stack(contours, heights, cage.nodes, "border")
         features = torch.cat([on_slices, sample_volumes(reference.volumes, cage.nodes[None])[0]])
         return cls(cage, contours[:BORDERS], heights, features.T.contiguous()[:, None])
@@ -102,13 +105,13 @@ class MotionHead(nn.Module):
     def forward(self, rest: Rest, observed: Sight) -> Tensor:
         """(nodes, frames, 3): the displacement of each node from the reference frame, in view space."""
         frames, cage = len(observed.volumes), rest.cage
-        observed_contours = _with_gradients(observed.distances)
+        observed_contours = with_gradients(observed.distances)
         displacement = cage.nodes.new_zeros(len(cage.nodes), frames, 3)
         hidden = None
         for _ in range(self.steps):
             nodes = cage.nodes[:, None] + displacement.detach()
             slices, local = nearest_planes(observed.planes, nodes, _SLICES_A_NODE)
-            seen = _sample_planes(observed_contours, slices, local)
+            seen = sample_planes(observed_contours, slices, local)
             centre, across, down = observed.planes[slices].unbind(-2)
             feet = centre + local[..., :1] * across + local[..., 1:2] * down
             before = sample_level_stack(rest.distances, rest.heights, feet, "border").movedim(0, -1)
@@ -129,14 +132,14 @@ class MotionHead(nn.Module):
         return displacement
 
 
-def _with_gradients(distances: Tensor) -> Tensor:
+def with_gradients(distances: Tensor) -> Tensor:
     """(frames, BORDERS, slices, size, size) to three times the channels at half the size: then across, then down."""
     distances = functional.avg_pool3d(distances, (1, 2, 2))
     gradients = torch.gradient(distances, spacing=2 / distances.shape[-1] / REACH, dim=(-1, -2))
     return torch.cat([distances, *gradients], 1)
 
 
-def _sample_planes(maps: Tensor, slices: Tensor, local: Tensor) -> Tensor:
+def sample_planes(maps: Tensor, slices: Tensor, local: Tensor) -> Tensor:
     """(frames, channels, slices, size, size) maps at (nodes, frames, count) places, with the channels last.
 
     The slices are laid one under the other, which makes this a 2D interpolation.

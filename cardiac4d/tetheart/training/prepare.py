@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cardiac4d.progress import Progress, no_progress
+from cardiac4d.tetheart.labels import base_first
 from cardiac4d.tetheart.locate import OVERVIEW_PIXEL_MM
 from cardiac4d.tetheart.networks.encoder import MYO, RV
 from cardiac4d.tetheart.training.cache import CACHE_VERSION
@@ -38,7 +39,7 @@ def _cached_arrays(study: LabelledStudy) -> dict:
     voxels = torch.from_numpy(study.voxels[[0, 1, *unlabelled]].astype(np.float32))
     voxels -= voxels.min()
     labels = torch.from_numpy(study.labels)
-    if not _base_first(labels[0]):
+    if not base_first(labels[0] > 0):
         voxels, labels = voxels.flip(1), labels.flip(1)
     index_to_mm = torch.diag(torch.tensor([*study.spacing_mm, 1.0], dtype=torch.float32))
     overview, overview_to_mm = coarsen(voxels[:2], index_to_mm, OVERVIEW_PIXEL_MM)
@@ -59,13 +60,6 @@ def _cached_arrays(study: LabelledStudy) -> dict:
         "overview": _to_bytes(overview),
         "overview_to_mm": overview_to_mm.numpy(),
     }
-
-
-def _base_first(labels: Tensor) -> bool:
-    """The ventricles taper towards the apex, so their bulk lies nearer the base."""
-    areas = (labels > 0).sum((1, 2)).float()
-    present = areas.nonzero()[:, 0].float()
-    return bool(areas @ torch.arange(len(areas)).float() / areas.sum() < present.mean())
 
 
 def _to_bytes(voxels: Tensor) -> np.ndarray:
