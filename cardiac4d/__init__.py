@@ -1,3 +1,20 @@
 """Cardiac image sequences to a beating 3D heart and its measurements."""
 
+from typing import TYPE_CHECKING, Any
+
+from cardiac4d.errors import Refusal
+
+if TYPE_CHECKING:
+    from cardiac4d.api import Result, analyse_cmr, analyse_echo, from_array, load_result
+
 __version__ = "0.1.0"
+__all__ = ["Refusal", "Result", "analyse_cmr", "analyse_echo", "from_array", "load_result"]
+
+
+def __getattr__(name: str) -> Any:
+    """The API is imported at first use, so that `--help` waits for none of it."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from cardiac4d import api
+
+    return getattr(api, name)

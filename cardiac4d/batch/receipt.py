@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from cardiac4d.errors import Refusal
 from cardiac4d.results.layout import FORMAT_VERSION, MANIFEST
 from cardiac4d.results.manifest import read_manifest
 from cardiac4d.results.read import read_results
@@ -45,7 +44,7 @@ def still_stands(out: Path, origin: dict) -> bool:
             return False
         read_results(out)
         return all((out / name).exists() for name in read_manifest(out))
-    except (FileNotFoundError, NotADirectoryError, Refusal):
+    except Exception:  # whatever cannot be read back is made again
         return False
 
 

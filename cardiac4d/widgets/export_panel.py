@@ -37,8 +37,8 @@ class ExportPanel(qt.QWidget):
         self.runPanel.busyChanged.connect(self._updateEnabled)
         self.savedLabel = plainLabel()
 
-        self.section = ctk.ctkCollapsibleButton()
-        self.section.text = _("Export")
+        self.section = ctk.ctkCollapsibleGroupBox()
+        self.section.title = _("Export")
         self.section.collapsed = True
         inside = qt.QVBoxLayout(self.section)
         for box in self.boxes.values():

@@ -101,8 +101,8 @@ def _of_cycle(key: str, rows: list[Row]) -> hd.sr.MeasurementsAndQualitativeEval
 def _measurement(row: Row) -> hd.sr.Measurement:
     derivation = codes.SCT.Estimated if row.estimate else None
     measurement = hd.sr.Measurement(concept(row), float(f"{row.value:.6g}"), unit(row), derivation=derivation)
-    for doubt in row.doubts:
-        measurement[0].ContentSequence.append(_comment(doubt, "HAS PROPERTIES"))
+    if doubts := [_comment(doubt, "HAS PROPERTIES") for doubt in row.doubts]:
+        measurement[0].ContentSequence = [*measurement[0].get("ContentSequence", ()), *doubts]
     return measurement
 
 

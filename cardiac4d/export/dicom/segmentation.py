@@ -93,6 +93,7 @@ def _stand_ins(images: ImageSequence, header: Dataset) -> list[Dataset]:
 def _refer_to(dataset: Dataset, sources: dict[str, Source]) -> None:
     """sources: by their stand-ins' UIDs."""
     for groups in dataset.PerFrameFunctionalGroupsSequence:
+        groups["DerivationImageSequence"] = deepcopy(groups["DerivationImageSequence"])  # the segments share one
         (reference,) = groups.DerivationImageSequence[0].SourceImageSequence
         if source := sources.get(reference.ReferencedSOPInstanceUID):
             reference.update(_reference(source.header))

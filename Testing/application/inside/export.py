@@ -1,0 +1,112 @@
+"""Exporting from the result panel. The steps run in order, and build on each other."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import qt
+import slicer
+
+sys.path.insert(0, str(Path(__file__).parent))
+from driver import FOLDER, finish, open_module, problems_logged, run_steps, screenshot, start, wait_until
+
+slicer.app.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
+module = open_module()
+panel = module.resultPanel.exportPanel
+PARENT = FOLDER / "exported"
+SAVED = PARENT / "study results"
+PARENT.mkdir()
+
+
+def press_export():
+    def answer():
+        dialog = slicer.app.activeModalWidget()
+        slicer.util.findChild(dialog, "fileNameEdit").text = str(PARENT)
+        dialog.accept()
+
+    assert panel.runPanel.runButton.enabled
+    qt.QTimer.singleShot(0, answer)
+    panel.runPanel.runButton.click()
+    assert panel.runPanel.client.busy, panel.runPanel.errorLabel.text
+
+
+def export():
+    """Returns the error, if any."""
+    press_export()
+    wait_until(lambda: not panel.runPanel.client.busy)
+    return panel.runPanel.errorLabel.text
+
+
+def bounds(model):
+    box = [0] * 6
+    model.GetRASBounds(box)
+    return box
+
+
+def step_export_waits_for_a_choice_of_files():
+    start(module, FOLDER / "study")
+    assert finish(module), module.runPanel.errorLabel.text
+    panel.section.collapsed = False
+    assert panel.boxes["dicom"].enabled
+    assert not panel.runPanel.runButton.enabled
+
+
+def step_a_cancelled_export_leaves_nothing():
+    for box in panel.boxes.values():
+        box.click()
+    press_export()
+    panel.runPanel.cancelButton.click()
+    assert not panel.runPanel.client.busy
+    assert not [*PARENT.iterdir()]
+
+
+def step_every_format_is_saved_with_the_edited_numbers():
+    choices = module.resultPanel.choicesPanel
+    es_frame = choices.esBox.value + 1
+    choices.esBox.value = es_frame
+    wait_until(lambda: module.resultPanel.result.summary.es_frame == es_frame)
+    assert not export()
+    assert str(SAVED) in panel.savedLabel.text
+    screenshot(FOLDER / "export.png")
+    for name in ("segmentation_ed.dcm", "segmentation_es.dcm", "heart.pvd", "beat.mp4", "scene.mrb", "report.html"):
+        assert (SAVED / name).is_file(), name
+
+    measured = json.loads((SAVED / "measurements.json").read_bytes())
+    assert measured["es_frame"] == es_frame
+    report = pydicom.dcmread(SAVED / "measurement_report.dcm")
+    numbers = [element.value for element in report.iterall() if element.keyword == "FloatingPointValue"]
+    assert np.isclose(numbers, measured["lv"]["ef_percent"], rtol=1e-5).any()
+    texts = [element.value for element in report.iterall() if element.keyword == "TextValue"]
+    assert measured["edits"] and set(measured["edits"]) <= set(texts)
+
+
+def step_the_meshes_open_where_the_heart_is():
+    module.resultPanel.esButton.click()
+    result = module.resultPanel.result
+    for name, tolerance_mm in (("stl/myo_es.stl", 1e-3), (f"tetrahedra/myo_{result.summary.es_frame:03d}.vtu", 1.5)):
+        model = slicer.util.loadModel(str(SAVED / name))
+        np.testing.assert_allclose(bounds(model), bounds(result.models["myo"]), atol=tolerance_mm)
+        slicer.mrmlScene.RemoveNode(model)
+
+
+def step_dicom_is_refused_once_the_files_are_another_patients():
+    shutil.copytree(FOLDER / "another", FOLDER / "study", dirs_exist_ok=True)
+    assert "have changed since they were analysed" in export()
+    assert [*PARENT.iterdir()] == [SAVED]
+
+
+def step_dicom_is_not_offered_for_other_inputs():
+    start(module, FOLDER / "cine.nii")
+    assert finish(module), module.runPanel.errorLabel.text
+    assert not panel.boxes["dicom"].enabled and not panel.boxes["dicom"].checked
+    assert not panel.runPanel.errorLabel.visible and not panel.savedLabel.visible
+
+
+def step_nothing_was_logged():
+    assert problems_logged() == []
+
+
+run_steps(globals())

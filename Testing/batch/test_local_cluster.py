@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+from dask.system import CPU_COUNT
+
+from cardiac4d.batch.cluster import local_cluster
+from cardiac4d.batch.dispatch import dispatch
+from cardiac4d.batch.find import Study
+from cardiac4d.batch.study import Outcome
+
+
+@pytest.fixture(scope="module")
+def client():
+    before = dict(os.environ)
+    with local_cluster(studies=5, workers=2) as client:
+        yield client
+    assert os.environ.get("OMP_NUM_THREADS") == before.get("OMP_NUM_THREADS")
+
+
+def test_it_listens_on_loopback_alone_with_keys_and_no_dashboard(client):
+    processes = [psutil.Process(pid) for pid in (os.getpid(), *client.run(os.getpid).values())]
+    sockets = [socket for process in processes for socket in process.net_connections() if socket.status == "LISTEN"]
+    assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
+    assert all(address.startswith("tls://") for address in (client.scheduler.address, *client.nthreads()))
+    assert not client.cluster.scheduler.http_application.applications
+
+
+def test_the_workers_share_out_the_cores(client):
+    threads = client.run(os.getenv, "OMP_NUM_THREADS")
+    assert list(threads.values()) == [str(max(1, CPU_COUNT // 2))] * 2
+
+
+def test_a_study_that_kills_its_worker_is_the_only_one_to_fail(client):
+    def analyse(study):
+        if study.name == "fatal":
+            os._exit(1)
+        return Outcome(numbers={"ed_frame": 0})
+
+    studies = [Study(name, Path(name), name) for name in ("a", "fatal", "b", "c", "d")]
+    reasons = {
+        study.name: outcome.reason for study, outcome in dispatch(client, studies, analyse, lambda workers: None)
+    }
+    assert "worker died" in reasons.pop("fatal")
+    assert reasons == dict.fromkeys("abcd", "")
