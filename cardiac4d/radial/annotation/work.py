@@ -58,7 +58,8 @@ def credited(provenance: Provenance, case: RadialCase) -> Provenance:
         **{key: np.flatnonzero(chosen).tolist() for key, chosen in frames.items()},
     }
     edits = [_SENTENCES[key].format(named_frames(chosen)) for key, chosen in frames.items() if chosen.any()]
-    provenance = replace(provenance, options=options, edits=(*provenance.edits, *edits))
+    by_hand = (authors > Author.PROPOSED).any()
+    provenance = replace(provenance, options=options, edits=(*provenance.edits, *(edits if by_hand else ())))
     if digests := sorted({mark.weights for mark in case.marks.values()}):
         weights = {"name": "SCOPE-Net and its detector", "sha256": ", ".join(digests)}
         return replace(provenance, method="SCOPE-Net and graph-harmonic deformation", weights=weights)
