@@ -36,7 +36,7 @@ def some_measurements(a_small_phantom, tmp_path):
 def test_the_json_has_every_number_with_its_doubts_estimates_and_edits(some_measurements, tmp_path):
     document = json.loads((tmp_path / "measurements.json").read_bytes())
     assert (document["bsa_m2"], document["lv"]["edv_ml_per_m2"]) == pytest.approx((1.5, 140 / 1.5))
-    assert document["estimates"] == ["lv.gls_percent"]
+    assert document["estimates"] == ["lv.gls_percent", "lv.grs_percent"]
     assert document["warnings"][:2] == ["A note.", "A doubt."]
     doubt = document["doubts"][0]
     assert (doubt["warning"], doubt["structures"], doubt["keys"][0]) == ("A doubt.", ["rv"], "rv.ef_percent")

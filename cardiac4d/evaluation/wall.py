@@ -28,7 +28,7 @@ def cmr_truth(ef_percent: float, heart_scale: float) -> Truth:
 
 
 def echo_truth(phantom: EchoPhantom) -> Truth:
-    before, after = phantom.thickness_mm[[phantom.heart.ed_frame, phantom.heart.es_frame]]
+    before, after = phantom.thickness_mm[np.array([phantom.heart.ed_frame, phantom.heart.es_frame])]
     strains = {"longitudinal": phantom.gls_percent, "circumferential": phantom.gcs_percent}
     return strains | {"radial": 100 * (after / before - 1)}, np.array([[before], [after]]).repeat(APEX + 1, axis=1)
 

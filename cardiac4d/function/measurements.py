@@ -12,6 +12,7 @@ from cardiac4d.function.table import Row, table_rows
 MYOCARDIUM_G_PER_ML = 1.05
 LEAST_BEAT = 0.02  # of the EDV: less than any living heart ejects
 STRAINS = ("longitudinal", "circumferential", "radial")
+SHORT_AXIS_ESTIMATES = ("longitudinal", "radial")  # the stack gives the length to a slice, the wall to a pixel
 # No one's left ventricle is this small for their body, but a fetus's is for its mother's.
 LEAST_EDV_ML_PER_M2 = 8
 

@@ -22,8 +22,8 @@ class Row:
     """One line of the table.
 
     structure: its key in `STRUCTURES`, or "" for the patient. key: its path in measurements.json.
-    estimate: it rests on an assumption, and must be marked wherever it is shown. doubts: the warnings about it.
-    note: those two in a few words, with the warnings by number from 1.
+    estimate: the input supports it only roughly, so it must be marked wherever it is shown.
+    doubts: the warnings about it. note: those two in a few words, with the warnings by number from 1.
     """
 
     structure: str
@@ -134,4 +134,4 @@ def _values(measurements: "Measurements") -> dict[str, float | None]:
 
 def _estimates(measurements: "Measurements") -> set[str]:
     timed_by_frames = () if measurements.beat_ms else ("heart_rate_bpm", "lv.co_l_per_min", "rv.co_l_per_min")
-    return {*timed_by_frames, *(["lv.gls_percent"] if measurements.from_short_axis else [])}
+    return {*timed_by_frames, *(["lv.gls_percent", "lv.grs_percent"] if measurements.from_short_axis else [])}

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from cardiac4d.function.measurements import Measurements
+from cardiac4d.function.measurements import SHORT_AXIS_ESTIMATES, Measurements
 from cardiac4d.report.markup import css_colour, svg_points, tag
 from cardiac4d.report.scales import round_step, round_ticks
 from cardiac4d.structures import STRUCTURES
@@ -32,7 +32,7 @@ def volume_curves(measurements: Measurements) -> list[Curve]:
 def strain_curves(measurements: Measurements) -> list[Curve]:
     curves = []
     for name, percent in measurements.strains_percent.items():
-        estimate = name == "longitudinal" and measurements.from_short_axis
+        estimate = name in SHORT_AXIS_ESTIMATES and measurements.from_short_axis
         curves.append(Curve(name.capitalize() + " (estimate)" * estimate, percent, _STRAIN_COLOURS[name], estimate))
     return curves
 

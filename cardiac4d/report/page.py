@@ -21,6 +21,7 @@ from cardiac4d.structures import STRUCTURES
 _ESTIMATES = {
     "lv.gls_percent": "Short-axis slices fix the ventricle's length only to a slice, so the longitudinal strain is an "
     "estimate from the wall's length and volume. Do not compare it with normal ranges.",
+    "lv.grs_percent": "The wall is a few pixels thick, so half a pixel moves its thickening by about ten points.",
     "heart_rate_bpm": "The images state no heart rate, so it and the output assume that the frames fill one beat.",
 }
 
@@ -44,7 +45,7 @@ def write_report(
         _notice("Warnings", "ol", measurements.warnings),
         _notice("Edited", "ul", (*provenance.edits, *measurements.edits)),
         tag("div", _table(measurements.rows()), curves, class_="summary"),
-        measurements.segments and bullseyes(measurements, measurements.segments),
+        bullseyes(measurements, measurements.segments) if measurements.segments else None,
         heart_pictures(heart, measurements),
         _contours(images, heart, measurements),
         _making(images, provenance),
@@ -64,8 +65,11 @@ def _table(rows: list[Row]) -> Element:
     for row, indexed in with_indexed(rows):
         name = tag("th", tag("span", class_=f"swatch {row.structure}"), row.name, scope="row")
         cells = [tag("td", row.text, class_="value"), tag("td", row.unit)]
-        cells += [tag("td", indexed and indexed.text, class_="value"), tag("td", indexed and indexed.unit)]
-        table.append(tag("tr", name, *cells, tag("td", row.note, class_="doubt"), class_="doubted" * bool(row.doubts)))
+        cells += (
+            [tag("td", indexed.text, class_="value"), tag("td", indexed.unit)] if indexed else [tag("td", colspan=2)]
+        )
+        cells.append(tag("td", *(tag("div", tag("span", part)) for part in row.note.split("; ")), class_="doubt"))
+        table.append(tag("tr", name, *cells, class_="doubted" * bool(row.doubts)))
     notes = (tag("p", _ESTIMATES[row.key], class_="note") for row in rows if row.estimate and row.key in _ESTIMATES)
     return tag("section", tag("h2", "Measurements"), table, *notes)
 

@@ -20,18 +20,18 @@ class HeartView:
 
     def __init__(self, heart: BeatingHeart, measurements: Measurements, pixels: int = 300) -> None:
         heart, segments = heart.aligned, measurements.segments
-        self._meshes = {key: heart.meshes[key] for key in ("myo", "rv") if key in heart.meshes}
+        self._meshes = {key: mesh for key, mesh in heart.meshes.items() if key != "lv"}
         self._pixels = pixels
-        self._thickness = segments and wall_maps(segments, measurements.ed_frame)["thickness_mm"]
-        self._segment = segments and segments.of_vertices(heart)
+        self._thickness = wall_maps(segments, measurements.ed_frame)["thickness_mm"] if segments else None
+        self._segment = segments.of_vertices(heart) if segments else None
 
-        lateral, anterior, apical = axes_about(heart.long_axis, segments and segments.lateral)
+        lateral, anterior, apical = axes_about(heart.long_axis, segments.lateral if segments else None)
         down = np.cos(_TILT) * apical + np.sin(_TILT) * anterior
         self._axes = np.stack([lateral, down, np.cross(lateral, down)])
         seen = np.hstack([along(self._axes[:2], mesh.points[:, ::7].reshape(-1, 3)) for mesh in self._meshes.values()])
         low, high = seen.min(axis=1), seen.max(axis=1)
         self._scale = (1 - 2 * _MARGIN) * pixels / float((high - low).max())
-        self._offset = np.float32([*(pixels / 2 - self._scale * (low + high) / 2), 0])[:, None]
+        self._offset = np.array([*(pixels / 2 - self._scale * (low + high) / 2), 0], np.float32)[:, None]
 
     def picture(self, frame: int) -> np.ndarray:
         """(pixels, pixels, 4), uint8 RGBA; transparent round the heart."""
@@ -54,7 +54,7 @@ class HeartView:
         light = _AMBIENT + (1 - _AMBIENT) * (_LIGHT @ normals / (np.linalg.norm(normals, axis=0) + 1e-9)).clip(0, 1)
 
         corners = corners.compress(faces[2] < 0, axis=1)  # those that face the eye
-        pixel, triangle, weights = _rasterise(*points[:2].take(corners, axis=1), self._pixels)
+        pixel, triangle, weights = _rasterise(points[0].take(corners), points[1].take(corners), self._pixels)
         corners = corners.take(triangle, axis=1)
         depth, light = ((values.take(corners) * weights).sum(axis=0) for values in (points[2], light))
         if key == "myo" and self._thickness and self._segment is not None:

@@ -29,7 +29,7 @@ def bullseyes(measurements: Measurements, segments: Segments) -> Element:
     )
     notes = ["The base is outside, and the apex in the middle.", ORIENTATION_NOTES[segments.orientation]]
     if measurements.from_short_axis:
-        notes.append("Short-axis slices do not show the wall over the apex.")
+        notes.append("Short-axis slices do not show the wall over the apex, and their thickening is an estimate.")
     doubts = see_warnings(doubts_about(measurements, {"lv", "myo"}))
     return tag(
         "section",

@@ -10,7 +10,7 @@ import numpy as np
 
 from cardiac4d.doubt import Doubt
 from cardiac4d.function.choices import Choices
-from cardiac4d.function.measurements import STRAINS, Measurements
+from cardiac4d.function.measurements import SHORT_AXIS_ESTIMATES, STRAINS, Measurements
 from cardiac4d.function.segments import SEGMENTS, Segments
 from cardiac4d.results.layout import FORMAT_VERSION, MEASUREMENTS, STRAIN, THICKNESS, TRUTH, VOLUMES
 from cardiac4d.structures import STRUCTURES
@@ -133,8 +133,8 @@ def _listed(values: np.ndarray) -> list[float | None]:
 
 
 def _strain_columns(from_short_axis: bool) -> dict[str, str]:
-    columns = {name: f"{name}_percent" for name in STRAINS}
-    return columns | {"longitudinal": "longitudinal_estimate_percent"} if from_short_axis else columns
+    estimates = SHORT_AXIS_ESTIMATES if from_short_axis else ()
+    return {name: f"{name}{'_estimate' * (name in estimates)}_percent" for name in STRAINS}
 
 
 def _write_curves(path: Path, measurements: Measurements, curves: dict[str, Any]) -> None:

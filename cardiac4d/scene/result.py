@@ -178,8 +178,8 @@ def add_result(
         warnings=[],
         source=source,
         device=device,
-        segments=segments and {name: np.asarray(value).tolist() for name, value in vars(segments).items()},
-        slice_shifts=heart.slice_shifts and heart.slice_shifts.to_json(),
+        segments={name: np.asarray(value).tolist() for name, value in vars(segments).items()} if segments else None,
+        slice_shifts=heart.slice_shifts.to_json() if heart.slice_shifts else None,
     )
     result = Result(browser)
     with slicer.util.NodeModify(browser):

@@ -1,6 +1,6 @@
 """The measurements as a table node."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import slicer
@@ -8,6 +8,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkStringArray
 
 from cardiac4d.function.measurements import Measurements
+from cardiac4d.function.table import with_indexed
 
 
 def add_measurements(scene: slicer.vtkMRMLScene, study: str) -> slicer.vtkMRMLTableNode:
@@ -23,17 +24,19 @@ def fill_measurements(table: slicer.vtkMRMLTableNode, measurements: Measurements
     """The warnings and the edits come first, where they cannot be scrolled out of sight."""
     rows = [(f"Warning {number}", warning) for number, warning in enumerate(measurements.warnings, 1)]
     rows += [("Edited", edit) for edit in edits]
-    rows += [(f"{row.name} ({row.unit})", row.text + f" ({row.note})" * bool(row.note)) for row in measurements.rows()]
+    for plain, indexed in with_indexed(measurements.rows()):  # the view is narrow, and the unit tells the two apart
+        for row in filter(None, (plain, indexed)):
+            rows.append((f"{plain.name} ({row.unit})", row.text + f" ({row.note})" * bool(row.note)))
     # Slicer's table files lose whatever comes before a double quote.
     values = [value.replace('"', "'") for _, value in rows]
     refill(table, {"Measurement": [label for label, _ in rows], "Value": values})
 
 
-def refill(table: slicer.vtkMRMLTableNode, columns: dict[str, list[str]] | dict[str, np.ndarray]) -> None:
+def refill(table: slicer.vtkMRMLTableNode, columns: Mapping[str, list[str] | np.ndarray]) -> None:
     table.SetAndObserveTable(table_node(columns).GetTable())
 
 
-def table_node(columns: dict[str, list[str]] | dict[str, np.ndarray]) -> slicer.vtkMRMLTableNode:
+def table_node(columns: Mapping[str, list[str] | np.ndarray]) -> slicer.vtkMRMLTableNode:
     """A read-only table, not yet in a scene."""
     table = slicer.vtkMRMLTableNode()
     for name, values in columns.items():

@@ -64,7 +64,7 @@ class DisplayPanel(qt.QWidget):
         self.wallBox.currentIndex = self.wallBox.findData(result.wall_map if self._map else "")
         self.alignBox.visible, self.alignBox.checked = bool(summary.slice_shifts), is_aligned(result)
         self.bullseye.visible = bool(self._map)
-        setMessage(self.noteLabel, self._map and ORIENTATION_NOTES[self._orientation])
+        setMessage(self.noteLabel, ORIENTATION_NOTES[self._orientation] if self._map else None)
         self._drawBullseye()
 
     def _onCurves(self, index: int) -> None:

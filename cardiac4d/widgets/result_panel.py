@@ -20,6 +20,7 @@ from cardiac4d.scene.views import hide_results, show_result, shown_result, uncli
 from cardiac4d.widgets.buttons import button, row
 from cardiac4d.widgets.choices_panel import ChoicesPanel
 from cardiac4d.widgets.display_panel import DisplayPanel
+from cardiac4d.widgets.export_panel import ExportPanel
 from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
 from cardiac4d.widgets.worker_client import temporaryFolder
 
@@ -89,6 +90,7 @@ class ResultPanel(qt.QWidget):
 
     def cleanup(self) -> None:
         self.displayPanel.setResult(None)
+        self.exportPanel.cleanup()
         for observer in self._observers:
             slicer.mrmlScene.RemoveObserver(observer)
         for result in [*self._analyses]:
@@ -114,9 +116,8 @@ class ResultPanel(qt.QWidget):
 
         self.displayPanel = DisplayPanel()
         self.choicesPanel = ChoicesPanel(self.choose, self._currentFrame)
-        self.choicesSection = ctk.ctkCollapsibleGroupBox()
-        self.choicesSection.title, self.choicesSection.collapsed = _("Change the frames, height or weight"), True
-        qt.QVBoxLayout(self.choicesSection).addWidget(self.choicesPanel)
+        self.choicesSection = _section(_("Change the frames, height or weight"), self.choicesPanel)
+        self.exportPanel = ExportPanel()
 
         self.details = qt.QWidget()
         details = qt.QVBoxLayout(self.details)
@@ -128,6 +129,7 @@ class ResultPanel(qt.QWidget):
             details.addWidget(widget)
         details.addLayout(row(self.reportButton, self.saveButton))
         details.addWidget(self.filesLabel)
+        details.addWidget(self.exportPanel)
 
         choice = row(qt.QLabel(_("Result:")), self.resultBox, self.removeButton)
         choice.setStretch(1, 1)
@@ -151,7 +153,8 @@ class ResultPanel(qt.QWidget):
             widget.setMRMLSequenceBrowserNode(result and result.browser)
         analysis = self._analyses.get(result) if result else None
         self.displayPanel.setResult(result)
-        self.choicesPanel.setMeasurements(analysis and analysis.measurements)
+        self.choicesPanel.setMeasurements(analysis.measurements if analysis else None)
+        self.exportPanel.setAnalysis(result.name if result else "", analysis)
         if result is None:
             return
         summary = result.summary
@@ -215,3 +218,10 @@ class ResultPanel(qt.QWidget):
     def _askWhereToSave(self) -> None:
         if parent := qt.QFileDialog.getExistingDirectory(self, _("Choose where to make the results folder")):
             self.saveResults(Path(parent))
+
+
+def _section(title: str, content: qt.QWidget) -> ctk.ctkCollapsibleGroupBox:
+    section = ctk.ctkCollapsibleGroupBox()
+    section.title, section.collapsed = title, True
+    qt.QVBoxLayout(section).addWidget(content)
+    return section

@@ -61,7 +61,7 @@ def step_a_refused_frame_changes_nothing_and_says_why():
 def step_a_typed_height_joins_the_headers_weight():
     assert (choices.heightBox.text, choices.weightBox.value) == ("unknown", 80)
     choices.heightBox.value = 180
-    assert table()["LV end-diastolic volume, indexed (ml/m²)"] == "70.0 (see warning 2)"
+    assert table()["LV end-diastolic volume (ml/m²)"] == "70.0 (see warning 2)"
     assert not choices.errorLabel.visible
 
 
