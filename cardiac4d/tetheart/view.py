@@ -126,7 +126,8 @@ def nearest_planes(planes: Tensor, points: Tensor, count: int) -> tuple[Tensor, 
 def coarsen(stack: Tensor, index_to_mm: Tensor, pixel_mm: float) -> tuple[Tensor, Tensor]:
     """Average a (channels, slices, rows, columns) stack down to pixels of about this size, with its new matrix."""
     old = index_to_mm.new_tensor(stack.shape[:1:-1])
-    new = (old * index_to_mm[:3, :2].norm(dim=0) / pixel_mm).round().clamp(min=1).minimum(old)
+    off_tie = 0.013  # fields of view are round numbers, and noise must not decide which way 87.5 goes
+    new = (old * index_to_mm[:3, :2].norm(dim=0) / pixel_mm + off_tie).round().clamp(min=1).minimum(old)
     rescale = torch.eye(4).to(index_to_mm)
     rescale[[0, 1], [0, 1]] = old / new
     rescale[:2, 3] = (old / new - 1) / 2
@@ -136,7 +137,8 @@ def coarsen(stack: Tensor, index_to_mm: Tensor, pixel_mm: float) -> tuple[Tensor
 
 def standardise(pictures: Tensor) -> Tensor:
     """Give each (..., rows, columns) picture zero mean and unit spread, leaving out the zeros beyond the scan."""
-    scanned = pictures > 0
+    # A ramp, since rounding leaks a trace of the next slice into pixels that are exactly zero.
+    scanned = (pictures / (1e-3 * pictures.amax((-2, -1), keepdim=True)).clamp(min=1e-12)).clamp(0, 1)
     count = scanned.sum((-2, -1), keepdim=True).clamp(min=1)
     centred = pictures - pictures.sum((-2, -1), keepdim=True) / count
     spread = ((centred * scanned).square().sum((-2, -1), keepdim=True) / count).sqrt()
