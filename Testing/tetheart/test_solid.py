@@ -6,7 +6,10 @@ from cardiac4d.geometry.surface import Surface
 from cardiac4d.geometry.tet_grid import TetGrid
 from cardiac4d.tetheart.doubts import disagreements
 from cardiac4d.tetheart.networks.encoder import REACH
-from cardiac4d.tetheart.refine import refine_cycle
+from cardiac4d.tetheart.networks.motion import Cage, Rest, Sight
+from cardiac4d.tetheart.nudge import nudge
+from cardiac4d.tetheart.reference import Reference
+from cardiac4d.tetheart.refine import onto_contours, smooth_cycle
 from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.view import level_planes, plane_points
 
@@ -30,6 +33,13 @@ def surfaces_of(solids):
     return [Surface(*grid.surface(field)) for field in solids.distances_at(grid.vertices)]
 
 
+@pytest.fixture(scope="module")
+def reference():
+    sight = Sight(torch.zeros(1, 1, 2, 2, 2), cylinders()[None], level_planes(HEIGHTS))
+    cage = Cage.around(surfaces_of(sight.solids(0)), (16, 22, 22))
+    return Reference(0, torch.eye(4), torch.zeros(1, 8), sight, sight.solids(0), Rest.of(cage, sight))
+
+
 def test_solids_hold_the_volume_of_their_slices():
     solids = Solids.through(cylinders(), HEIGHTS)
     lv, epicardium, rv = np.pi * STEP * np.array([6 * 0.3**2, 7 * 0.45**2, 5 * 0.25**2])
@@ -49,10 +59,9 @@ def test_a_stray_blob_beyond_the_base_is_left_out():
     torch.testing.assert_close(Solids.through(distances, HEIGHTS).ends, Solids.through(cylinders(), HEIGHTS).ends)
 
 
-def test_refinement_pulls_still_meshes_onto_a_narrower_cavity():
-    contours = {0: Solids.through(cylinders(), HEIGHTS), 1: Solids.through(cylinders(radius=0.24), HEIGHTS)}
-    surfaces = surfaces_of(contours[0])
-    lv, wall, _ = refine_cycle(surfaces, [surface.points.expand(2, -1, -1) for surface in surfaces], contours, 0)
+def test_refinement_pulls_still_meshes_onto_a_narrower_cavity(reference):
+    contours, surfaces = [reference.contours, Solids.through(cylinders(radius=0.24), HEIGHTS)], reference.cage.surfaces
+    lv, wall, _ = onto_contours(reference, [surface.points.expand(2, -1, -1) for surface in surfaces], contours)
     cavity = np.pi * STEP * 6 * 0.24**2
     assert Surface(lv[1], surfaces[0].triangles).volume() == pytest.approx(cavity, rel=0.03)
     assert Surface(wall[1], surfaces[1].triangles).volume() == pytest.approx(
@@ -69,11 +78,19 @@ def test_a_mesh_that_stays_behind_its_contours_is_doubted():
 
 
 @pytest.mark.parametrize("share_of_beat", [1, 0.6])
-def test_smoothing_takes_out_a_blip_and_keeps_the_ends_of_a_partial_beat_apart(share_of_beat):
-    contours = {0: Solids.through(cylinders(), HEIGHTS)}
-    surfaces = surfaces_of(contours[0])
-    shift = 0.1 * torch.cos(torch.arange(20) / 20 * 2 * torch.pi * share_of_beat)
+def test_smoothing_takes_out_a_blip_and_keeps_the_ends_of_a_partial_beat_apart(share_of_beat, reference):
+    surfaces = reference.cage.surfaces
+    scale = 0.9 + 0.1 * torch.cos(torch.arange(20) / 20 * 2 * torch.pi * share_of_beat)
     blip = 0.02 * (torch.arange(20) == 8)
-    lv = refine_cycle(surfaces, [s.points + (shift + blip - 0.1)[:, None, None] for s in surfaces], contours, 0)[0]
-    moved = (lv - lv[0]).mean((1, 2)) + 0.1
-    assert (moved - shift).abs().max() < 0.011
+    lv = smooth_cycle(reference, [surface.points * (scale + blip)[:, None, None] for surface in surfaces])[0]
+    assert (lv.flatten(1).norm(dim=1) / surfaces[0].points.norm() - scale).abs().max() < 0.011
+
+
+def test_a_nudge_puts_the_cavity_on_the_slice_that_was_seen_and_fades_away_from_it(reference):
+    seen = Sight(None, cylinders(radius=0.26)[None, :, 3:4], level_planes(HEIGHTS[3:4]))
+    before = [surface.points for surface in reference.cage.surfaces]
+    lv, _, rv = nudge(reference, before, reference.cage.nodes, seen)
+    radii = (lv[:, :2] - torch.tensor([0.2, 0])).norm(dim=1)
+    assert radii[(lv[:, 2] - HEIGHTS[3]).abs() < 0.03].mean() == pytest.approx(0.26, abs=0.006)
+    assert radii[(lv[:, 2] - HEIGHTS[7] + 0.03).abs() < 0.03].mean() == pytest.approx(0.3, abs=0.012)
+    torch.testing.assert_close(rv, before[2], atol=0.006, rtol=0)
