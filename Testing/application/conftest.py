@@ -32,6 +32,7 @@ def run_in_slicer():
             command = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24", *command]
         environment = {"CARDIAC4D_PYTHON": sys.executable, **os.environ, "CARDIAC4D_TEST_FOLDER": str(folder)}
         environment["XDG_CONFIG_HOME"] = str(folder / "settings")  # or runs at one time would share their settings
+        environment["SLICER_BACKGROUND_THREAD_PRIORITY"] = "0"  # or it starves on a busy machine
         process = subprocess.run(command, env=environment, cwd=folder, capture_output=True, timeout=1200)
         assert process.returncode == 0, (process.stdout + process.stderr).decode(errors="replace")
         return json.loads((folder / "report.json").read_bytes())
