@@ -40,5 +40,5 @@ def coverage_doubts(heart: BeatingHeart, stack: ImageSequence, labels: np.ndarra
     if slice_mm > _WIDEST_SPACING_MM:
         yield Doubt(
             f"The slices are {slice_mm:.0f} mm apart, so the base is only roughly placed, and an ejection fraction "
-            "can be 10 points out."
+            "can be 10 or more points out."
         )

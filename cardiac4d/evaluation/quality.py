@@ -1,0 +1,74 @@
+"""How often sound and spoilt studies are refused or warned of: `python -m cardiac4d.evaluation.quality FOLDER...`."""
+
+import json
+import sys
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac4d.cmr import find_heart
+from cardiac4d.errors import Refusal
+from cardiac4d.function.measure import measure
+from cardiac4d.quality.cine import check_cine
+from cardiac4d.quality.review import review
+from cardiac4d.sequence import ImageSequence
+from cardiac4d.structures import STRUCTURES
+from cardiac4d.tetheart.tracker import Tracker
+from cardiac4d.tetheart.training.layouts import LabelledStudy, find_studies, read_study
+
+
+def count_outcomes(folders: list[Path], tracker: Tracker) -> dict[str, Counter[str]]:
+    """By the kind of damage, over the validation studies at ED and ES."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for path in (path for folder in folders for path in find_studies(folder, "validation")):
+        for name, cine in spoilt(read_study(path), np.random.default_rng(zlib.crc32(path.name.encode()))):
+            counts[name][outcome(cine, tracker)] += 1
+    return counts
+
+
+def outcome(cine: ImageSequence, tracker: Tracker) -> str:
+    try:
+        heart = find_heart(tracker, replace(cine, warnings=tuple(check_cine(cine))))
+        return "warned" if review(heart, measure(heart), cine).warnings else "passed"
+    except Refusal:
+        return "refused"
+
+
+def spoilt(study: LabelledStudy, random: np.random.Generator) -> Iterator[tuple[str, ImageSequence]]:
+    voxels, labels = study.voxels[:2].astype(np.float32), study.labels
+    areas = np.count_nonzero(labels[0], axis=(1, 2))
+    if np.average(np.arange(len(areas)), weights=areas) > np.flatnonzero(areas).mean():  # the bulk is near the base
+        voxels, labels = voxels[:, ::-1], labels[:, ::-1]
+    cavity = labels[0] == STRUCTURES["lv"].label
+    base, apex = np.flatnonzero(cavity.any((1, 2)))[[0, -1]]
+
+    def cine(voxels: np.ndarray, spacing_mm: np.ndarray = study.spacing_mm) -> ImageSequence:
+        return ImageSequence(np.ascontiguousarray(voxels), np.diag([*spacing_mm, 1]), keyframes_only=True)
+
+    yield "sound", cine(voxels)
+    yield "one basal slice missing", cine(voxels[:, base + 1 :])
+    yield "two basal slices missing", cine(voxels[:, base + 2 :])
+    yield "two apical slices missing", cine(voxels[:, : apex - 1])
+    yield "every other slice", cine(voxels[:, random.integers(2) :: 2], study.spacing_mm * (1, 1, 2))
+    yield "slices shuffled", cine(random.permutation(voxels, axis=1))
+    yield "inverted", cine(voxels.max() - voxels)
+    yield "noise", cine(random.rayleigh(50, voxels.shape))
+    yield "wrong unit", cine(voxels, study.spacing_mm * random.choice([0.001, 0.1, 10, 1000]))
+
+    heart = ndimage.binary_dilation(labels.any((0, 1)), iterations=6)
+    yield "heart painted over", cine(np.where(heart, np.roll(voxels, heart.any(1).sum(), 2), voxels))
+
+    column_mm, row_mm, slice_mm = study.spacing_mm
+    rows = (ndimage.center_of_mass(cavity)[1] + np.arange(-4, 5) * 8 / row_mm).round().astype(int)
+    along = ndimage.zoom(voxels.take(rows, 2, mode="clip").swapaxes(1, 2), (1, 1, slice_mm / column_mm, 1), order=1)
+    along = np.pad(along, ((0, 0), (0, 0), (30, 30), (0, 0)), "reflect")
+    yield "cut along the long axis", cine(along, np.array([column_mm, column_mm, 8]))
+
+
+if __name__ == "__main__":
+    print(json.dumps(count_outcomes([Path(name) for name in sys.argv[1:]], Tracker()), indent=2))
