@@ -157,6 +157,11 @@ def test_later_scans_of_the_same_slices_do_not_replace_the_cine(stack, make, rea
     assert_same(read([*stack, *(make.changed(loop, 50, **make.series(901), **other) for loop in stack[2:5])]))
 
 
+def test_a_stack_named_after_another_scan_beats_a_few_planning_slices_named_short_axis(stack, make, read, assert_same):
+    pilot = [make.changed(loop, 50, **make.series(2), SeriesDescription="SA", SequenceName="fl") for loop in stack[:3]]
+    assert_same(read([*pilot, *(make.changed(loop, SeriesDescription="cine post perfusion") for loop in stack)]))
+
+
 def test_a_flip_angle_lowered_for_one_slice_changes_nothing(stack, make, read, assert_same):
     assert_same(read([make.changed(loop, **make.series(i), FlipAngle=80 - 4 * i) for i, loop in enumerate(stack)]))
 

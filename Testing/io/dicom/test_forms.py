@@ -84,6 +84,10 @@ def test_zips_in_a_folder_are_opened_only_where_no_image_lies_loose(stack, make,
     assert_same(read_cine(tmp_path / "exam"))
 
 
+def test_a_zip_needs_no_extension(a_folder, make, tmp_path, assert_same):
+    assert_same(read_cine(make.zipped(a_folder, tmp_path / "download")))
+
+
 def test_a_zip_with_a_password_is_refused_with_the_remedy(a_folder, make, tmp_path):
     data = bytearray(make.zipped(a_folder, tmp_path / "exam.zip").read_bytes())
     data[data.rindex(b"PK\1\2") + 8] |= 1

@@ -73,11 +73,7 @@ class Exam:
         self._found = found
         self._sort(sort_into_loops(found.images))
         if one_frame and not self.candidates:
-            stills = [
-                (loop, fault or SINGLE_FRAME if len(loop) > 1 else loop[0].protocol.unfit)
-                for loop, fault in self._loops
-            ]
-            self._sort(stills, least_frames=1)
+            self._sort([(loop, _fault_as_still(loop, fault)) for loop, fault in self._loops], least_frames=1)
 
     def _sort(self, loops: list[tuple[Loop, str]], least_frames: int = 2) -> None:
         self._loops, self._least_frames = loops, least_frames
@@ -184,6 +180,10 @@ def _best(candidates: tuple[Candidate, ...], loops: list[tuple[Loop, str]]) -> C
     if fault == SEVERAL_BEATS:
         raise Refusal("The images span several heartbeats, so their slices are out of step: give an ECG-gated cine.")
     raise Refusal(f"The images are not a cine but {fault}: give the short-axis cine.")
+
+
+def _fault_as_still(loop: Loop, fault: str) -> str:
+    return loop[0].protocol.unfit if len(loop) == 1 else fault or SINGLE_FRAME
 
 
 def _check_one_study(found: list[Stack]) -> None:

@@ -35,7 +35,7 @@ class Header:
     pixels_at: int | None
 
 
-def read_header(files: Files, place: Place, tags: list[BaseTag] | None = None) -> Header | None:
+def read_header(files: Files, place: Place, tags: list[int] | None = None) -> Header | None:
     """None for a DICOMDIR or a file that is not DICOM. tags: the only elements to keep, which saves time."""
     with files.open(*place) as file:
         if not (opened := body(file)):
@@ -99,7 +99,7 @@ def text(dataset: Dataset, tag: BaseTag) -> str:
 class _Reader:
     """Reads a data set in parts, so that each can be checked before the next."""
 
-    def __init__(self, stream: BinaryIO, syntax: uid.UID, tags: list[BaseTag] | None) -> None:
+    def __init__(self, stream: BinaryIO, syntax: uid.UID, tags: list[int] | None) -> None:
         self.metered, self._tags = _Metered(stream), tags
         self._implicit, self._little = syntax == uid.ImplicitVRLittleEndian, syntax != uid.ExplicitVRBigEndian
         self._characters: str | MutableSequence[str] = default_encoding

@@ -28,7 +28,7 @@ _KEYWORDS = """
     PhotometricInterpretation NumberOfFrames Rows Columns BitsAllocated BitsStored PixelRepresentation
     RescaleIntercept RescaleSlope SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """
-TAGS = [*map(Tag, _KEYWORDS.split()), _GE_COMPONENT]
+TAGS: list[int] = [*map(Tag, _KEYWORDS.split()), _GE_COMPONENT]
 
 # The functional groups that hold, for a frame of an Enhanced file, what a classic file has at its top level.
 _GROUPS = """

@@ -6,7 +6,6 @@ of pictures that have no header but their format.
 
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -21,10 +20,8 @@ JPEG_SYNTAXES = tuple(f"1.2.840.10008.1.2.4.{number}" for number in (50, 51, 57,
 _FORMAT = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "BitsStored", "PixelRepresentation")
 
 
-def decode_jpegs(pictures: list[tuple["Header", bytes]]) -> Iterator[np.ndarray | None]:
+def decode_jpegs(pictures: list[tuple["Header", bytes]]) -> list[np.ndarray | None]:
     """The stored values of each picture, in order, or None where it is damaged."""
-    if not pictures:
-        return
     with TemporaryDirectory(prefix="cardiac4d-") as name:
         paths = [Path(name, f"{index:06d}.dcm") for index in range(len(pictures))]
         for path, (header, frame) in zip(paths, pictures, strict=True):
@@ -33,15 +30,15 @@ def decode_jpegs(pictures: list[tuple["Header", bytes]]) -> Iterator[np.ndarray 
             [sys.executable, "-P", __file__, name],
             stdin=subprocess.DEVNULL,
             capture_output=True,
+            timeout=120 + len(pictures),
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
+        _, *complaints = child.stderr.split(b"\0")
+        if not complaints or b"OSError" in complaints[-1]:
+            raise OSError("the decoder could not start, or write")
         # Where the data runs out or goes astray, the JPEG library says so, and makes up the rest.
-        started, *complaints = child.stderr.split(b"\0")
-        if not complaints:
-            raise OSError(f"the JPEG decoder did not start: {started.decode(errors='replace').strip()[-200:]}")
-        for index, path in enumerate(paths):
-            sound = index + 1 < len(complaints) and b"Corrupt JPEG" not in complaints[index]
-            yield np.load(path.with_suffix(".npy")) if sound else None
+        sound = {index for index, complaint in enumerate(complaints[:-1]) if b"Corrupt JPEG" not in complaint}
+        return [np.load(path.with_suffix(".npy")) if index in sound else None for index, path in enumerate(paths)]
 
 
 def _write(path: Path, header: "Header", frame: bytes) -> None:
@@ -52,7 +49,8 @@ def _write(path: Path, header: "Header", frame: bytes) -> None:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = header.syntax
     dataset.SOPClassUID, dataset.SOPInstanceUID = uid.SecondaryCaptureImageStorage, "1.2"
-    dataset.update({keyword: header.dataset.get(keyword) for keyword in _FORMAT})
+    for keyword in _FORMAT:
+        setattr(dataset, keyword, header.dataset.get(keyword))
     dataset.HighBit = max((dataset.BitsStored or 0) - 1, 0)
     dataset.PhotometricInterpretation = "MONOCHROME2"
     dataset.add_new("PixelData", "OB", encapsulate([frame]))

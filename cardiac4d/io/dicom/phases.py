@@ -1,5 +1,6 @@
 """Which image of each slice shows each phase of the beat."""
 
+from collections import Counter
 from collections.abc import Callable
 from statistics import median_low, multimode
 from typing import Any
@@ -86,7 +87,7 @@ def _scans_in(loop: Loop, usual: int, index: int) -> list[Loop]:
     """A loop holds several scans where a slice was repeated within its series. Each runs through the beat once."""
     if not is_gated(loop):
         return [loop]
-    loop = [image for i, image in enumerate(loop) if not (i and _is_copy(image, loop[i - 1]))]
+    loop = _without_copies(loop)
     repeats = len({image.trigger_ms for image in loop}) < len(loop)
     if repeats or len(loop) > usual * 9 / 8:
         for order in _SCAN_ORDERS:
@@ -101,8 +102,12 @@ def _scans_in(loop: Loop, usual: int, index: int) -> list[Loop]:
     return [loop]
 
 
-def _is_copy(image: Image, other: Image) -> bool:
-    return image.trigger_ms == other.trigger_ms and np.array_equal(*dict(read_pixels([image, other])).values())
+def _without_copies(loop: Loop) -> Loop:
+    """An archive can give a copy a new UID, so only the pixels tell it."""
+    triggers = Counter(image.trigger_ms for image in loop)
+    pixels = dict(read_pixels(image for image in loop if triggers[image.trigger_ms] > 1))
+    keys = [(image.trigger_ms, pixels[image].tobytes() if image in pixels else b"") for image in loop]
+    return list(dict(zip(reversed(keys), reversed(loop), strict=True)).values())[::-1]
 
 
 def _commonest(counts: list[int]) -> int:

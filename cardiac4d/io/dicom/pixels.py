@@ -38,9 +38,18 @@ def read_pixels(images: Iterable[Image]) -> Iterator[tuple[Image, np.ndarray]]:
                 stored = get_decoder(header.syntax).as_array(data, **_format(header))[0].reshape(-1, *wanted[0].shape)
             for image in wanted:
                 yield image, _shown(image, stored[max(image.frame - 1, 0)])
-    decoded = decode_jpegs([(image.header, frame) for image, frame in jpegs])
-    for index, picture in enumerate(decoded):
-        image = jpegs[index][0]
+    if jpegs:
+        yield from _decoded(jpegs)
+
+
+def _decoded(jpegs: list[tuple[Image, bytes]]) -> Iterator[tuple[Image, np.ndarray]]:
+    try:
+        pictures = decode_jpegs([(image.header, frame) for image, frame in jpegs])
+    except OSError as error:
+        raise Refusal(
+            "The JPEG decoder could not run: check that SimpleITK is installed, and that the temporary folder has room."
+        ) from error
+    for (image, _), picture in zip(jpegs, pictures, strict=True):
         if picture is None or picture.shape != image.shape:
             raise Refusal(_damaged(image))
         yield image, _shown(image, picture)

@@ -14,7 +14,8 @@ _NOT_MAGNITUDE = {"P", "R", "I", "PHASE", "PHASE MAP", "REAL", "IMAGINARY"}
 _MAPS = {"T1 MAP", "T2 MAP", "T2_STAR MAP", "T1_MAP", "T2_MAP", "T2_STAR_MAP"}
 
 # Descriptions are free text, so they only rank the stacks, and never rule one out.
-_OTHER_SCAN = re.compile(r"\b(tag|perf|molli|shmolli|map|lge|psir|flow|venc|qflow|scout|survey|loc|dense|spamm)")
+_TAGGED = re.compile(r"\b(tag|grid|c?spamm|dense|senc)")
+_OTHER_SCAN = re.compile(r"\b(perf|molli|shmolli|map|lge|psir|flow|venc|qflow|scout|survey|loc)")
 _SHORT_AXIS = re.compile(r"\b(sax?|short|kurz\w*|ka|pa|ec)\b")
 _OTHER_VIEW = re.compile(r"\b(ch|chamber|lax?|hla|vla|long|lvot|rvot|axial|tra|ax|cor|sag)\b")
 
@@ -65,7 +66,8 @@ def _protocol(values: tuple[str, ...], description: str, flip_degrees: float, ge
     else:
         unfit = ""
     words = re.sub(r"[\W\d_]+", " ", description.lower())
-    unlikely = stated["Tagging"] in ("GRID", "LINE") or bool(_OTHER_SCAN.search(words))
+    tagged = stated["Tagging"] in ("GRID", "LINE") or _TAGGED.search(words)
+    unlikely = bool(tagged or (_OTHER_SCAN.search(words) and "cine" not in words))  # as in "cine post perfusion"
     # The digits in a sequence's name count its segments, which change with the heart rate.
     sequence = re.sub(r"\d", "", name), stated["ScanningSequence"], stated["MRAcquisitionType"]
     return Protocol(

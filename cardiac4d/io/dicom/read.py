@@ -78,13 +78,13 @@ def read_stack(plan: Plan) -> ImageSequence:
         weight_kg=true_weight_kg(patient.number("PatientWeight")),
         beat_ms=beat_ms,
         sources=tuple(
-            tuple(
-                image and SourceImage(*image.header.place, image.frame or None, index in moved or index in uneven)
-                for index, image in enumerate(row)
-            )
-            for row in table
+            tuple(_source(row[index], index in moved or index in uneven) for index in slices) for row in table
         ),
     )
+
+
+def _source(image: Image | None, resampled: bool) -> SourceImage | None:
+    return SourceImage(*image.header.place, image.frame or None, resampled) if image else None
 
 
 def _timing(table: list[list[Image | None]], loops: list[Loop]) -> tuple[np.ndarray | None, float | None, list[str]]:

@@ -41,10 +41,10 @@ def whole_series_in(stack: Stack) -> list[Stack]:
 def merit(stack: Stack, views: list[np.ndarray]) -> tuple:
     """views: the normals of the exam's single-plane cines."""
     protocol, planes = stack[0][0].protocol, planes_in(stack)
-    size = planes * frames_in(stack)
+    votes = max(short_axis_votes(stack, views), 0)
     latest = max((loop[0].acquired, loop[0].series.number) for loop in stack)
-    likely = any(map(is_gated, stack)), not protocol.unlikely, planes > 3, short_axis_votes(stack, views)
-    return *likely, protocol.original, size, protocol.undistorted, latest
+    likely = any(map(is_gated, stack)), planes > 3, votes > 0, not protocol.unlikely
+    return *likely, planes * (1 + votes), protocol.original, protocol.undistorted, frames_in(stack), latest
 
 
 def short_axis_votes(stack: Stack, views: list[np.ndarray]) -> int:
@@ -85,7 +85,7 @@ def _with_tilted_slices(stacks: list[Stack]) -> list[Stack]:
                 steps = grid_steps(heights_of(larger, normal_of(larger)))
                 spacing = np.ptp(heights_of(larger, normal_of(larger))) / np.ptp(steps)
                 distances = heights_of(stack, normal_of(larger))[:, None] - heights_of(larger, normal_of(larger))
-                if np.abs(distances).min() > 0.6 * spacing:
+                if 0.6 < np.abs(distances).min() / spacing < 1.4:
                     larger += stack
                     break
         else:

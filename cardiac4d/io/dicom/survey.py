@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from zipfile import is_zipfile
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.dicom.files import Files, Place, files_in
@@ -31,6 +32,8 @@ def survey(source: Path | Iterable[Path]) -> Survey:
     """Zips are opened only where no image lies loose, since one beside an exam may well be of another."""
     paths = files_in(source)
     zips = [path for path in paths if path.suffix.lower() == ".zip" and not path.name.startswith("._")]
+    if len(paths) == 1 and is_zipfile(paths[0]):
+        zips = paths
     with Files() as files:
         found = _survey(files, [(path, None) for path in paths])
         if zips and not found.images:
