@@ -1,6 +1,7 @@
 """A hidden module that lets Slicer load cines and echoes. It imports the engine only when a file comes."""
 
 import sys
+import time
 from pathlib import Path
 
 import qt
@@ -17,6 +18,7 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
 from cardiac4d.errors import Refusal
 
 _CONFIDENCE = 0.7  # Slicer's own readers give 0.5, and 0.01 more for each letter of the suffix
+_SAME_DROP_S = 2
 
 
 class Cardiac4DImport(ScriptedLoadableModule):
@@ -41,6 +43,7 @@ class Cardiac4DImportFileReader:
 
     def __init__(self, parent: slicer.qSlicerScriptedFileReader) -> None:
         self.parent = parent
+        self._export: tuple[Path, bool, float] | None = None  # the last 4DView export, whether it loaded, and when
 
     def description(self) -> str:
         return _("Cardiac sequence")
@@ -60,10 +63,23 @@ class Cardiac4DImportFileReader:
         return _CONFIDENCE if self.canLoadFile(path) else 0.0
 
     def load(self, properties: dict) -> bool:
+        """Each video of a 4DView export stands for all of them, and users drop them all."""
+        path = Path(properties["fileName"])
+        if path.suffix.lower() != ".avi":
+            return self._load(path, properties)
+        if self._export and self._export[0] == path.parent and time.monotonic() < self._export[2] + _SAME_DROP_S:
+            loaded = self._export[1]
+        else:
+            export = path.parents[path.parent.name.lower() == "video"]
+            loaded = self._load(path, properties | {"name": export.name})
+        self._export = path.parent, loaded, time.monotonic()
+        return loaded
+
+    def _load(self, path: Path, properties: dict) -> bool:
         from cardiac4d.widgets.loading import readImages, showImages
         from cardiac4d.widgets.source_chooser import Source
 
-        path, messages = Path(properties["fileName"]), self.parent.userMessages()
+        messages = self.parent.userMessages()
         try:
             images = readImages([path])
         except Refusal as refusal:

@@ -98,6 +98,12 @@ def test_masks_tell_the_number_of_slices_where_images_are_too_noisy(tmp_path):
     assert an_off_centre_ball(tmp_path, 19, 32, noise=True).slices == 19
 
 
+def test_a_cfg_named_in_capitals_with_quoted_values_is_read(folder):
+    next(folder.glob("*.cfg")).unlink()
+    (folder / "A_INFO.CFG").write_text('[spacing]\nx_mm = "0,25"\ny_mm = "0.25"\n[temporal]\nED_time = "2"\n')
+    assert (read_case(folder).pixel_mm, read_case(folder).ed_frame) == ((0.25, 0.25), 1)
+
+
 def test_a_missing_image_is_named(folder):
     (folder / "image" / "phantom_slice013time002.png").unlink()
     assert "slice013time002" in read_case(folder).warnings[-1]

@@ -3,6 +3,7 @@ import pytest
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.echo import read_echo
+from cardiac4d.io.ge_scale import scale_from_ruler
 
 av = pytest.importorskip("av")
 
@@ -30,7 +31,7 @@ def export(tmp_path):
     return tmp_path / "é"
 
 
-@pytest.mark.parametrize("part", ["", "video"])
+@pytest.mark.parametrize("part", ["", "video", "video/time3.avi"])
 def test_the_videos_are_read_in_numeric_order_without_the_ruler(export, part):
     sequence = read_echo(export / part)
     column, row, _, _ = (np.linalg.inv(sequence.index_to_lps) @ (6.4, 6.4, 0, 1)).round().astype(int)
@@ -38,10 +39,42 @@ def test_the_videos_are_read_in_numeric_order_without_the_ruler(export, part):
     assert sequence.voxels.sum() == SCANS.sum() and sequence.kind == "4dview"
 
 
-@pytest.mark.parametrize("text", ["0,1 0,2 0,5", "0.1,0.2,0.5", "0,1; 0,2; 0,5", "\ufeff0.1\r\n0.2\r\n0.5\r\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1 0,2 0,5",
+        "0.1,0.2,0.5",
+        "0,1; 0,2; 0,5",
+        "\ufeff0.1\r\n0.2\r\n0.5\r\n",
+        "x = 0.1 mm\ny = 0.2 mm\nz = 0.5mm",
+        "0.1 x 0.2 x 0.5",
+        "x,y,z\n1e-1,.2,0.5",
+    ],
+)
 def test_the_scale_is_read_as_people_write_it(export, text):
     (export / "scale.txt").write_text(text, "utf-8")
     assert read_echo(export).spacing_mm == pytest.approx([0.1, 0.2, 0.5])
+
+
+def test_names_may_be_in_capitals(export):
+    for name in ("video/time2.avi", "video", "scale.txt"):
+        (export / name).rename((export / name).with_name((export / name).name.upper()))
+    assert read_echo(export).frames == 11
+
+
+def test_a_scale_from_the_ruler_needs_no_file(export):
+    (export / "scale.txt").unlink()
+    assert read_echo(export, scale=scale_from_ruler((2, 10), (2, 90), 10, 0.5)).spacing_mm.tolist() == [
+        0.125,
+        0.125,
+        0.5,
+    ]
+
+
+@pytest.mark.parametrize(("row", "distance_mm", "message"), [(20, 10, "two ends"), (90, 1, "in millimetres")])
+def test_a_ruler_that_cannot_give_the_scale_is_refused(row, distance_mm, message):
+    with pytest.raises(Refusal, match=message):
+        scale_from_ruler((2, 10), (2, row), distance_mm, 0.5)
 
 
 def cut(path, share):
@@ -54,6 +87,8 @@ def cut(path, share):
         (lambda export: (export / "scale.txt").unlink(), "no scale.txt"),
         (lambda export: (export / "scale.txt").write_text("0.1 0.1"), "three positive numbers"),
         (lambda export: (export / "scale.txt").write_text("0.1 0.1 -1"), "three positive numbers"),
+        (lambda export: (export / "scale.txt").write_text("0.1 0.1 0.5 cm"), "three positive numbers"),
+        (lambda export: (export / "scale.txt").write_text("z=0.5 y=0.1 x=0.1"), "three positive numbers"),
         (lambda export: (export / "video/time4.avi").unlink(), "time4.avi is missing"),
         (lambda export: (export / "video/time1.avi").unlink(), "time1.avi is missing"),
         (lambda export: cut(export / "video/time10.avi", 0), "time10.avi is damaged or cut short"),

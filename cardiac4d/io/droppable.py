@@ -3,18 +3,17 @@
 from pathlib import Path
 
 from cardiac4d.io.frame_folder import is_frame_folder
-from cardiac4d.io.ge_4dview import is_4dview, is_first_video
+from cardiac4d.io.ge_4dview import is_4dview
 from cardiac4d.io.volume_files import METAIMAGE, NIFTI, SUFFIXES, has_suffix, is_4d, is_kretz
 
 
 def is_droppable_file(path: Path) -> bool:
-    """One video stands for its whole 4DView export, so that dropping them all loads it once."""
-    if is_kretz(path) or is_first_video(path):
+    if not path.is_file():
+        return False
+    if is_kretz(path) or is_4dview(path):
         return True
     if has_suffix(path, SUFFIXES):
         return has_suffix(path, NIFTI + METAIMAGE) and is_4d(path)
-    if not path.is_file():
-        return False
 
     from cardiac4d.io.ultrasound_dicom import holds_volume
 

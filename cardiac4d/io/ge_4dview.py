@@ -21,14 +21,10 @@ def is_4dview(path: Path) -> bool:
     return bool(_videos(path))
 
 
-def is_first_video(path: Path) -> bool:
-    return path.is_file() and [video for _, video in _videos(path)[:1]] == [path]
-
-
 def scale_file(path: Path) -> Path:
     """Where the export's scale.txt is, or belongs."""
     videos = _videos(path)[0][1].absolute().parent
-    return (videos.parent if videos.name.lower() == "video" else videos) / "scale.txt"
+    return _child(videos.parent if videos.name.lower() == "video" else videos, "scale.txt")
 
 
 def needs_scale(path: Path) -> bool:
@@ -82,10 +78,15 @@ def read_4dview(path: Path, progress: Progress = no_progress, scale: Scale | Non
     return ImageSequence(voxels, index_to_lps, kind="4dview")
 
 
+def _child(folder: Path, name: str) -> Path:
+    """In either case, as on the Windows that the export comes from."""
+    return next((path for path in folder.glob("*") if path.name.lower() == name), folder / name)
+
+
 def _videos(path: Path) -> list[tuple[int, Path]]:
     if _NAME.fullmatch(path.name) and path.is_file():
         path = path.parent
-    folder = path / "video" if (path / "video").is_dir() else path
+    folder = videos if (videos := _child(path, "video")).is_dir() else path
     files = folder.iterdir() if folder.is_dir() else ()
     return sorted((int(match[1]), file) for file in files if (match := _NAME.fullmatch(file.name)))
 

@@ -4,6 +4,7 @@ import gzip
 import re
 import struct
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 from cardiac4d.errors import Refusal
@@ -50,6 +51,11 @@ def read_volume_file(path: Path) -> ImageSequence | None:
         from cardiac4d.io.kretz import read_kretz
 
         return read_kretz(path)
+    if has_suffix(path, NIFTI) and not find_spec("nibabel"):
+        from cardiac4d.io.plain_nifti import read_plain_nifti
+
+        if sequence := read_plain_nifti(path):
+            return sequence
     return read_volumes(path)
 
 

@@ -1,6 +1,5 @@
 """Images for the application to show. Whether they suit an analysis is left to that analysis."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,13 +34,7 @@ def run(folder: Path, progress: Progress, *, files: list[str], series: str | Non
 
 def _read(path: Path, progress: Progress) -> "ImageSequence":
     from cardiac4d.io.echo import read_unchecked
-    from cardiac4d.io.volume_files import NIFTI, has_suffix
 
-    if has_suffix(path, NIFTI) and not find_spec("nibabel"):
-        from cardiac4d.io.plain_nifti import read_plain_nifti
-
-        if images := read_plain_nifti(path):
-            return images
     try:
         return read_unchecked(path, progress)
     except (ModuleNotFoundError, Refusal) as error:

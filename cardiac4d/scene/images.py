@@ -19,6 +19,7 @@ from cardiac4d.sequence import ImageSequence
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # its own inverse
 
 _DETAILS, _DETAILS_VERSION = "Cardiac4D.Details", 1
+_KEEPER = "cardiac4dDetails"
 
 
 def add_images(
@@ -34,10 +35,15 @@ def add_volume(scene: slicer.vtkMRMLScene, name: str, images: ImageSequence) -> 
     return scene.AddNode(volume)
 
 
-def keep_details(node: slicer.vtkMRMLNode, images: ImageSequence) -> None:
-    """Store with a sequence or volume what its voxels do not say: warnings, the patient's size, the DICOM files."""
+def keep_details(node: slicer.vtkMRMLNode, images: ImageSequence, keeper: slicer.vtkMRMLNode) -> None:
+    """Store for a sequence or volume what its voxels do not say: warnings, the patient's size, the DICOM files.
+
+    keeper: the node to hold them. Not a sequence: its attributes go into its .seq.nrrd, and paths can name a patient.
+    """
+    if keeper is not node:
+        node.SetNodeReferenceID(_KEEPER, keeper.GetID())
     grid = {"shape": images.voxels.shape, "index_to_lps": images.index_to_lps.tolist()}
-    node.SetAttribute(_DETAILS, json.dumps({"version": _DETAILS_VERSION, **grid, "details": details_of(images)}))
+    keeper.SetAttribute(_DETAILS, json.dumps({"version": _DETAILS_VERSION, **grid, "details": details_of(images)}))
 
 
 def style_images(volume: slicer.vtkMRMLScalarVolumeNode, images: ImageSequence) -> None:
@@ -87,7 +93,7 @@ def images_from_sequence(sequence: slicer.vtkMRMLSequenceNode) -> ImageSequence:
 
 
 def write_images(images: ImageSequence, path: Path) -> None:
-    """As a .seq.nrrd, with only what Slicer itself has. The engine then reads and checks it like any other file."""
+    """As a .seq.nrrd, with only what Slicer itself has."""
     scene = slicer.vtkMRMLScene()
     sequence = add_images(scene, "Images", images, Timeline(images.frames, images.times_ms))
     storage = scene.AddNewNodeByClass("vtkMRMLVolumeSequenceStorageNode")
@@ -116,7 +122,7 @@ def image_data(voxels: np.ndarray) -> vtkImageData:
 
 def _with_kept(node: slicer.vtkMRMLNode, images: ImageSequence) -> ImageSequence:
     """Once the user has cropped or moved the images, they are no longer those of the DICOM files."""
-    kept = json.loads(node.GetAttribute(_DETAILS) or "{}")
+    kept = json.loads((node.GetNodeReference(_KEEPER) or node).GetAttribute(_DETAILS) or "{}")
     if kept.get("version") != _DETAILS_VERSION:
         return images
     images = with_details(images, kept["details"])

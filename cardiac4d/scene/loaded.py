@@ -11,15 +11,16 @@ def add_loaded(scene: slicer.vtkMRMLScene, name: str, images: ImageSequence) -> 
     """Gives the volume to show: the only frame, or the one that plays a new sequence."""
     name = scene.GenerateUniqueName(name)
     if images.frames == 1:
-        holder = volume = add_volume(scene, name, images)
+        volume = add_volume(scene, name, images)
+        keep_details(volume, images, volume)
     else:
         timeline = Timeline(images.frames, images.times_ms)
-        holder = add_images(scene, name, images, timeline)
+        sequence = add_images(scene, name, images, timeline)
         browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", f"{name} browser")
         browser.SetPlaybackRateFps(timeline.frames_per_second)
-        browser.SetAndObserveMasterSequenceNodeID(holder.GetID())
-        volume = browser.GetProxyNode(holder)
-    keep_details(holder, images)
+        browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+        volume = browser.GetProxyNode(sequence)
+        keep_details(sequence, images, browser)
     volume.CreateDefaultDisplayNodes()
     style_images(volume, images)
     return volume

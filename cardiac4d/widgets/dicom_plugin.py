@@ -64,6 +64,7 @@ class Cardiac4DPlugin(DICOMPlugin):
             candidates = open_exam(seriesOf).candidates
         except Refusal:
             return []
+        allFiles = [file for _, file in seriesOf.values()]  # a choice means the same only among the same files
         loadables, claimed = [], set[Path]()
         for candidate in candidates:
             # Diffusion and functional scans repeat their slices too, and are better left to their own plugins.
@@ -73,8 +74,8 @@ class Cardiac4DPlugin(DICOMPlugin):
             groups = defaultdict(list)
             for index, file in map(seriesOf.__getitem__, candidate.files):
                 groups[index].append(file)
-            # A choice means the same only among the same files.
-            stack = _Stack(candidate.label, candidate.choice, [file for _, file in seriesOf.values()])
+            name = f"{candidate.choice}: {candidate.description or self.loadType}"
+            stack = _Stack(name, candidate.choice, allFiles)
             loadables += _loadables(stack, list(groups.values()), _SURE if sure else _OFFERED)
         return loadables
 

@@ -14,6 +14,7 @@ from cardiac4d.radial.case import RadialCase
 SUFFIX = "_info.cfg"
 VERSION = 1
 _OURS = "cardiac4d"
+_QUOTES = "\"'"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def read_cfg(path: Path) -> CaseInfo:
     cfg = ConfigParser(interpolation=None)
 
     def count(section: str, key: str, start: int = 0) -> int | None:
-        text = cfg.get(section, key, fallback="")
+        text = cfg.get(section, key, fallback="").strip(_QUOTES)
         return int(text) - start if text else None
 
     def ours(key: str, default: object = None) -> list:
@@ -45,7 +46,7 @@ def read_cfg(path: Path) -> CaseInfo:
         cfg.read_string("[case]\n" + text)
         if cfg.getint(_OURS, "version", fallback=VERSION) > VERSION:
             raise Refusal(f"{path.name} was written by a later Cardiac4D: update this one.")
-        x, y = cfg["spacing"]["x_mm"], cfg["spacing"]["y_mm"]
+        x, y = (cfg["spacing"][key].strip(_QUOTES) for key in ("x_mm", "y_mm"))
         x_mm, y_mm = float(x.replace(",", ".")), float(y.replace(",", "."))
         if x_mm != y_mm and x.startswith(y) and text.endswith(f"y_mm = {y}"):
             raise Refusal(f"{path.name} seems cut short within y_mm: copy it again or, if it is right, end that line.")

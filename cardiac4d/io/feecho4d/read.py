@@ -66,7 +66,7 @@ def read_case(folder: Path, *, images: bool = True, masks: bool = True) -> Radia
 
 
 def _cfgs(folder: Path) -> list[Path]:
-    return [path for path in folder.glob(f"*{SUFFIX}") if not path.name.startswith(".")]
+    return [path for path in folder.glob("[!.]*") if path.name.lower().endswith(SUFFIX)]
 
 
 def _counts(info: CaseInfo, images: dict[Place, Path], masks: dict[Place, Path], cfg: str) -> tuple[int, int]:

@@ -1,0 +1,89 @@
+"""The DICOM plugin, through the DICOM module's own browser."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent))
+
+import slicer
+from driver import FOLDER, finish, open_module, report, run_steps, screenshot, start, wait_until
+from loaded import assert_shown, shown_volume, start_afresh, told
+
+from cardiac4d.scene.images import images_from_node
+
+
+def load(*folders):
+    """Select the series in these folders, and press Load."""
+    import ctk
+
+    start_afresh()
+    slicer.util.selectModule("DICOM")
+    browser = slicer.modules.DICOMInstance.browserWidget
+    files = [file for name in folders for file in [FOLDER / name, *(FOLDER / name).glob("*")] if file.is_file()]
+    series = sorted({slicer.dicomDatabase.seriesForFile(file.as_posix()) for file in files})
+    browser.dicomBrowser.setSelectedItems(ctk.ctkDICOMModel.SeriesType, series)
+    screenshot(FOLDER / "browser.png")
+    browser.loadButton.click()
+
+
+def count(class_name):
+    return slicer.mrmlScene.GetNumberOfNodesByClass(class_name)
+
+
+def step_one_series_is_one_timed_sequence():
+    load("exam/b")
+    assert_shown("few")
+    assert count("vtkMRMLSequenceNode") == count("vtkMRMLScalarVolumeNode") == 1
+
+
+def step_one_series_a_slice_is_one_timed_sequence():
+    load("exam/a")
+    assert_shown("cine")
+    assert count("vtkMRMLSequenceNode") == count("vtkMRMLScalarVolumeNode") == 1 and told() == ""
+    screenshot(FOLDER / "loaded_cine.png")
+
+
+def step_a_reopened_scene_still_knows_the_files_and_the_patient_s_size():
+    assert slicer.util.saveScene(str(FOLDER / "scene.mrb"))
+    slicer.mrmlScene.Clear()
+    slicer.util.loadScene(str(FOLDER / "scene.mrb"))
+    images = images_from_node(shown_volume())
+    assert (images.height_cm, images.weight_kg) == (180, 80)
+    assert all(source.file.is_file() for frame in images.sources for source in frame) and len(images.sources) == 8
+
+
+def step_the_sequence_runs_in_tetheart():
+    module = open_module()
+    module.chooser.sequenceBox.setCurrentNode(slicer.util.getNodesByClass("vtkMRMLSequenceNode")[0])
+    start(module)
+    assert finish(module)
+    screenshot(FOLDER / "result.png")
+
+
+def step_a_qlab_export_opens_in_fetal_radial():
+    load("us/qlab.dcm")
+    assert_shown("echo")
+    volume, module = shown_volume(), open_module("FetalRadial")
+    module.chooser.sequenceBox.setCurrentNode(volume)
+    module.openButton.click()
+    wait_until(lambda: not module.flow.runPanel.client.busy)
+    assert module.flow.study
+    screenshot(FOLDER / "fetal_radial.png")
+
+
+def step_a_kretz_volume_is_scan_converted_and_warned_of():
+    load("us/kretz.dcm")
+    assert "known length" in told()
+    assert_shown("kretz")
+    assert count("vtkMRMLScalarVolumeNode") == 1
+
+
+if hasattr(slicer, "dicomDatabase"):
+    from DICOMLib import DICOMUtils
+
+    with DICOMUtils.TemporaryDICOMDatabase(str(FOLDER / "database")) as database:
+        for name in ("exam", "us"):
+            DICOMUtils.importDicom(str(FOLDER / name), database)
+        run_steps(globals())
+else:
+    report(None)
