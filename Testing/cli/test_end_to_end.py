@@ -46,9 +46,10 @@ def test_the_demo_measures_the_phantom_and_shows_the_truth_beside_it(tmp_path, c
     assert f"LV ejection fraction {measured} 60.0 %" in " ".join(capsys.readouterr().out.split())
 
     _, *rows = csv.reader((tmp_path / "echo" / "truth.csv").read_text().splitlines())
-    assert len(rows) == 7
+    assert len(rows) == 13
     for _, unit, measured, true in rows:
-        assert float(measured) == pytest.approx(float(true), **({"abs": 1.5} if unit == "%" else {"rel": 0.03}))
+        tolerance = {"%": {"abs": 1}, "ml/s": {"rel": 0.08}}.get(unit, {"rel": 0.03})
+        assert float(measured) == pytest.approx(float(true), **tolerance)
 
 
 def test_a_weak_heart_is_found_with_its_phases_and_its_low_ejection_fraction(a_weak_heart, tmp_path):

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import ConvexHull
 
 from cardiac4d.export.carry import carry
 from cardiac4d.export.stuffing import EDGES, boundary, fill, volumes
@@ -50,3 +51,15 @@ def test_a_surface_that_folds_through_itself_turns_none_inside_out(wall, filled)
     points[1, poked] += 25 * np.array([0.6, 0.8, 0])
     nodes, tets = filled
     assert volumes(carry(nodes, tets, replace(wall, points=points), 0)[1], tets).min() > 0
+
+
+def test_a_place_thinner_than_the_lattice_is_not_left_as_a_hole():
+    ball = np.random.default_rng(0).normal(size=(3000, 3))
+    ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    triangles = ConvexHull(ball).simplices
+    inwards = np.linalg.det(ball[triangles]) < 0
+    triangles[inwards] = triangles[inwards, ::-1]
+    dimpled = 20 * ball
+    dimpled[:, 2] *= 0.01 + 0.5 * (1 - ball[:, 2] ** 2)
+    faces = boundary(fill(dimpled, triangles)[1])
+    assert len(np.unique(faces)) - len(faces) / 2 == 2

@@ -21,7 +21,8 @@ from cardiac4d.heart import BeatingMesh
 
 EDGES = np.array(list(combinations(range(4), 2)))
 _FACES = np.array([(0, 2, 1), (0, 1, 3), (1, 2, 3), (0, 3, 2)])  # outwards, for a positive tetrahedron
-_CELLS_ACROSS = (2, 2.7, 3.6)  # the wall's mean thickness; the finer are tried if a thin place is left with a hole
+# Cells across the wall's mean thickness, and the least thickness in cells: tried until no thin place has a hole.
+_ATTEMPTS = ((2, 0), (2.8, 0), (2.8, 1), (2.8, 1.3), (3.4, 1.6))
 _SNAP_LONG, _SNAP_SHORT = 0.25, 0.41  # the paper's shares of an edge
 
 
@@ -30,11 +31,15 @@ def fill(points: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndar
     points = points.astype(np.float64)
     a, b, c = points[triangles.T]
     thickness = 4 * float(enclosed_volume(points, triangles)) / np.linalg.norm(np.cross(b - a, c - a), axis=1).sum()
-    for cells in _CELLS_ACROSS:
-        nodes, tets = _stuff(points, triangles, thickness / cells)
-        if _euler_number(boundary(tets)) == _euler_number(triangles):
+    attempts = []
+    for cells, least_cells in _ATTEMPTS:
+        cell_mm = thickness / cells
+        surface = _thickened(points, triangles, least_cells * cell_mm) if least_cells else points
+        nodes, tets = _stuff(surface, triangles, cell_mm)
+        attempts.append((_euler_number(triangles) - _euler_number(boundary(tets)), nodes, tets))
+        if attempts[-1][0] <= 0:
             break
-    return nodes, tets
+    return min(attempts, key=lambda attempt: attempt[0])[1:]
 
 
 def volumes(nodes: np.ndarray, tets: np.ndarray) -> np.ndarray:
@@ -85,7 +90,7 @@ def _stuff(points: np.ndarray, triangles: np.ndarray, cell_mm: float) -> tuple[n
     kept = side[tets].any(1)
     # With every corner on the surface, it is the whole thickness of a thin wall, or else lies flat on it.
     kept[~kept] = _evaluate(surface, nodes[tets[~kept]].mean(1)) < -0.1 * cell_mm
-    return _compact(nodes, _largest_piece(tets[kept]))
+    return _compact(nodes, _without_pinches(tets[kept]))
 
 
 def _lattice(points: np.ndarray, triangles: np.ndarray, cell_mm: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -148,6 +153,28 @@ def _largest_piece(tets: np.ndarray) -> np.ndarray:
 def _compact(nodes: np.ndarray, tets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     used, renumbered = np.unique(tets, return_inverse=True)
     return nodes[used], renumbered.reshape(-1, 4)
+
+
+def _thickened(points: np.ndarray, triangles: np.ndarray, least_mm: float) -> np.ndarray:
+    """Each side moves out by half of what the wall lacks there."""
+    a, b, c = points[triangles.T]
+    normals = np.zeros_like(points)
+    np.add.at(normals, triangles, np.cross(b - a, c - a)[:, None])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)
+    lacking = _evaluate(_distance_function(points, triangles), points - least_mm * normals).clip(0)
+    return points + lacking[:, None] / 2 * normals
+
+
+def _without_pinches(tets: np.ndarray) -> np.ndarray:
+    """One piece, whose boundary touches itself along no edge. What is thinner than the lattice can leave such edges."""
+    size = int(tets.max()) + 1
+    while True:
+        tets = _largest_piece(tets)
+        ends = np.sort(boundary(tets)[:, [(0, 1), (1, 2), (2, 0)]].reshape(-1, 2))
+        keys, faces = np.unique(ends[:, 0] * size + ends[:, 1], return_counts=True)
+        if (faces == 2).all():
+            return tets
+        tets = tets[~np.isin(_edge_keys(tets, size), keys[faces > 2]).any(1)]
 
 
 def _euler_number(triangles: np.ndarray) -> float:

@@ -11,7 +11,7 @@ import qt
 import slicer
 
 sys.path.insert(0, str(Path(__file__).parent))
-from driver import FOLDER, finish, open_module, problems_logged, run_steps, screenshot, start, wait_until
+from driver import FOLDER, finish, open_module, problems_logged, run_steps, start, wait_until
 
 slicer.app.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
 module = open_module()
@@ -70,7 +70,7 @@ def step_every_format_is_saved_with_the_edited_numbers():
     wait_until(lambda: module.resultPanel.result.summary.es_frame == es_frame)
     assert not export()
     assert str(SAVED) in panel.savedLabel.text
-    screenshot(FOLDER / "export.png")
+    assert module.resultPanel.grab().save(str(FOLDER / "export.png"))
     for name in ("segmentation_ed.dcm", "segmentation_es.dcm", "heart.pvd", "beat.mp4", "scene.mrb", "report.html"):
         assert (SAVED / name).is_file(), name
 
