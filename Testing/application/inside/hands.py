@@ -21,6 +21,8 @@ def take_the_window():
 
 
 def key(name, modifiers=qt.Qt.NoModifier):
+    if not qt.QApplication.activeWindow():  # as after a dialog, with no window manager to hand the keys back
+        qt.QApplication.setActiveWindow(slicer.util.mainWindow())
     for kind in (qt.QEvent.KeyPress, qt.QEvent.KeyRelease):
         target = qt.QApplication.focusWidget() or slicer.util.mainWindow()
         _send(target, qt.QKeyEvent(kind, getattr(qt.Qt, f"Key_{name}"), modifiers))
