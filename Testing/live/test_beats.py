@@ -61,3 +61,10 @@ def test_two_frames_in_turn_have_an_ejection_fraction_but_no_rate():
     beats = beats_in(np.arange(10) / 30, [100, 45] * 5)
     assert efs(beats) == [55] * 4
     assert all(beat.has_few_frames and beat.rate_bpm is None for beat in beats)
+
+
+def test_frames_too_far_apart_give_no_rate_rather_than_a_slow_one(heartbeat):
+    times_s = 0.46 * np.arange(60)
+    beats = beats_in(times_s, heartbeat(times_s * 140 / 60))
+    assert beats
+    assert all(beat.rate_bpm is None for beat in beats)

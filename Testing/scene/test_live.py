@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from cardiac4d.live.news import Update
 from cardiac4d.live.replay import cine_shots
@@ -33,17 +34,20 @@ def update(a_small_phantom):
 def test_the_heart_its_outlines_and_the_views_follow_the_slices(a_scene, display, update):
     display.show(update)
     assert np.allclose(model_points(display.models["lv"]), update.points["lv"] * [-1, -1, 1], atol=1e-3)
-    for name, volume, shot in zip(("Red", "Green"), display.volumes, update.slices, strict=False):
+    for name, pane, shot in zip(("Red", "Green"), display.panes, update.slices, strict=False):
+        volume = pane.volume
         grid, view = LPS_TO_RAS @ shot.index_to_lps, view_node(a_scene, "vtkMRMLSliceNode", name)
         assert np.array_equal(slicer.util.arrayFromVolume(volume), shot.voxels)
         assert np.allclose(index_to_ras(volume), grid)
         view_to_index = np.linalg.solve(grid, np.reshape(view.GetSliceToRAS().GetData(), (4, 4)))
         assert view_to_index[2, [0, 1, 3]] == pytest.approx(0, abs=1e-6)
-        assert view.GetSliceVisible()
-    assert not view_node(a_scene, "vtkMRMLSliceNode", "Yellow").GetSliceVisible()
+        corners = np.linalg.solve(grid, np.c_[model_points(pane.sheet), np.ones(4)].T).T
+        texture = vtk_to_numpy(pane.sheet.GetPolyData().GetPointData().GetTCoords())
+        assert np.allclose(corners[:, :3], np.c_[texture * (64, 56) - 0.5, np.zeros(4)], atol=1e-3)
+    assert [pane.sheet.GetDisplayVisibility() for pane in display.panes] == [1, 1, 0]
 
     outline, vertices = model_points(display.outlines["lv"]), model_points(display.models["lv"])
-    levels = np.linalg.solve(index_to_ras(display.volumes[0]), np.c_[outline, np.ones(len(outline))].T)[2]
+    levels = np.linalg.solve(index_to_ras(display.panes[0].volume), np.c_[outline, np.ones(len(outline))].T)[2]
     assert set(levels.round(1)) == {0, 1}
     assert np.linalg.norm(outline[::10, None] - vertices, axis=2).min(axis=1).max() < 4
     assert display.chart.table.GetTable().GetValueByName(4, "lv").ToDouble() == 60

@@ -15,6 +15,7 @@ KEPT_FRAMES = 200  # 8 s at 25 Hz
 RATE_RANGE_BPM = (20, 250)  # outside it, the stamps are not true times
 
 _FEW_FRAMES = 10  # in a beat: fewer may well miss its extremes
+_LONGEST_STEP_MS = 150  # between frames: with longer ones, a quick heart can look like a slow one
 _LEAST_SWING = 0.05  # of the volume: less may be noise
 _SWING = 0.4  # of the recent range: more than the atrial kick, less than a weak beat
 _RECENT_FRAMES = 120
@@ -65,7 +66,9 @@ class Beat:
 
     @property
     def rate_bpm(self) -> float | None:
-        rate = 60_000 / self.length_ms if self.length_ms else 0
+        if not self.length_ms or self.length_ms / len(self.moments) > _LONGEST_STEP_MS:
+            return None
+        rate = 60_000 / self.length_ms
         return rate if RATE_RANGE_BPM[0] <= rate <= RATE_RANGE_BPM[1] else None
 
 

@@ -13,7 +13,7 @@ from cardiac4d.structures import STRUCTURES
 from cardiac4d.worker import Message
 
 SHOWN_SLICES = 3
-_OLDEST_SHOWN_S = 1.0
+OLDEST_SHOWN_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Update:
 
     def status_at(self, time_of_day_s: float) -> Status:
         """Whatever the worker said last, an old frame is not live: the worker itself may have stalled."""
-        if self.status.state == State.LIVE and time_of_day_s - self.arrived_s > _OLDEST_SHOWN_S:
+        if self.status.state == State.LIVE and time_of_day_s - self.arrived_s > OLDEST_SHOWN_S:
             return self.status.without_figures(State.BEHIND)
         return self.status
 

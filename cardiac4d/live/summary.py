@@ -7,7 +7,7 @@ from cardiac4d.doubt import Doubt
 from cardiac4d.live.beats import KEPT_FRAMES, Beat
 from cardiac4d.live.session import Session, percentile
 
-ESTIMATES = "The motion comes from live slices, not a whole stack, so the volumes are estimates."
+ESTIMATES = Doubt("The motion comes from live slices, not a whole stack, so the volumes are estimates.")
 _MOST_DROPPED = 0.1
 _EF_SPREAD = 5  # points
 
@@ -45,7 +45,7 @@ def beat_warnings(session: Session, beat: Beat) -> Iterator[str]:
     if beat.has_few_frames:
         yield Doubt(f"The beat was seen in only {len(beat.moments)} frames, so its ejection fractions may be too low.")
     if beat.rate_bpm is None:
-        yield "The frames' time stamps give no possible heart rate, so none is reported."
+        yield "No heart rate is given, since the frames were too far apart or their time stamps are not true times."
     low, high = (percentile(session.beat_efs_percent, percent) or 0 for percent in (10, 90))
     ef_percent = beat.ventricle("lv").ef_percent
     if max(ef_percent - low, high - ef_percent) > _EF_SPREAD:

@@ -15,8 +15,9 @@ def register_layout(scene: slicer.vtkMRMLScene) -> None:
     table = view("vtkMRMLTableViewNode", TABLE_VIEW, "T")
     descriptions = {LAYOUT: split("vertical", [split("horizontal", slices), split("horizontal", [heart, plot, table])])}
     for count, number in LIVE_LAYOUTS.items():
-        beside = split("vertical", [split("horizontal", slices[:count]), plot])
-        descriptions[number] = split("horizontal", [heart, beside])
+        # Slices go one above another, since side by side their title bars would not fit a laptop's screen.
+        columns = ([heart], [slices[0], plot]) if count == 1 else ([heart, plot], slices[:count])
+        descriptions[number] = split("horizontal", [split("vertical", column) for column in columns])
     if layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):  # there is none without a main window
         for number, description in descriptions.items():
             layout.AddLayoutDescription(number, description)

@@ -1,32 +1,32 @@
 """A live run in the views: the slices in 2D and 3D, the heart with its outlines on them, and the curves."""
 
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
-from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import outlines
 from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.live.news import Update
 from cardiac4d.live.shot import Shot
-from cardiac4d.scene.images import LPS_TO_RAS, image_data, index_to_ras
+from cardiac4d.scene.images import LPS_TO_RAS
 from cardiac4d.scene.live_chart import LiveChart
+from cardiac4d.scene.live_slice import SlicePane, add_passing_node
 from cardiac4d.scene.models import colour, style_model, surfaces
 from cardiac4d.scene.nodes import view_node
-from cardiac4d.scene.views import BACKGROUND, SLICE_VIEWS, THREE_D_VIEW, aim_camera, place_slice, show_chart
+from cardiac4d.scene.views import BACKGROUND, SLICE_VIEWS, THREE_D_VIEW, aim_camera, show_chart
 from cardiac4d.structures import STRUCTURES
 
 STALE_GREY = (0.5, 0.5, 0.5)
 STALE_BACKGROUND = (0.3, 0.05, 0.05)
-OPACITY = {"lv": 0.45, "myo": 0.15, "rv": 0.35}  # the slice and the outlines must show through
-SPAN = 1.3  # of the heart's diameter
+OPACITY = {"lv": 0.6, "myo": 0.25, "rv": 0.5}  # the slice and the outlines must show through
+CAMERA_SPAN = 1.4  # of the heart's diameter
 _LIFT_MM = 0.4  # of an outline from each face of its slice, which would otherwise hide half of it
-_GREY_DRIFT = 0.25  # of the window, before it is set again: one that followed every frame would flicker
 
 
 class LiveDisplay:
@@ -34,16 +34,15 @@ class LiveDisplay:
 
     def __init__(self, scene: slicer.vtkMRMLScene, heart: BeatingHeart) -> None:
         self._scene, self._heart = scene, heart
-        self.volumes = [self._add("vtkMRMLScalarVolumeNode", f"Live slice {n + 1}") for n in range(len(SLICE_VIEWS))]
         self.models, self.outlines = {}, {}
         for key, mesh in heart.meshes.items():
             name = f"Live {STRUCTURES[key].name.lower()}"
-            self.models[key] = model = self._add("vtkMRMLModelNode", name)
+            self.models[key] = model = add_passing_node(scene, "vtkMRMLModelNode", name)
             model.SetAndObservePolyData(next(surfaces(mesh)))
             style_model(model, key)
             model.GetDisplayNode().SetOpacity(OPACITY[key])
             model.GetDisplayNode().SetBackfaceCulling(True)
-            self.outlines[key] = outline = self._add("vtkMRMLModelNode", f"{name} outline")
+            self.outlines[key] = outline = add_passing_node(scene, "vtkMRMLModelNode", f"{name} outline")
             outline.SetAndObservePolyData(vtkPolyData())
             outline.GetDisplayNode().SetColor(colour(key))
             outline.GetDisplayNode().SetLighting(False)
@@ -57,22 +56,16 @@ class LiveDisplay:
 
         everything = _to_ras(np.concatenate([mesh.points[0] for mesh in heart.meshes.values()]))
         self._centre = (everything.min(axis=0) + everything.max(axis=0)) / 2
-        self._span_mm = SPAN * 2 * np.linalg.norm(everything - self._centre, axis=1).max()
-        self._slices_shown = 0
+        self._diameter_mm = 2 * np.linalg.norm(everything - self._centre, axis=1).max()
+        self.panes = [SlicePane(scene, name, self._centre, self._diameter_mm) for name in SLICE_VIEWS]
         self._take_views()
         self.mark("", live=False)
 
     def show(self, update: Update) -> None:
         """Where the slices missed the heart, it stays as it last was."""
         self.chart.show(update.curve)
-        for index, (name, volume) in enumerate(zip(SLICE_VIEWS, self.volumes, strict=True)):
-            view, shown = view_node(self._scene, "vtkMRMLSliceNode", name), index < len(update.slices)
-            if shown:
-                self._show_slice(volume, view, update.slices[index], place=index >= self._slices_shown)
-            layers = view_node(self._scene, "vtkMRMLSliceCompositeNode", name)
-            layers.SetBackgroundVolumeID(volume.GetID() if shown else None)
-            view.SetSliceVisible(shown)
-        self._slices_shown = len(update.slices)
+        for pane, shot in zip_longest(self.panes, update.slices):
+            pane.show(shot)
         for key, points in update.points.items():
             mesh = replace(self._heart.meshes[key], points=points[None])
             self.models[key].GetPolyData().ShallowCopy(next(surfaces(mesh)))
@@ -91,56 +84,24 @@ class LiveDisplay:
         self._set_background(BACKGROUND)
         # A plot view goes on drawing a chart that is removed while it is on show.
         show_chart(self._scene, None)
-        for name in SLICE_VIEWS:
-            view_node(self._scene, "vtkMRMLSliceNode", name).SetSliceVisible(False)
-        shown = [*self.volumes, *self.models.values(), *self.outlines.values()]
+        shown = [*self.models.values(), *self.outlines.values()]
+        shown += [node for pane in self.panes for node in (pane.sheet, pane.volume)]
         for node in (*self.chart.nodes, *shown, *(node.GetDisplayNode() for node in shown)):
             if node and self._scene.IsNodePresent(node):
                 self._scene.RemoveNode(node)
 
-    def _add(self, class_name: str, name: str) -> slicer.vtkMRMLDisplayableNode:
-        node = getattr(slicer, class_name)()
-        node.SetName(name)
-        node.SetHideFromEditors(True)  # so that none is deleted in mid-run, or chosen as the volume to follow
-        node.SetSaveWithScene(False)
-        self._scene.AddNode(node).CreateDefaultDisplayNodes()
-        node.GetDisplayNode().SetSaveWithScene(False)
-        return node
-
     def _take_views(self) -> None:
-        for name in SLICE_VIEWS:
-            layers = view_node(self._scene, "vtkMRMLSliceCompositeNode", name)
-            layers.SetBackgroundVolumeID(None)
-            layers.SetForegroundVolumeID(None)
-            layers.SetLabelVolumeID(None)
         show_chart(self._scene, self.chart.chart)
         apex = _to_ras(self._heart.long_axis)
         lv, rv = (_to_ras(self._heart.meshes[key].points[0].mean(axis=0)) for key in ("lv", "rv"))
         front = np.cross(rv - lv, apex)
-        aim_camera(self._scene, self._centre, front / np.linalg.norm(front) + 0.7 * apex, -apex, 1.2 * self._span_mm)
-
-    def _show_slice(
-        self, volume: slicer.vtkMRMLScalarVolumeNode, view: slicer.vtkMRMLSliceNode, shot: Shot, *, place: bool
-    ) -> None:
-        grid = LPS_TO_RAS @ shot.index_to_lps
-        across, down, origin = grid[:3, 0], grid[:3, 1], grid[:3, 3]
-        normal = np.cross(down, across) / np.linalg.norm(np.cross(down, across))
-        on_plane = (
-            np.abs(np.linalg.solve(grid, np.reshape(view.GetSliceToRAS().GetData(), (4, 4)))[2, [0, 1, 3]]) < 0.01
+        aim_camera(
+            self._scene,
+            self._centre,
+            front / np.linalg.norm(front) + 0.5 * apex,
+            -apex,
+            CAMERA_SPAN * self._diameter_mm,
         )
-        if place or not on_plane.all() or not np.allclose(index_to_ras(volume), grid):  # else the user's zoom stays
-            matrix = vtkMatrix4x4()
-            matrix.DeepCopy(grid.ravel())
-            volume.SetIJKToRASMatrix(matrix)
-            centre = self._centre + ((origin - self._centre) @ normal) * normal
-            place_slice(view, normal, across / np.linalg.norm(across), centre, self._span_mm)
-        volume.SetAndObserveImageData(image_data(shot.voxels))
-
-        display, (low, high) = volume.GetDisplayNode(), np.percentile(shot.voxels[0, ::2, ::2], [1, 99.7])
-        drift = abs(low - display.GetWindowLevelMin()) + abs(high - display.GetWindowLevelMax())
-        if display.GetAutoWindowLevel() or drift > _GREY_DRIFT * display.GetWindow():
-            display.AutoWindowLevelOff()
-            display.SetWindowLevelMinMax(low, high)
 
     def _set_background(self, rgb: tuple[float, ...]) -> None:
         view = view_node(self._scene, "vtkMRMLViewNode", THREE_D_VIEW)

@@ -168,6 +168,7 @@ class LivePanel(qt.QWidget):
         with slicer.util.RenderBlocker():  # or a slice could be drawn with the last frame's outlines
             display.show(update)
             self._showStatus(update.status_at(time.time()), 1000 * (time.time() - update.arrived_s))
+        slicer.util.forceRenderAllViews()  # before asking for the next frame, which would grow old meanwhile
         if update.status.state == State.OFF:
             self.stop()
         else:
@@ -185,9 +186,11 @@ class LivePanel(qt.QWidget):
 
     def _showStatus(self, status: Status, delayMs: float = 0) -> None:
         self._status = status
-        self.readout.showStatus(status, delayMs, _("REPLAY") if self._replaying else _("LIVE"))
+        live = status.state == State.LIVE
+        title = _("NOT LIVE") if not live else _("REPLAY") if self._replaying else _("LIVE")
+        self.readout.showStatus(title, status, delayMs)
         if self.display:
-            self.display.mark(self.readout.banner.text, live=status.state == State.LIVE)
+            self.display.mark(title, live=live)
 
     def _showControls(self) -> None:
         self._before.visible, self._during.visible = self.display is None, self.display is not None

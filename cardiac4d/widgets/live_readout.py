@@ -36,10 +36,9 @@ class LiveReadout(qt.QWidget):
         for row, widget in ((0, self.banner), (3, self.doubtLabel), (4, self.countsLabel)):
             layout.addWidget(widget, row, 0, 1, len(names))
 
-    def showStatus(self, status: Status, delayMs: float, liveText: str) -> None:
-        """liveText: what the banner says while all is well."""
+    def showStatus(self, title: str, status: Status, delayMs: float) -> None:
         live = status.state == State.LIVE
-        text = liveText if live else _("NOT LIVE: {reason}").format(reason=_reason(status.state))
+        text = title if live else f"{title}: {_reason(status.state)}"
         if text != self.banner.text:
             self.banner.text, self.banner.styleSheet = text, _BANNER.format(colour=_LIVE if live else _STALE)
         values = (status.lv_ef_percent, status.rv_ef_percent, status.rate_bpm, status.frames_per_second)
@@ -47,7 +46,7 @@ class LiveReadout(qt.QWidget):
             figure.text = _UNKNOWN if value is None else f"{value:.0f}"
         doubt = _("Few frames a beat: the ejection fractions may be too low.")
         setMessage(self.doubtLabel, doubt if status.few_frames else None)
-        counts = _("Estimates from the last whole beat. {received} frames, {dropped} dropped, {malformed} malformed.")
+        counts = _("Estimates from the last whole beat.\n{received} frames, {dropped} dropped, {malformed} malformed.")
         setMessage(
             self.countsLabel,
             counts.format(
