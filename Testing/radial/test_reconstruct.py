@@ -6,6 +6,7 @@ import pytest
 from cardiac4d.errors import Refusal
 from cardiac4d.evaluation.echo import score_case
 from cardiac4d.evaluation.metrics import dice
+from cardiac4d.function.measure import measure
 from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.io.feecho4d import read_case
 from cardiac4d.phantom.echo import echo_phantom
@@ -65,7 +66,7 @@ def test_a_frame_drawn_before_end_systole_is_not_taken_for_it(a_beat):
     drawn = np.zeros_like(a_beat.drawn)
     drawn[[a_beat.ed_frame, a_beat.es_frame - 2]] = True
     heart, _ = reconstruct(replace(a_beat, drawn=drawn, ed_frame=None, es_frame=None), {})
-    (warning,) = heart.warnings
+    (warning,) = measure(heart).warnings
     assert f"End-systole (frame {a_beat.es_frame}) is tracked" in warning
 
 
