@@ -118,8 +118,9 @@ def test_two_series_that_interleave_are_one_stack(stack, make, read, assert_same
     assert_same(read([make.changed(loop, **make.series(2 + i % 2)) for i, loop in enumerate(stack)]))
 
 
-def test_a_parallel_cine_far_beyond_the_base_is_left_out(stack, make, read, shifted, assert_same):
+def test_a_parallel_cine_far_beyond_the_base_is_left_out(stack, make, read, shifted, assert_same, tmp_path):
     sequence = read([*stack, shifted(stack[5], 4, **make.series(9))])
+    assert cine_candidates(tmp_path)[0].slices == 6
     assert_same(sequence)
     assert "far from the stack's other slices was left out: series 9" in sequence.warnings[0]
 

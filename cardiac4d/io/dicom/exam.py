@@ -13,6 +13,7 @@ from cardiac4d.errors import Refusal
 from cardiac4d.io.dicom import stack as stacks
 from cardiac4d.io.dicom.images import Series
 from cardiac4d.io.dicom.loops import SEVERAL_BEATS, SINGLE_FRAME, Loop, is_gated, numbers_of, series_of, sort_into_loops
+from cardiac4d.io.dicom.placing import place_slices
 from cardiac4d.io.dicom.read import Plan, plan_stack, read_stack
 from cardiac4d.io.dicom.stack import Stack
 from cardiac4d.io.dicom.survey import Survey, survey
@@ -126,7 +127,7 @@ class Exam:
             numbers = numbers_of(stack)
             seen[name := _ranges(numbers)] += 1
             choice = name if seen[name] == 1 else f"{name}:{seen[name]}"
-            size = stacks.frames_in(stack), stacks.planes_in(stack)
+            size = stacks.frames_in(stack), _slices_in(stack)
             short_axis = stacks.short_axis_votes(stack, self._views) > 0
             candidates.append(Candidate(choice, numbers, stack[0][0].series.description, *size, short_axis, stack))
         return tuple(candidates)
@@ -180,6 +181,13 @@ def _best(candidates: tuple[Candidate, ...], loops: list[tuple[Loop, str]]) -> C
     if fault == SEVERAL_BEATS:
         raise Refusal("The images span several heartbeats, so their slices are out of step: give an ECG-gated cine.")
     raise Refusal(f"The images are not a cine but {fault}: give the short-axis cine.")
+
+
+def _slices_in(stack: Stack) -> int:
+    """As it would be read: with its gaps, and without its strays."""
+    with suppress(Refusal):
+        return len(place_slices(stack, stacks.normal_of(stack)).slices)
+    return stacks.planes_in(stack)
 
 
 def _fault_as_still(loop: Loop, fault: str) -> str:
