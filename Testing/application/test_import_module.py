@@ -69,7 +69,9 @@ def inputs(a_small_echo, tmp_path_factory):
     (folder / "a.vol").write_bytes(kretz_bytes(items))
     write_importable(kretz_dataset(items), folder / "us" / "kretz.dcm")
     write_4dview(echo, folder / "export")
-    sitk.WriteImage(sitk.GetImageFromArray(echo.voxels, isVector=False), folder / "beat.mha")
+    beat = sitk.GetImageFromArray(echo.voxels, isVector=False)
+    beat.SetSpacing([*echo.spacing_mm, 70])
+    sitk.WriteImage(beat, folder / "beat.mha")
     sitk.WriteImage(sitk.GetImageFromArray(echo.voxels[0]), folder / "still.mha")
     for frame, voxels in enumerate(echo.voxels):
         write_nifti(replace(echo, voxels=voxels[None]), folder / "frames" / f"t{frame}.nii")

@@ -99,7 +99,8 @@ def _decode(video: Path, videos: int) -> np.ndarray:
         raise Refusal("Reading a 4DView export needs PyAV: install it with `pip install av`.") from error
     with decoding(f"{video.name} is damaged or cut short: copy or export it again."), video.open("rb") as file:
         with av.open(file, "r", format="avi") as container:
-            stream, slices = container.streams.video[0], []
+            stream = container.streams.video[0]
+            slices: list[np.ndarray] = []
             check_size(videos, stream.frames, stream.height, stream.width)
             stream.thread_type = "AUTO"
             for packet in container.demux(stream):

@@ -3,9 +3,11 @@
 import math
 import re
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.dataelem import RawDataElement
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.limits import check_size
@@ -49,7 +51,8 @@ def parse_qlab(dataset: Dataset, read_pixels: Callable[[], bytearray]) -> ImageS
 
 
 def _is_compressed(dataset: Dataset) -> bool:
-    return dataset.get_item("PixelData", keep_deferred=True).length == 0xFFFFFFFF  # undefined, as for fragments
+    pixels = cast(RawDataElement, dataset.get_item("PixelData", keep_deferred=True))
+    return pixels.length == 0xFFFFFFFF  # undefined, as for fragments
 
 
 def _private_number(dataset: Dataset, tag: int, kind: str) -> float:

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from io import BufferedIOBase
 from pathlib import Path
+from typing import cast
 
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.dataelem import RawDataElement
 from pydicom.filereader import read_dataset
 from pydicom.tag import BaseTag, Tag
 
@@ -99,9 +102,9 @@ def _header(path: Path) -> Dataset | None:
 
 
 def _value(path: Path, header: Dataset, tag: BaseTag) -> bytearray:
-    element = header.get_item(tag, keep_deferred=True)
+    element = cast(RawDataElement, header.get_item(tag, keep_deferred=True))
     with path.open("rb") as file:
-        _, stream = body(file)  # type: ignore[misc]
+        _, stream = cast(tuple[Dataset, BufferedIOBase], body(file))
         if element.value_tell + element.length > stream.seek(0, 2):
             raise ValueError("the file ends early")
         check_unpacked(element.length)

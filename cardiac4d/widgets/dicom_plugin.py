@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import slicer
-from DICOMLib import DICOMLoadable, DICOMPlugin
+from DICOMLib import DICOMLoadable, DICOMPlugin  # type: ignore[import-not-found]
 from slicer.i18n import tr as _
 
 from cardiac4d.errors import Refusal

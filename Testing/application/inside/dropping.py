@@ -11,6 +11,8 @@ import slicer
 from driver import FOLDER, finish, open_module, run_steps, screenshot, settle, start, wait_until
 from loaded import assert_shown, shown_volume, start_afresh, told
 
+from cardiac4d.handover import load_images
+
 AT_START = set(sys.modules)
 
 
@@ -134,14 +136,30 @@ def step_the_chosen_series_is_the_one_that_is_read():
     module.chooser.pathEdit.text = str(FOLDER / "exam")
     wait_until(lambda: box.count)
     box.currentIndex = 2
-    for path in (FOLDER / "exam" / "b").glob("slice0[1-9]*"):
+    for path in (FOLDER / "exam" / "b").glob("*.dcm"):
         path.rename(FOLDER / path.name)
     try:
         start(module)
-        assert finish(module) is None and "single slices" in module.runPanel.errorLabel.text
+        assert finish(module) is None
+        assert "no MR images in series 50" in module.runPanel.errorLabel.text
     finally:
         for path in FOLDER.glob("slice*.dcm"):
             path.rename(FOLDER / "exam" / "b" / path.name)
+
+
+def step_fetal_radial_opens_every_form_by_its_path():
+    start_afresh(os.environ["CARDIAC4D_PYTHON"])
+    module, echo, kretz = (
+        open_module("FetalRadial"),
+        *(load_images(FOLDER / f"{name}.npz") for name in ("echo", "kretz")),
+    )
+    for name, expected in {"IM_0001": echo, "beat.mha": echo, "frames": echo, "export": echo, "a.vol": kretz}.items():
+        module.chooser.pathEdit.text = str(FOLDER / name)
+        module.open()
+        wait_until(lambda: not module.flow.runPanel.client.busy)
+        images = module.flow.study.volume
+        assert (images.voxels == expected.voxels).all(), name
+        assert abs(images.spacing_mm - expected.spacing_mm).max() < 1e-4, name
 
 
 run_steps(globals())
