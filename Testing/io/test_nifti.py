@@ -74,6 +74,12 @@ def test_the_sform_gives_the_size_when_pixdim_has_unit_scale(read, assert_same):
     assert "taken from its sform" in sequence.warnings[0]
 
 
+def test_axes_a_little_off_square_give_way_to_a_square_qform(read, ras, assert_same):
+    sequence = read(sform=ras + 0.01 * np.roll(ras, 1, 1) * [0, 1, 0, 0], qform=ras)
+    assert_same(sequence)
+    assert "qform were used" in sequence.warnings[0]
+
+
 def test_axes_a_little_off_square_are_kept_and_can_be_written_for_itk(read, ras, a_cine, tmp_path):
     ras[:, 2] += 0.02 * ras[:, 0]
     sequence = read(sform=ras)

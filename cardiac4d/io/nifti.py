@@ -15,6 +15,7 @@ _FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM = {"meter": 1e3, "micron": 1e-3}
 _MS = {"sec": 1e3, "msec": 1.0, "usec": 1e-3}
 _SCANNER = 1  # the code of a qform or sform in the scanner's own coordinates
+_SLIGHT_SKEW = 0.035  # two degrees
 _HEADER_BYTES = 2**24  # with its extensions
 
 
@@ -66,7 +67,12 @@ def _geometry(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:
     axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0)
     skew = np.degrees(np.arcsin(np.abs(np.triu(axes.T @ axes, 1)).max()))
     if skew > 0.01:
-        warnings.append(f"The header's axes are {skew:.2g} degrees off square, and were used as they are.")
+        qform = header.get_qform()
+        squared = header["qform_code"] and np.allclose(qform[:3, :3] / pixdim, axes, atol=_SLIGHT_SKEW)
+        squared = squared and np.allclose(qform[:3, 3], matrix[:3, 3], atol=pixdim.min())
+        choice = "so those of its qform were used" if squared else "and were used as they are"
+        warnings.append(f"The header's axes are {skew:.2g} degrees off square, {choice}.")
+        matrix = qform if squared else matrix
     elif header["qform_code"] and header["sform_code"] != _SCANNER:
         matrix = header.get_qform()
     return matrix, tuple(warnings)
