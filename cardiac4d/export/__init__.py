@@ -49,7 +49,8 @@ def check_packages(exports: Collection[str]) -> None:
         if key not in FORMATS:
             raise Refusal(f"There is no export called {key!r}; choose among {', '.join(FORMATS)}.")
         if (package := FORMATS[key].package) and not find_spec(package):
-            raise Refusal(f"The {key} export needs the package {package}; install it in the Python that does the work.")
+            message = f"The {key} export needs the package {package}; install it in the Python that does the work."
+            raise Refusal(message) from ModuleNotFoundError(name=package)  # by which Slicer offers to install it
 
 
 def write_exports(

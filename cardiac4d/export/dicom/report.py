@@ -46,7 +46,9 @@ def measurement_report(
         title=codes.DCM.ImagingMeasurementReport,
     )[0]
     evaluations = hd.sr.ContainerContentItem(EVALUATIONS, relationship_type="CONTAINS")
-    evaluations.ContentSequence = hd.sr.ContentSequence(map(_comment, (RESEARCH_USE, *warnings, *findings.all_edits)))
+    evaluations.ContentSequence = hd.sr.ContentSequence(
+        [_comment(text) for text in (RESEARCH_USE, *warnings, *findings.all_edits)]
+    )
     content.ContentSequence.append(evaluations)
 
     headers = {source.header.SOPInstanceUID: source.header for some in sources.values() for source in some.values()}

@@ -57,7 +57,8 @@ def read_sources(images: ImageSequence, frame: int) -> dict[int, Source]:
 def uids_of(header: Dataset) -> Dataset:
     """With no patient, whom highdicom would name in a warning about the form of the name."""
     dataset = Dataset()
-    dataset.update(dict.fromkeys(_ALWAYS.split()) | {keyword: header.get(keyword) for keyword in _UIDS})
+    for keyword in (*_UIDS, *_ALWAYS.split()):
+        setattr(dataset, keyword, header.get(keyword) if keyword in _UIDS else None)
     return dataset
 
 
