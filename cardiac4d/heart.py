@@ -1,6 +1,7 @@
 """The beating heart: what both methods end in, and what is measured, saved and shown."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +31,7 @@ class BeatingHeart:
     from_short_axis: the heart was seen only across its axis, so its length is known only to a slice.
     slice_shifts: between the breath-holds of a stack; None where none were found.
     drawn_frames: those that come from their own masks, where the others are tracked from them; else None.
+    given_labels: by frame, a user's (slices, rows, columns) on the cine's grid, that the meshes were fitted to.
     """
 
     meshes: dict[str, BeatingMesh]
@@ -41,6 +43,7 @@ class BeatingHeart:
     from_short_axis: bool = False
     slice_shifts: SliceShifts | None = None
     drawn_frames: tuple[int, ...] | None = None
+    given_labels: Mapping[int, np.ndarray] | None = field(default=None, repr=False)
 
     @property
     def frames(self) -> int:

@@ -1,5 +1,6 @@
 """What the commands show: progress and warnings on standard error, results on standard output."""
 
+import json
 import shutil
 import sys
 import time
@@ -49,6 +50,7 @@ def terminal_line() -> Iterator[Callable[[str], None]]:
 
 def print_results(measurements: "Measurements", out: Path, truth: "Measurements | None" = None) -> None:
     from cardiac4d.function.table import with_indexed
+    from cardiac4d.results.layout import MEASUREMENTS
 
     for number, warning in enumerate(measurements.warnings, 1):
         print(f"Warning: {warning} [{number}]", file=sys.stderr)
@@ -60,7 +62,7 @@ def print_results(measurements: "Measurements", out: Path, truth: "Measurements 
         per_m2 = f"{indexed.text:>7} {indexed.unit}" if indexed else ""
         line = f"{row.name:33}{row.text:>9}{true} {row.unit:6}{per_m2:{17 if measurements.bsa_m2 else 0}} {row.note}"
         print(line.rstrip().replace("²", "2"))  # not every console has that character
-    for edit in measurements.edits:
+    for edit in json.loads((out / MEASUREMENTS).read_bytes()).get("edits", ()):  # a live run has none
         print(edit)
     # Standard error escapes what the console's encoding lacks, where standard output would raise.
     print(f"Results are in {out}; open report.html to check the contours.", file=sys.stderr)

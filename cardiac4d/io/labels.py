@@ -1,15 +1,127 @@
-"""A heart's label image as 4D NIfTI."""
+"""Label images: a heart's, written as 4D NIfTI, and a user's, read onto the cine's grid."""
 
+import operator
+import os
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from cardiac4d.errors import Refusal
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.heart import BeatingHeart
+from cardiac4d.io.acdc import keyframe_numbers
+from cardiac4d.io.label_grid import onto_cine
+from cardiac4d.io.limits import check_cine_size
 from cardiac4d.io.nifti import write_nifti
+from cardiac4d.io.reading import decoding
+from cardiac4d.io.segmentation import merge_segments
+from cardiac4d.io.volumes import read_volumes
 from cardiac4d.sequence import ImageSequence
+
+_Source = str | os.PathLike | np.ndarray
+Labels = _Source | Sequence[_Source] | Mapping[int, _Source]  # as a caller gives them; a mapping is by frame
+LabelSource = tuple[int | None, Path | np.ndarray]  # with the frame, where the caller names one
+
+_ACDC_NAME = re.compile(r"[^.].*_frame(\d+)_gt\.nii(\.gz)?")
 
 
 def write_labels(heart: BeatingHeart, sequence: ImageSequence, path: Path) -> None:
     """Write the meshes as they fall on the sequence's own grid."""
     labels = label_image(heart, sequence.index_to_lps, sequence.voxels.shape[1:])
     write_nifti(replace(sequence, voxels=labels), path)
+
+
+def write_given_labels(labels: Mapping[int, np.ndarray], sequence: ImageSequence, path: Path) -> None:
+    """The frames that have none are empty."""
+    voxels = np.zeros(sequence.voxels.shape, np.uint8)
+    voxels[list(labels)] = list(labels.values())
+    write_nifti(replace(sequence, voxels=voxels), path)
+
+
+def label_sources(labels: Labels | None) -> list[LabelSource]:
+    if labels is None:
+        return []
+    pairs: list[tuple[int | None, _Source]]
+    if isinstance(labels, Mapping):
+        pairs = [(operator.index(frame), source) for frame, source in labels.items()]
+    else:
+        pairs = [(None, source) for source in ([labels] if isinstance(labels, _Source) else labels)]
+    return [(frame, source if isinstance(source, np.ndarray) else Path(source)) for frame, source in pairs]
+
+
+def read_labels(sources: Sequence[LabelSource], cine: ImageSequence) -> dict[int, np.ndarray]:
+    """By frame, (slices, rows, columns) of 0 to 3, numbered as in the file. Empty frames are left out."""
+    labels: dict[int, np.ndarray] = {}
+    for named, source in (part for pair in sources for part in _unfolded(*pair)):
+        volumes = _volumes(source, cine)
+        for frame, index in _frames(named, source, len(volumes), cine).items():
+            if not volumes[index].any():
+                continue
+            if frame in labels:
+                raise Refusal(f"Frame {frame} is labelled twice: give one set of labels for each frame.")
+            labels[frame] = volumes[index]
+    if sources and not labels:
+        raise Refusal("The labels are empty: give some with 1 for the RV, 2 for the myocardium and 3 for the LV.")
+    return dict(sorted(labels.items()))
+
+
+def _unfolded(frame: int | None, source: Path | np.ndarray) -> list[LabelSource]:
+    if not (isinstance(source, Path) and source.is_dir()):
+        return [(frame, source)]
+    if files := sorted(path for path in source.iterdir() if _ACDC_NAME.fullmatch(path.name)):
+        return [(frame, path) for path in files]
+    raise Refusal("The labels' folder has no ACDC files named like patient001_frame01_gt.nii.gz: give the file itself.")
+
+
+def _volumes(source: Path | np.ndarray, cine: ImageSequence) -> np.ndarray:
+    """(volumes, slices, rows, columns), on the cine's grid."""
+    shape = cine.voxels.shape[1:]
+    if isinstance(source, np.ndarray):
+        if source.ndim > 4 or source.shape[-3:] != shape:
+            raise Refusal(f"The labels' array has shape {source.shape}: give the cine's, {cine.voxels.shape}.")
+        return _label_values(source.reshape(-1, *shape))
+    image = read_volumes(source, check_cine_size)
+    if image is None:
+        raise Refusal("The labels are neither NIfTI nor NRRD: save them as .nii.gz, .nrrd or .seg.nrrd.")
+    voxels = _label_values(merge_segments(source, image.voxels) if image.kind == "nrrd" else image.voxels)
+    if _ACDC_NAME.fullmatch(source.name) and cine.kind in ("acdc", "nifti") and voxels.shape[1:] == shape:
+        return voxels  # ACDC's headers hold no true position, and need not agree between a patient's files
+    return onto_cine(voxels, image.index_to_lps, cine)
+
+
+def _label_values(voxels: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        labels = voxels.astype(np.uint8)
+    if (unknown := (labels != voxels) | (labels > 3)).any():
+        raise Refusal(
+            f"The labels hold the value {voxels[unknown].max():g}: give only 1 for the RV, 2 for the myocardium "
+            "and 3 for the LV, with 0 elsewhere."
+        )
+    return labels
+
+
+def _frames(named: int | None, source: Path | np.ndarray, count: int, cine: ImageSequence) -> dict[int, int]:
+    """Which of the source's `count` volumes goes with each frame."""
+    if count not in (1, cine.frames):
+        raise Refusal(
+            f"The labels have {count} frames and the cine {cine.frames}: give one for each of the cine's, "
+            "left empty where it is not labelled."
+        )
+    if named is None and count > 1:
+        return {frame: frame for frame in range(count)}
+    frame = _acdc_frame(source, cine) if named is None else named
+    if not 0 <= frame < cine.frames:
+        raise Refusal(f"There is no frame {frame} to take the labels: give one from 0 to {cine.frames - 1}.")
+    return {frame: frame if count > 1 else 0}
+
+
+def _acdc_frame(source: Path | np.ndarray, cine: ImageSequence) -> int:
+    if not (isinstance(source, Path) and (match := _ACDC_NAME.fullmatch(source.name))):
+        raise Refusal("The labels are of a single frame: say which, counted from 0, as with --labels-frame.")
+    if not cine.keyframes_only:
+        return int(match[1]) - 1
+    with decoding("No Info.cfg beside the labels makes them ED's or ES's: give --labels-frame, 0 for ED or 1 for ES."):
+        return keyframe_numbers(source.parent).index(int(match[1]))

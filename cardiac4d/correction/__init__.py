@@ -1,0 +1,1 @@
+"""A user's labels in place of the network's outlines."""
