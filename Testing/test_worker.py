@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 WORKER_WITH_MORE_JOBS = """
 import sys, types
-import os, sys, time
+import os, sys, tempfile, time
 from cardiac4d import worker
 
 def noisy(folder, progress, text):
@@ -22,8 +22,7 @@ def noisy(folder, progress, text):
     progress(0.5, text + sys.stdin.read())
 
 def endless(folder, progress):
-    (folder / "half-written").touch()
-    progress(0, "Started")
+    progress(0, tempfile.mkdtemp())
     while True:
         time.monotonic()
 
@@ -85,7 +84,7 @@ def test_stray_output_never_reaches_the_replies(a_worker):
 
 def test_closing_its_input_ends_a_busy_worker_and_removes_the_jobs_files(a_worker):
     a_worker.send("endless")
-    assert a_worker.receive()["step"] == "Started"
+    assert Path(a_worker.receive()["step"]).parent == a_worker.folder
     a_worker.process.stdin.close()
     assert a_worker.process.wait(timeout=60) == 0
     assert not a_worker.folder.exists()

@@ -20,6 +20,7 @@ import json
 import os
 import queue
 import shutil
+import tempfile
 import threading
 import time
 import traceback
@@ -110,6 +111,7 @@ def _run(request: Message, send: Callable[[Message], None]) -> Message:
     job = import_module(f"cardiac4d.jobs.{request['job']}")
     if missing := [package for module, package in job.NEEDS.items() if find_spec(module) is None]:
         return {"event": "missing", "packages": missing}
+    tempfile.tempdir = request["folder"]  # so that whatever a killed job leaves is removed with it
     arguments = request["arguments"]
     if getattr(job, "TALKS", False):
         arguments["channel"] = Channel(request["notes"], lambda news: send({"event": "news", **news}))

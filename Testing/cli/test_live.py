@@ -25,7 +25,7 @@ def test_a_replayed_phantom_is_followed_until_ctrl_c_writes_the_results(tmp_path
     cine = cmr_phantom(frames=8, ef_percent=55).sequence
     write_nifti(cine, tmp_path / "cine.nii")
     write_nifti(replace(cine, voxels=cine.voxels[:1], times_ms=None), tmp_path / "ed.nii")
-    with command("replay", tmp_path / "cine.nii", "--port", 0, "--slices", 3, "--beats", 3) as replay:
+    with command("replay", tmp_path / "cine.nii", "--port", 0, "--slices", 3, "--beats", 2, "--rate", 4) as replay:
         address = re.search(r"127\.0\.0\.1:\d+", replay.stderr.readline())[0]
         with command(
             "live", tmp_path / "ed.nii", "--connect", address, "--out", tmp_path / "out", "--reconnect"
@@ -38,7 +38,7 @@ def test_a_replayed_phantom_is_followed_until_ctrl_c_writes_the_results(tmp_path
                 live.kill()
                 replay.kill()
     document = json.loads((tmp_path / "out" / "measurements.json").read_bytes())
-    assert document["frames_received"] in (23, 24)  # Ctrl-C may overtake the last
+    assert document["frames_received"] in (15, 16)  # Ctrl-C may overtake the last
     assert document["frames_missed"] == document["messages_malformed"] == 0
     assert document["lv"]["ef_percent"] == pytest.approx(55, abs=12)
     assert all((tmp_path / "out" / name).exists() for name in ("scene.mrb", "report.html", "labels.nii.gz"))

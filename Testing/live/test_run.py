@@ -113,10 +113,10 @@ def test_a_dropped_connection_is_picked_up_until_the_run_is_stopped(run, shot, t
     assert (np.diff([float(row["time_ms"]) for row in rows_of(tmp_path / "out" / "volumes.csv")]) > 0).all()
 
 
-def test_a_sender_of_no_images_is_refused(run, tmp_path):
+def test_a_sender_of_no_images_is_refused_and_leaves_nothing(run, tmp_path):
     with pytest.raises(Refusal, match=r"No image arrived \(1 malformed\)"):
-        run([b"HTTP/1.1 400 Bad Request" * 10])
-    assert not (tmp_path / "out").exists()
+        run([b"HTTP/1.1 400 Bad Request" * 10], record=tmp_path / "run.c4dlive")
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_an_address_where_nothing_listens_is_refused(a_small_phantom, a_tracker, tmp_path, monkeypatch):

@@ -28,7 +28,7 @@ class Recorder:
 
     def __init__(self, path: Path, stack: ImageSequence) -> None:
         self.failure: str | None = None
-        self._lock = threading.Lock()
+        self._path, self._has_shots, self._lock = path, False, threading.Lock()
         try:
             self._file = path.open("xb")
         except FileExistsError:
@@ -40,11 +40,15 @@ class Recorder:
         self._append(stack.voxels, stack.index_to_lps)
 
     def write(self, shot: Shot) -> None:
+        self._has_shots = True
         self._append(np.array(shot.stamp_s), shot.voxels, shot.index_to_lps)
 
     def close(self) -> None:
+        """A recording of nothing is deleted, so that it does not stand in the way of the next try."""
         with self._lock, suppress(OSError):  # all was flushed, or the failure is known
             self._file.close()
+            if not self._has_shots:
+                self._path.unlink()
 
     def _append(self, *arrays: np.ndarray) -> None:
         with self._lock:

@@ -1,11 +1,12 @@
 """A live run to a results folder: build the heart, connect, follow, write."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
 
+from cardiac4d.cmr import _spare_written_images
 from cardiac4d.errors import Refusal
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.live.journal import journal_in
@@ -36,6 +37,7 @@ def run_live(
     watcher: Watcher = lambda status: None,
 ) -> tuple[Measurements | None, dict[str, Any]]:
     """Follow the sender until it closes or `stop` is set. Returns what `write_run` does."""
+    _spare_written_images(out)
     timings_s: dict[str, float] = {}
     with results_folder(out) as folder:
         with timed(timings_s, "reconstruct"):
@@ -44,7 +46,8 @@ def run_live(
         with timed(timings_s, "stream"), ExitStack() as files:
             session = Session(follower, files.enter_context(journal_in(folder)))
             if record:
-                session.feed.recorder = files.enter_context(closing(Recorder(record, stack)))
+                session.feed.recorder = Recorder(record, stack)
+                files.callback(session.feed.recorder.close)
             monitor = Monitor(session)
             for _ in session.follow(partial(receive, *address, reconnect=reconnect), stop):
                 watcher(monitor.status())

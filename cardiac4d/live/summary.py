@@ -7,7 +7,7 @@ from cardiac4d.doubt import Doubt
 from cardiac4d.live.beats import KEPT_FRAMES, Beat
 from cardiac4d.live.session import Session, percentile
 
-ESTIMATES = Doubt("The motion comes from live slices, not a whole stack, so the volumes are estimates.")
+ESTIMATES = Doubt("The motion is seen only on the live slices and inferred elsewhere, so every figure is an estimate.")
 _MOST_DROPPED = 0.1
 _EF_SPREAD = 5  # points
 
