@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from cardiac4d.correction.checks import check_whole, network_doubts, picture_doubts
-from cardiac4d.correction.numbering import renumbered
+from cardiac4d.correction.numbering import LV, WALL, renumbered
 from cardiac4d.errors import Refusal
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import label_image
@@ -21,13 +22,14 @@ Finder = Callable[[Progress, FrameLabels], BeatingHeart]
 _UNEDITED = 0.001  # of a frame's labelled voxels: another device's arithmetic may move this many
 _NEAR_EXTREME = 0.2  # of the stroke volume
 _MOST_DOUBTS = 3
+_IN_PLANE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
 
 
 def heart_from_drawings(find: Finder, labels: FrameLabels, progress: Progress) -> BeatingHeart:
     """For labels that are known to have our numbers, and to lie on these pictures."""
     for frame, drawn in labels.items():
         check_whole(drawn, frame)
-    return replace(find(progress, labels), given_labels=labels)
+    return replace(find(progress, {frame: _filled(drawn) for frame, drawn in labels.items()}), given_labels=labels)
 
 
 def heart_from_labels(find: Finder, labels: FrameLabels, cine: ImageSequence, progress: Progress) -> BeatingHeart:
@@ -73,6 +75,12 @@ def edits_of(heart: BeatingHeart) -> tuple[str, ...]:
         f"The user's labels replace the network's {parts} in {_named(frames, heart.frames)}{others}."
         for parts, frames in frames_by_parts.items()
     )
+
+
+def _filled(labels: np.ndarray) -> np.ndarray:
+    """A mesh has no holes: one in the cavity is cavity, and what is rubbed off the cavity's edge is wall."""
+    labels = np.where(ndimage.binary_fill_holes(labels == LV, _IN_PLANE), LV, labels)
+    return np.where((labels == 0) & ndimage.binary_fill_holes(labels >= WALL, _IN_PLANE), WALL, labels)
 
 
 def _differs(given: np.ndarray, found: np.ndarray) -> bool:

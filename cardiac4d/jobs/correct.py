@@ -7,25 +7,21 @@ from cardiac4d.jobs import BASE, IMAGES, NETWORKS, RESULTS
 from cardiac4d.progress import Progress
 
 NEEDS = BASE | NETWORKS
-DRAWINGS = "drawings.npz"  # an array for each frame, named by its number
 
 
 def run(folder: Path, progress: Progress, *, choices: dict[str, Any]) -> None:
-    import numpy as np
-
     from cardiac4d.cmr import run_cmr
+    from cardiac4d.correction.drawings import load_drawings
     from cardiac4d.function.choices import Choices
     from cardiac4d.handover import load_images
 
-    with np.load(folder / DRAWINGS) as arrays:
-        labels = {int(frame): drawn for frame, drawn in arrays.items()}
     progress(0.1, "Loading the network")
     from cardiac4d.tetheart.tracker import shared_tracker
 
     run_cmr(
         load_images(folder / IMAGES),
         folder / RESULTS,
-        labels=labels,
+        labels=load_drawings(folder),
         drawn=True,
         choices=Choices(**choices),
         tracker=shared_tracker(),

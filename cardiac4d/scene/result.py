@@ -6,14 +6,16 @@ from dataclasses import asdict, dataclass, field, replace
 import numpy as np
 import slicer
 
+from cardiac4d.function.choices import Choices
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.function.segments import Segments
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.report.scales import WallMap, wall_maps
 from cardiac4d.scene.curves import add_charts, add_marker, fill_charts
-from cardiac4d.scene.images import LPS_TO_RAS, add_images, style_images
+from cardiac4d.scene.images import LPS_TO_RAS, add_images, keep_details, style_images
 from cardiac4d.scene.models import add_mesh, style_model
 from cardiac4d.scene.nodes import nodes_of
+from cardiac4d.scene.overlays import fill
 from cardiac4d.scene.tables import add_measurements, fill_measurements
 from cardiac4d.scene.timeline import Timeline
 from cardiac4d.scene.wall import add_palette, colour_wall, mark_segments, paint_wall, shown_map
@@ -22,7 +24,10 @@ from cardiac4d.structures import STRUCTURES
 
 # The browser attribute that marks a result and holds its summary. Its name carries the version of the arrangement.
 SUMMARY = "Cardiac4D.Result.v1"
-_PART = "Cardiac4D.part"
+DRAWING = "Cardiac4D.drawing"
+FRAME = "Cardiac4D.Frame"  # the attribute of a drawing, or of given labels, that says which frame they are of
+_PART, _LABELS = "Cardiac4D.part", "Cardiac4D.labels"
+_CHOICES = "Cardiac4D.Choices.v1"
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,20 @@ class Result:
         return self._part("table")
 
     @property
+    def drawing(self) -> slicer.vtkMRMLSegmentationNode:
+        """A correction that has not been applied yet."""
+        return self.browser.GetNodeReference(DRAWING)
+
+    @property
+    def given_labels(self) -> dict[int, np.ndarray]:
+        """As in `BeatingHeart`."""
+        return {int(node.GetAttribute(FRAME)): slicer.util.arrayFromVolume(node) for node in self._parts(_LABELS)}
+
+    @property
+    def choices(self) -> Choices:
+        return Choices(**json.loads(self.browser.GetAttribute(_CHOICES) or "{}"))
+
+    @property
     def wall_map(self) -> str | None:
         """The key, among the summary's `wall_maps`, of the one that colours the wall."""
         return shown_map(self._part("myo"))
@@ -106,6 +125,7 @@ class Result:
             edits=[*edits, *measurements.edits],
         )
         self.browser.SetAttribute(SUMMARY, json.dumps(asdict(summary)))
+        self.browser.SetAttribute(_CHOICES, json.dumps(asdict(measurements.choices)))
         fill_charts(self.chart, self.strain_chart, measurements)
         if self.table:
             fill_measurements(self.table, measurements, summary.edits)
@@ -124,12 +144,15 @@ class Result:
     def remove(self) -> None:
         """Take all its nodes out of the scene."""
         scene = self.browser.GetScene()
-        count = self.browser.GetNumberOfNodeReferences(_PART)
-        parts = [part for n in range(count) if (part := self.browser.GetNthNodeReference(_PART, n))]
+        parts = self._parts(_PART)
         storages = [part.GetStorageNode() for part in parts if part.IsA("vtkMRMLStorableNode")]  # added by saving
         for node in (self.browser, *parts, *storages):
             if node and scene.IsNodePresent(node):
                 scene.RemoveNode(node)
+
+    def _parts(self, role: str) -> list[slicer.vtkMRMLNode]:
+        count = self.browser.GetNumberOfNodeReferences(role)
+        return [part for n in range(count) if (part := self.browser.GetNthNodeReference(role, n))]
 
     def _part(self, role: str) -> slicer.vtkMRMLNode:
         return self.browser.GetNodeReference(f"Cardiac4D.{role}")
@@ -150,9 +173,13 @@ def add_result(
     source: str = "",
     device: str = "",
     edits: tuple[str, ...] = (),
+    same_name: bool = False,
 ) -> Result:
-    """Add the nodes, at end-diastole. The scene must have a `vtkSlicerSequencesLogic`, as the application's has."""
-    name = scene.GenerateUniqueName(name)
+    """Add the nodes, at end-diastole. The scene must have a `vtkSlicerSequencesLogic`, as the application's has.
+
+    same_name: keep the name even if it is taken, as by the result that this one replaces.
+    """
+    name = name if same_name else scene.GenerateUniqueName(name)
     timeline = Timeline(heart.frames, measurements.times_ms)
     browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", name)
     browser.SetPlaybackRateFps(timeline.frames_per_second)
@@ -161,6 +188,13 @@ def add_result(
     first_part = scene.GetNumberOfNodes()
     parts = {"volume": _play(browser, add_images(scene, f"{name} images", images, timeline))}
     style_images(parts["volume"], images)
+    if heart.from_short_axis:  # for a correction after the scene is reopened; paths can name a patient
+        keep_details(browser.GetSequenceNode(parts["volume"]), replace(images, sources=()), browser)
+    for frame, labels in (heart.given_labels or {}).items():
+        node = scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode", f"{name} frame {frame} labels")
+        fill(node, labels, images.index_to_lps)
+        node.SetAttribute(FRAME, str(frame))
+        browser.AddNodeReferenceID(_LABELS, node.GetID())
     for key, mesh in heart.meshes.items():
         parts[key] = _play(browser, add_mesh(scene, f"{name} {STRUCTURES[key].name.lower()}", mesh, timeline))
         style_model(parts[key], key)

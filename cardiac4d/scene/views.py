@@ -24,8 +24,8 @@ def show_result(result: Result) -> None:
     """Show this result, and no other, in every view."""
     scene = result.browser.GetScene()
     hide_results(scene)
-    for model in result.models.values():
-        model.SetDisplayVisibility(True)
+    for node in filter(None, (*result.models.values(), result.drawing)):
+        node.SetDisplayVisibility(True)
     for name in SLICE_VIEWS:
         layers = view_node(scene, "vtkMRMLSliceCompositeNode", name)
         layers.SetBackgroundVolumeID(_id(result.volume))
@@ -58,8 +58,8 @@ def hide_results(scene: slicer.vtkMRMLScene, *, but: Result | None = None) -> No
         if result == but:
             continue
         result.browser.SetPlaybackActive(False)
-        for model in result.models.values():
-            model.SetDisplayVisibility(False)
+        for node in filter(None, (*result.models.values(), result.drawing)):
+            node.SetDisplayVisibility(False)
         for class_name, shown, node in (
             ("vtkMRMLSliceCompositeNode", "BackgroundVolumeID", result.volume),
             ("vtkMRMLPlotViewNode", "PlotChartNodeID", result.chart),

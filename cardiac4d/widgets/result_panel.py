@@ -28,6 +28,8 @@ from cardiac4d.widgets.worker_client import temporaryFolder
 class ResultPanel(qt.QWidget):
     """One result is on show at a time, or none. The others stay in the scene and in the list."""
 
+    described = qt.Signal()
+
     def __init__(self, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
         self.result: Result | None = None
@@ -41,15 +43,21 @@ class ResultPanel(qt.QWidget):
         ]
         self.followScene()
 
+    @property
+    def analysis(self) -> Analysis | None:
+        return self._analyses.get(self.result) if self.result else None
+
     def add(self, name: str, source: str, analysis: Analysis) -> None:
         with slicer.util.RenderBlocker():
-            study = analysis.images, analysis.heart, analysis.measurements
-            result = add_result(
-                slicer.mrmlScene, name, *study, source=source, device=analysis.device, edits=analysis.edits
-            )
-            self._analyses[result] = analysis
-            self.showResult(result)
+            result = self._show(name, source, analysis)
         result.browser.SetPlaybackActive(True)
+
+    def replace(self, old: Result, analysis: Analysis) -> Result:
+        with slicer.util.RenderBlocker():
+            result = self._show(old.name, old.summary.source, analysis, sameName=True)
+            if old.browser.GetScene():
+                old.remove()
+        return result
 
     def showResult(self, result: Result | None) -> None:
         """None puts every result away."""
@@ -96,6 +104,13 @@ class ResultPanel(qt.QWidget):
         for result in [*self._analyses]:
             self._forget(result)
 
+    def _show(self, name: str, source: str, analysis: Analysis, sameName: bool = False) -> Result:
+        study = slicer.mrmlScene, name, analysis.images, analysis.heart, analysis.measurements
+        result = add_result(*study, source=source, device=analysis.device, edits=analysis.edits, same_name=sameName)
+        self._analyses[result] = analysis
+        self.showResult(result)
+        return result
+
     def _build(self) -> None:
         self.resultBox = qt.QComboBox()
         self.resultBox.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
@@ -118,6 +133,7 @@ class ResultPanel(qt.QWidget):
         self.choicesPanel = ChoicesPanel(self.choose, self._currentFrame)
         self.choicesSection = _section(_("Change the frames, height or weight"), self.choicesPanel)
         self.exportPanel = ExportPanel()
+        self.correctionRow = qt.QVBoxLayout()  # for the module to fill
 
         self.details = qt.QWidget()
         details = qt.QVBoxLayout(self.details)
@@ -125,6 +141,7 @@ class ResultPanel(qt.QWidget):
         for widget in (self.warningsLabel, self.sourceLabel, self.deviceLabel, self.playWidget, self.seekWidget):
             details.addWidget(widget)
         details.addLayout(row(self.edButton, self.esButton))
+        details.addLayout(self.correctionRow)
         for widget in (self.displayPanel, self.choicesSection, self.editsLabel):
             details.addWidget(widget)
         details.addLayout(row(self.reportButton, self.saveButton))
@@ -151,10 +168,11 @@ class ResultPanel(qt.QWidget):
         self.details.visible = self.removeButton.enabled = result is not None
         for widget in (self.playWidget, self.seekWidget):
             widget.setMRMLSequenceBrowserNode(result and result.browser)
-        analysis = self._analyses.get(result) if result else None
+        analysis = self.analysis
         self.displayPanel.setResult(result)
         self.choicesPanel.setMeasurements(analysis.measurements if analysis else None)
         self.exportPanel.setAnalysis(result.name if result else "", analysis)
+        self.described.emit()
         if result is None:
             return
         summary = result.summary
