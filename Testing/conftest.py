@@ -26,3 +26,22 @@ def a_small_phantom():
 def a_small_echo():
     """ED and ES of a fetal ventricle, in 48 voxels and 13 slices of 63 pixels. None of the tests may change it."""
     return echo_phantom(frames=2, voxels=48, pixels=63, slices=13, shadows=0)
+
+
+@pytest.fixture(scope="session")
+def write_images():
+    """As Slicer itself writes a .seq.nrrd."""
+    import slicer
+
+    from cardiac4d.scene.images import add_images
+    from cardiac4d.scene.timeline import Timeline
+
+    def write(images, path):
+        scene = slicer.vtkMRMLScene()
+        sequence = add_images(scene, "Images", images, Timeline(images.frames, images.times_ms))
+        storage = scene.AddNewNodeByClass("vtkMRMLVolumeSequenceStorageNode")
+        storage.SetFileName(path.as_posix())
+        storage.SetUseCompression(False)
+        assert storage.WriteData(sequence)
+
+    return write

@@ -7,14 +7,13 @@ import pytest
 
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.phantom.cmr import cmr_phantom
-from cardiac4d.scene.images import write_images
 
 SCRIPT = Path(__file__).parent / "inside" / "tetheart_module.py"
 STEPS = re.findall(r"^def step_(\w+)", SCRIPT.read_text(encoding="utf-8"), re.MULTILINE)
 
 
 @pytest.fixture(scope="module")
-def failures(run_in_slicer, tmp_path_factory):
+def failures(run_in_slicer, write_images, tmp_path_factory):
     """The application is slow to start, so all the steps share one run of it."""
     folder = tmp_path_factory.mktemp("module")
     ef = {"first": 60, "second": 35}

@@ -7,7 +7,7 @@ from vtkmodules.vtkCommonTransforms import vtkThinPlateSplineTransform, vtkTrans
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.cine import read_cine
-from cardiac4d.scene.images import add_images, images_from_sequence, write_images
+from cardiac4d.scene.images import add_images, images_from_sequence
 from cardiac4d.scene.timeline import Timeline
 
 
@@ -37,7 +37,7 @@ def test_images_come_back_from_the_scene_as_they_went_in(a_scene, a_small_phanto
 
 @pytest.mark.parametrize("timed", [True, False])
 @pytest.mark.parametrize("slice_direction", [1, -1])
-def test_the_engine_reads_what_is_written_for_it(a_small_phantom, tmp_path, timed, slice_direction):
+def test_the_engine_reads_what_is_written_for_it(a_small_phantom, write_images, tmp_path, timed, slice_direction):
     images = a_small_phantom.sequence
     grid = images.index_to_lps * [1, 1, slice_direction, 1]
     images = replace(images, index_to_lps=grid, times_ms=images.times_ms if timed else None)

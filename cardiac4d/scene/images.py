@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import slicer
@@ -90,17 +89,6 @@ def images_from_sequence(sequence: slicer.vtkMRMLSequenceNode) -> ImageSequence:
         kind="sequence",
     )
     return _with_kept(sequence, images)
-
-
-def write_images(images: ImageSequence, path: Path) -> None:
-    """As a .seq.nrrd, with only what Slicer itself has."""
-    scene = slicer.vtkMRMLScene()
-    sequence = add_images(scene, "Images", images, Timeline(images.frames, images.times_ms))
-    storage = scene.AddNewNodeByClass("vtkMRMLVolumeSequenceStorageNode")
-    storage.SetFileName(path.as_posix())
-    storage.SetUseCompression(False)
-    if not storage.WriteData(sequence):
-        raise OSError(f"could not write {path}")
 
 
 def index_to_ras(volume: slicer.vtkMRMLVolumeNode) -> np.ndarray:
