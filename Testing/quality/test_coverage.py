@@ -47,3 +47,10 @@ def test_a_stack_that_shows_the_heart_is_not_doubted(phantom, measurements, slic
 def test_what_a_stack_lacks_is_named(phantom, measurements, check, part, cause, structures):
     (doubt,) = check(phantom.heart, measurements, part_of(phantom.sequence, **part)).warnings
     assert cause in doubt and doubt.structures == structures
+
+
+def test_a_left_ventricle_that_begins_far_above_the_right_is_doubted(phantom, measurements):
+    heart, rv = phantom.heart, phantom.heart.meshes["rv"]
+    lower = replace(heart, meshes=heart.meshes | {"rv": replace(rv, points=rv.points + 30 * heart.long_axis)})
+    (doubt,) = review(lower, measurements, phantom.sequence).warnings
+    assert "30 mm above the right" in doubt

@@ -12,7 +12,10 @@ from cardiac4d.structures import STRUCTURES
 # Each is a share of that structure's largest section in the same frame.
 _WHOLE_WALL, _WIDE_BASE = 0.8, 0.5
 _WIDE_APEX, _WIDE_APEX_PER_MM = 0.4, 0.03  # the farther apart the slices, the farther the last may be from the tip
+_SLIVER = 0.1
+
 _WIDEST_SPACING_MM = 13
+_LV_ABOVE_RV_MM = 25
 
 
 def coverage_doubts(heart: BeatingHeart, stack: ImageSequence, labels: np.ndarray) -> Iterator[Doubt]:
@@ -31,6 +34,13 @@ def coverage_doubts(heart: BeatingHeart, stack: ImageSequence, labels: np.ndarra
     if full[-1] > max(_WIDE_APEX, _WIDE_APEX_PER_MM * slice_mm) * full.max():
         yield Doubt(
             "The stack stops short of the apex, so the volumes are too low and the ejection fractions unreliable."
+        )
+    right = (labels[0] == STRUCTURES["rv"].label).sum((1, 2))
+    lv_base, rv_base = ((areas > _SLIVER * areas.max()).argmax() for areas in (full, right))
+    if (above_mm := (rv_base - lv_base) * slice_mm) > _LV_ABOVE_RV_MM:
+        yield Doubt(
+            f"The left ventricle begins {above_mm:.0f} mm above the right, so it may include some of its atrium, or "
+            "the right may lack its base; check the outlines in the basal slices."
         )
     at_the_edge = np.union1d(labels[..., [0, -1]], labels[..., [0, -1], :])
     for key, structures in (("lv", ["lv", "myo"]), ("rv", ["rv"])):
