@@ -23,7 +23,7 @@ from cardiac4d.results.read import read_results
 
 def tracker_that_finds(heart):
     return SimpleNamespace(
-        reconstruct=lambda sequence, slices, refine, progress: heart,
+        reconstruct=lambda sequence, slices, refine, progress, labels: heart,
         device_description="no device",
         weights_description={"name": "true heart", "sha256": "0"},
     )

@@ -17,13 +17,16 @@ _LEAST_SHIFT_MM = 1.0  # root mean square: any less may be the ventricle's own s
 _USUAL_SHIFT_MM, _REWEIGHTINGS = 6.0, 4
 _FOLLOWED_MM = 8.0  # the meshes are smooth, and cut the corners of a larger shift
 
+Mover = Callable[[np.ndarray], np.ndarray]  # of (..., slices, rows, columns)
+
 
 def with_shifts(
-    heart: BeatingHeart, stack: ImageSequence, reconstruct: Callable[[ImageSequence], BeatingHeart]
+    heart: BeatingHeart, stack: ImageSequence, reconstruct: Callable[[Mover], BeatingHeart]
 ) -> BeatingHeart:
     """The heart that was found in the stack, with its `slice_shifts`. It stays on the slices as acquired.
 
     Where the shifts are large, it is found again in slices that have been put in line, and then shifted back.
+    reconstruct: is given what puts the pictures, and any labels, in line.
     """
     shifts = find_shifts(heart, stack)
     if shifts and np.linalg.norm(shifts.shifts_mm, axis=1).max() > _FOLLOWED_MM:
@@ -35,13 +38,16 @@ def with_shifts(
     return replace(heart, slice_shifts=shifts)
 
 
-def _in_line(stack: ImageSequence, shifts: SliceShifts) -> tuple[ImageSequence, SliceShifts]:
-    """The stack with its pictures moved by whole pixels, which blurs nothing, and the moves."""
+def _in_line(stack: ImageSequence, shifts: SliceShifts) -> tuple[Mover, SliceShifts]:
+    """What moves the stack's pictures by whole pixels, which blurs nothing, and the moves."""
     in_plane, (step, origin) = stack.index_to_lps[:3, :2], stack.index_to_lps[:3, 2:].T
     places = origin + np.arange(stack.slices)[:, None] * step
     pixels = np.rint((shifts.undo(places) - places) @ np.linalg.pinv(in_plane).T).astype(int)
-    voxels = np.stack([np.roll(stack.voxels[:, n], move, (2, 1)) for n, move in enumerate(pixels)], 1)
-    return replace(stack, voxels=voxels), SliceShifts(shifts.normal, places @ shifts.normal, pixels @ in_plane.T)
+
+    def in_line(voxels: np.ndarray) -> np.ndarray:
+        return np.stack([np.roll(voxels[..., n, :, :], move, (-1, -2)) for n, move in enumerate(pixels)], -3)
+
+    return in_line, SliceShifts(shifts.normal, places @ shifts.normal, pixels @ in_plane.T)
 
 
 def find_shifts(heart: BeatingHeart, stack: ImageSequence) -> SliceShifts | None:

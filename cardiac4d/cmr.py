@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cardiac4d.breath_holds import with_shifts
+from cardiac4d.breath_holds import Mover, with_shifts
+from cardiac4d.correction.labelled import FrameLabels, edits_of, heart_from_drawings, heart_from_labels
 from cardiac4d.errors import Refusal
 from cardiac4d.export import check_exports
 from cardiac4d.function.choices import NO_CHOICES, Choices
@@ -14,11 +15,12 @@ from cardiac4d.function.measure import measure
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.io.cine import read_cine
-from cardiac4d.io.labels import write_labels
+from cardiac4d.io.labels import Labels, label_sources, read_labels, write_given_labels, write_labels
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.quality.cine import check_cine
 from cardiac4d.quality.review import review
 from cardiac4d.results.folder import results_folder
+from cardiac4d.results.kept_labels import GIVEN_LABELS, labels_kept
 from cardiac4d.results.layout import LABELS, MEASUREMENTS
 from cardiac4d.results.manifest import own_files, read_manifest
 from cardiac4d.results.provenance import Provenance
@@ -39,6 +41,8 @@ def run_cmr(
     series: str | None = None,
     slices: int | None = None,
     refine: bool = True,
+    labels: Labels | None = None,
+    drawn: bool = False,
     choices: Choices = NO_CHOICES,
     exports: Collection[str] = (),
     tracker: "Tracker | None" = None,
@@ -51,39 +55,60 @@ def run_cmr(
     """Analyse one cine into the folder `out`.
 
     series: as for `read_cine`. slices, refine: as for `Tracker.reconstruct`. exports: keys of `export.FORMATS`.
+    labels: to follow in place of the network's. drawn: they have our numbers, and were drawn over these very images.
     tracker: one to use again; without it, one is made from `weights` and `device`.
     scene: whether to write scene.mrb, or a writer to use again.
     truth: a phantom's true values, to write beside the measured.
     """
-    _spare_written_images(out)
+    spare_written_images(out)
     timings_s: dict[str, float] = {}
-    with results_folder(out) as folder, scene_writer(scene) as scene_process:
+    with (
+        labels_kept(label_sources(labels), out) as (label_files, moves),
+        results_folder(out) as folder,
+        scene_writer(scene) as scene_process,
+    ):
         progress(0, "Reading the images")
         with timed(timings_s, "read"):
             sequence = source if isinstance(source, ImageSequence) else read_cine(source, series)
             choices.check_frames(sequence.frames)
             check_exports(exports, sequence)
-            sequence = replace(sequence, warnings=(*sequence.warnings, *check_cine(sequence)))
+            given = read_labels(label_files, sequence)
+            sequence = replace(sequence, warnings=(*sequence.warnings, *check_cine(sequence, labelled=bool(given))))
 
         progress(0.1, "Loading the network")
         with timed(timings_s, "load"):
             tracker = tracker or _load_tracker(weights, device)
 
         with timed(timings_s, "reconstruct"):
-            heart = find_heart(tracker, sequence, slices, refine, lambda done, step: progress(0.3 + 0.5 * done, step))
+            find = partial(find_heart, tracker, sequence, slices, refine)
+
+            def finding(done: float, step: str) -> None:
+                progress(0.3 + 0.5 * done, step)
+
+            if not given:
+                heart = find(finding)
+            elif drawn:
+                heart = heart_from_drawings(find, given, finding)
+            else:
+                heart = heart_from_labels(find, given, sequence, finding)
 
         progress(0.8, "Measuring")
         with timed(timings_s, "measure"):
             size = sequence.height_cm, sequence.weight_kg
             measurements = review(heart, measure(heart, choices, header_size=size, beat_ms=sequence.beat_ms), sequence)
+            measurements = replace(measurements, warnings=(*measurements.warnings, *moves))
 
         progress(0.85, "Writing the results")
         if truth:
             write_truth(folder, measurements, truth)
         options = {"slices": slices, "refine": refine}
-        provenance = Provenance("TetHeart", tracker.device_description, tracker.weights_description, options)
-        labels = partial(write_labels, heart, sequence, folder / LABELS)
-        write = partial(write_results, scene=scene_process, exports=exports, alongside=[labels])
+        provenance = Provenance(
+            "TetHeart", tracker.device_description, tracker.weights_description, options, edits=edits_of(heart)
+        )
+        writers = [partial(write_labels, heart, sequence, folder / LABELS)]
+        if heart.given_labels:
+            writers.append(partial(write_given_labels, heart.given_labels, sequence, folder / GIVEN_LABELS))
+        write = partial(write_results, scene=scene_process, exports=exports, alongside=writers)
         return write(folder, sequence, heart, measurements, provenance, timings_s)
 
 
@@ -93,19 +118,22 @@ def find_heart(
     slices: int | None = None,
     refine: bool = True,
     progress: Progress = no_progress,
+    labels: FrameLabels | None = None,
 ) -> BeatingHeart:
     """The heart on the slices as acquired, with the shifts between them and every warning so far."""
-    heart = tracker.reconstruct(sequence, slices=slices, refine=refine, progress=progress)
+    heart = tracker.reconstruct(sequence, slices=slices, refine=refine, progress=progress, labels=labels)
 
-    def again(in_line: ImageSequence) -> BeatingHeart:
+    def again(in_line: Mover) -> BeatingHeart:
         progress(1, "Following the beat in realigned slices")
-        return tracker.reconstruct(in_line, slices=slices, refine=refine, progress=no_progress)
+        cine = replace(sequence, voxels=in_line(sequence.voxels))
+        moved = {frame: in_line(volume) for frame, volume in (labels or {}).items()}
+        return tracker.reconstruct(cine, slices=slices, refine=refine, progress=no_progress, labels=moved)
 
     heart = with_shifts(heart, sequence, again)
     return replace(heart, warnings=tuple(dict.fromkeys((*sequence.warnings, *heart.warnings))))
 
 
-def _spare_written_images(out: Path) -> None:
+def spare_written_images(out: Path) -> None:
     """What `demo` and `slice` wrote has a manifest too, so it would be deleted as if it were an earlier result."""
     if MEASUREMENTS not in read_manifest(out) and own_files(out):
         raise Refusal(f"{out} holds images that results would replace; give another folder, such as {out / 'results'}.")

@@ -73,7 +73,6 @@ def test_a_possible_heart_is_not_doubted(doubts_of, name):
         ({"stretch": 2}, "unlikely shape", ALL),
         ({"myo": 500}, "3.6 times the cavity", LEFT),
         ({"rv": BEAT + 800}, "times the size of the left", RIGHT),
-        ({"rv": 110 + BEAT / 4}, "ejects 84 ml and the right 21 ml", {"lv", "rv"}),
         ({"lv": with_bump(16, -25), "rv": BEAT}, "at frame 16", LEFT),
         ({"rv": with_bump(16, -35)}, "right ventricle's curve is jagged", RIGHT),
         ({"lv": BEAT[:9]}, "does not return", ALL),
@@ -117,3 +116,10 @@ def test_an_echo_is_doubted_only_where_its_meshes_lie_beside_the_ventricle(a_sma
     assert review(heart, measurements, case).warnings == ()
     (doubt,) = review(heart, measurements, replace(case, images=np.roll(case.images, 12, 3))).warnings
     assert "hardly darker than its wall" in doubt
+
+
+def test_stroke_volumes_far_apart_are_doubted(a_small_phantom):
+    heart, rv = a_small_phantom.heart, a_small_phantom.heart.meshes["rv"]
+    weak = replace(rv, points=rv.points[0] + (rv.points - rv.points[0]) / 5)
+    (doubt,) = measure(replace(heart, meshes=heart.meshes | {"rv": weak})).warnings
+    assert "the left ventricle ejects 84 ml and the right" in doubt and doubt.structures == {"lv", "rv"}

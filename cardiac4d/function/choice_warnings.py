@@ -7,11 +7,14 @@ from cardiac4d.function.measurements import LEAST_BEAT, Measurements
 
 PEAK_TOLERANCE = 0.05  # of the EDV: how far the curve may pass a given ED or ES without a warning
 EF_TOLERANCE = 0.015  # what the curve's extremes may add unremarked to the EF of drawn frames
+_STROKE_GAP, _STROKE_GAP_OF_EDV = 0.5, 0.15  # of the larger stroke volume; of the larger EDV
 
 
 def choice_warnings(measurements: Measurements) -> Iterator[str]:
     yield from _tracking(measurements)
     yield from _extremes(measurements)
+    if "rv" in measurements.ventricles:
+        yield from _strokes(measurements)
     yield from _size(measurements)
 
 
@@ -42,6 +45,18 @@ def _extremes(measurements: Measurements) -> Iterator[Doubt]:
     if "rv" in ventricles and ventricles["rv"].sv_ml < LEAST_BEAT * ventricles["rv"].edv_ml:
         still = "The right ventricle does not contract from end-diastole to end-systole; do not rely on its figures."
         yield Doubt(still, ["rv"])
+
+
+def _strokes(measurements: Measurements) -> Iterator[Doubt]:
+    lv, rv = measurements.ventricles["lv"], measurements.ventricles["rv"]
+    allowed_ml = max(_STROKE_GAP * max(lv.sv_ml, rv.sv_ml), _STROKE_GAP_OF_EDV * max(lv.edv_ml, rv.edv_ml))
+    if abs(lv.sv_ml - rv.sv_ml) > allowed_ml:
+        yield Doubt(
+            f"From frame {measurements.ed_frame} to frame {measurements.es_frame} the left ventricle ejects "
+            f"{lv.sv_ml:.0f} ml and the right {rv.sv_ml:.0f} ml; unless there is a shunt or a leaking valve, "
+            "one of them is wrongly outlined.",
+            ["lv", "rv"],
+        )
 
 
 def _size(measurements: Measurements) -> Iterator[str]:

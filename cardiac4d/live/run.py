@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from cardiac4d.cmr import _spare_written_images
+from cardiac4d.cmr import spare_written_images
 from cardiac4d.errors import Refusal
 from cardiac4d.function.measurements import Measurements
 from cardiac4d.live.journal import journal_in
@@ -37,7 +37,7 @@ def run_live(
     watcher: Watcher = lambda status: None,
 ) -> tuple[Measurements | None, dict[str, Any]]:
     """Follow the sender until it closes or `stop` is set. Returns what `write_run` does."""
-    _spare_written_images(out)
+    spare_written_images(out)
     timings_s: dict[str, float] = {}
     with results_folder(out) as folder:
         with timed(timings_s, "reconstruct"):

@@ -13,7 +13,6 @@ _LARGEST_JUMP = 1.5  # from the last frame back to the first, over the largest s
 _LARGEST_SWING = {"lv": 0.06, "rv": 0.12}  # against the beat, as a share of the largest volume
 _LIKELY_EJECTION = (0.08, 0.9)
 _FAINT_BEAT, _FLICKER_BEATS = 0.15, 1.8  # noise alone moves the volume by less, and seems to beat more often
-_STROKE_GAP, _STROKE_GAP_OF_EDV = 0.5, 0.15  # of the larger stroke volume; of the larger EDV
 
 
 def closes(curve: np.ndarray) -> bool:
@@ -49,8 +48,6 @@ def beat_doubts(measurements: Measurements) -> Iterator[Doubt]:
                 f"{swing:.0%} of its volume at frame {frame}; check the outlines there.",
                 ["lv", "myo"] if key == "lv" else [key],
             )
-    if "rv" in measurements.ventricles:
-        yield from _stroke_doubts(measurements)
 
 
 def _largest_swing(curve: np.ndarray) -> tuple[float, int]:
@@ -59,15 +56,3 @@ def _largest_swing(curve: np.ndarray) -> tuple[float, int]:
     emptying, filling = np.split(curve[frames], [curve[frames].argmin()])
     swings = np.concatenate([emptying - np.minimum.accumulate(emptying), np.maximum.accumulate(filling) - filling])
     return float(swings.max() / curve.max()), int(frames[swings.argmax()])
-
-
-def _stroke_doubts(measurements: Measurements) -> Iterator[Doubt]:
-    lv, rv = measurements.ventricles["lv"], measurements.ventricles["rv"]
-    allowed_ml = max(_STROKE_GAP * max(lv.sv_ml, rv.sv_ml), _STROKE_GAP_OF_EDV * max(lv.edv_ml, rv.edv_ml))
-    if abs(lv.sv_ml - rv.sv_ml) > allowed_ml:
-        yield Doubt(
-            f"From frame {measurements.ed_frame} to frame {measurements.es_frame} the left ventricle ejects "
-            f"{lv.sv_ml:.0f} ml and the right {rv.sv_ml:.0f} ml; unless there is a shunt or a leaking valve, "
-            "one of them is wrongly outlined.",
-            ["lv", "rv"],
-        )

@@ -17,8 +17,11 @@ _ODD_SLICES, _SHUFFLED_SLICES, _SHUFFLED_FRAMES = 0.3, 0.5, 0.6  # of `_disorder
 _FEW = 10  # fewer pictures than this seem disordered more easily
 
 
-def check_cine(cine: ImageSequence) -> list[Doubt]:
-    """The doubts that the pictures alone give; refused where no result from them could mean anything."""
+def check_cine(cine: ImageSequence, *, labelled: bool = False) -> list[Doubt]:
+    """The doubts that the pictures alone give; refused where no result from them could mean anything.
+
+    labelled: a user's labels show the heart, so a contrast that misleads the network is only a doubt.
+    """
     _check_size(cine)
     pictures = _coarse(cine)
     # One frame that shows the whole stack is enough, since the others may show only a few slices.
@@ -26,7 +29,8 @@ def check_cine(cine: ImageSequence) -> list[Doubt]:
     if _likeness(stack) < _LEAST_LIKENESS:
         raise Refusal("The slices have nothing in common, like noise: give a short-axis cine of the heart.")
     black, median, white = np.percentile(stack[stack > stack.min()], [1, 50, 99])  # the least may be only padding
-    if median - black > _BRIGHTEST_MEDIAN * (white - black):
+    negative = median - black > _BRIGHTEST_MEDIAN * (white - black)
+    if negative and not labelled:
         raise Refusal("The pictures are mostly white, like a negative: export them with bright blood and black air.")
 
     shown = stack[np.ptp(stack, axis=1) > 0]
@@ -40,8 +44,9 @@ def check_cine(cine: ImageSequence) -> list[Doubt]:
         raise Refusal(
             "The frames do not follow a beat, since nothing moves or they are out of order: give a cine in time order."
         )
-    doubt = Doubt("Some slices are more like distant slices than their neighbours; check that they are in order.")
-    return [doubt] if slices > _ODD_SLICES else []
+    odd = Doubt("Some slices are more like distant slices than their neighbours; check that they are in order.")
+    pale = Doubt("The pictures are mostly white, which misleads the network; rely only on what is labelled.")
+    return [doubt for doubt, holds in ((odd, slices > _ODD_SLICES), (pale, negative)) if holds]
 
 
 def _check_size(cine: ImageSequence) -> None:

@@ -26,9 +26,10 @@ def contrast(pictures: np.ndarray, cavity: np.ndarray, wall: np.ndarray) -> floa
     return brighter / pixels
 
 
-def mri_doubts(pictures: np.ndarray, cavity: np.ndarray, wall: np.ndarray) -> Iterator[Doubt]:
+def mri_doubts(pictures: np.ndarray, cavity: np.ndarray, wall: np.ndarray, labelled: bool = False) -> Iterator[Doubt]:
+    """labelled: a person has said where the ventricle is, so it is not refused."""
     found = contrast(pictures, cavity, wall)
-    if found < _LEAST_IN_MRI:
+    if found < _LEAST_IN_MRI and not labelled:
         raise Refusal(
             "What was outlined is no brighter than its wall, so it is no ventricle or the contrast is inverted: "
             "give a bright-blood short-axis cine."

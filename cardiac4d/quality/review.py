@@ -33,7 +33,8 @@ def review(
     if isinstance(images, ImageSequence):
         labels = _labels(heart, measurements, images)
         cavity, wall = (labels[0] == STRUCTURES[key].label for key in ("lv", "myo"))
-        doubts += [*mri_doubts(images.voxels[fullest], cavity, wall), *coverage_doubts(heart, images, labels)]
+        doubts += mri_doubts(images.voxels[fullest], cavity, wall, labelled=bool(heart.given_labels))
+        doubts += coverage_doubts(heart, images, labels)
         doubts += synchrony_doubts(heart, images)
     elif images:
         doubts += _against_radial_slices(heart, images, fullest)
