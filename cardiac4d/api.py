@@ -42,7 +42,8 @@ def analyse_cmr(
     """As `cardiac4d cmr`. The networks load once, however often this is called.
 
     source: a path, or what `from_array` gives. out: a results folder to write; without it, no file is kept.
-    options: ed_frame, es_frame, height_cm, weight_kg, series, slices, refine, weights, device, exports, progress.
+    options: ed_frame, es_frame, height_cm, weight_kg, series, slices, refine, labels, weights, device, exports,
+    progress.
     """
     from cardiac4d.cmr import run_cmr
     from cardiac4d.io.cine import as_cine

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from cardiac4d.errors import Refusal
-from cardiac4d.function.measure import measure
+from cardiac4d.function.choices import Choices
+from cardiac4d.function.measure import measure, remeasure
 from cardiac4d.function.table import Row
 
 
@@ -53,7 +54,7 @@ def test_a_volume_is_shown_to_three_digits_at_least(value, text):
 
 
 def test_a_right_ventricle_that_stands_still_is_warned_of(a_small_phantom):
-    (warning,) = measure(moved(a_small_phantom.heart, lambda points: points[[0] * 6], ["rv"])).warnings
+    warning, *_ = measure(moved(a_small_phantom.heart, lambda points: points[[0] * 6], ["rv"])).warnings
     assert "right ventricle does not contract" in warning
 
 
@@ -75,3 +76,14 @@ def test_a_heart_that_means_nothing_is_refused(a_small_phantom, key, move, cause
 def test_swapped_phases_are_refused_rather_than_given_a_negative_ejection_fraction(a_small_phantom):
     with pytest.raises(Refusal, match="swapped"):
         measure(replace(a_small_phantom.heart, ed_frame=2, es_frame=0))
+
+
+def test_the_doubt_about_unequal_strokes_follows_the_chosen_frames(a_small_phantom):
+    lv, rv = np.array([140.0, 100, 56, 58, 100, 130]), np.array([150.0, 140, 129, 66, 110, 140])
+    found = replace(measure(a_small_phantom.heart), volumes_ml={"lv": lv, "myo": lv, "rv": rv})
+    unequal = remeasure(found, Choices(es_frame=2))
+    (doubt,) = unequal.warnings
+    assert "ejects 84 ml and the right 21 ml" in doubt and doubt.structures == {"lv", "rv"}
+    equal = remeasure(unequal, Choices(es_frame=3))
+    assert equal.warnings == ()
+    assert remeasure(equal, Choices()).warnings == (doubt,)

@@ -1,9 +1,11 @@
 """`cardiac4d cmr`: a short-axis cine to a beating heart."""
 
 import argparse
+from pathlib import Path
 
 from cardiac4d.cli.options import add_choices, add_cine, add_device, add_exports, add_out, add_tracking, choices_of
 from cardiac4d.cli.terminal import print_results, terminal_progress
+from cardiac4d.errors import Refusal
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -13,6 +15,22 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument(
         "--series",
         help="the DICOM series to use, as `info` lists them, such as 7 or 7-16 (default: the short-axis stack)",
+    )
+    parser.add_argument(
+        "--labels",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="labels to follow in place of the network's: NIfTI, NRRD, .seg.nrrd or an ACDC folder; may be repeated",
+    )
+    parser.add_argument(
+        "--labels-frame",
+        type=int,
+        action="append",
+        default=[],
+        metavar="FRAME",
+        help="the frame, counted from 0, of each --labels that holds only one",
     )
     add_tracking(parser)
     add_device(parser)
@@ -24,6 +42,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from cardiac4d.cmr import run_cmr
 
+    files, frames = arguments.labels, arguments.labels_frame
+    if frames and not len(files) == len(frames) == len(set(frames)):
+        raise Refusal("The labels and their frames do not pair up; give each --labels a --labels-frame of its own.")
     with terminal_progress() as progress:
         measurements = run_cmr(
             arguments.input,
@@ -31,6 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
             series=arguments.series,
             slices=arguments.slices,
             refine=arguments.refine,
+            labels=dict(zip(frames, files, strict=True)) if frames else files,
             choices=choices_of(arguments),
             exports=arguments.exports,
             weights=arguments.weights,

@@ -64,9 +64,8 @@ class CorrectionPanel(qt.QWidget):
 
     def _correct(self) -> None:
         if result := self._results.result:
-            with slicer.util.WaitCursor():
-                start_drawing(result)
-                self._follow()
+            start_drawing(result)
+            self._follow()
 
     def _apply(self) -> None:
         self._run(with_drawing)
@@ -109,7 +108,11 @@ class CorrectionPanel(qt.QWidget):
             self._frameObserver = result.browser.AddObserver(
                 "ModifiedEvent", lambda *event: qt.QTimer.singleShot(0, self._holdFrame)
             )
-            self.editor.begin(result.drawing, result.volume)
+            qt.QTimer.singleShot(0, self._openEditor)  # it learns of an opened scene's nodes only after we do
+
+    def _openEditor(self) -> None:
+        if self._drawn:
+            self.editor.begin(self._drawn.drawing, self._drawn.volume)
 
     def _holdFrame(self) -> None:
         """The toolbar could put another frame's picture under the drawing."""
