@@ -22,6 +22,7 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
 
 from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.layout import register_layout
+from cardiac4d.widgets.correction_panel import CorrectionPanel
 from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
 from cardiac4d.widgets.live_panel import LivePanel
 from cardiac4d.widgets.result_panel import ResultPanel
@@ -74,15 +75,16 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         scene = slicer.mrmlScene
         register_layout(scene)  # a module that is added after start-up has missed that signal
 
-        self.chooser = SourceChooser(_("Cine MRI (*.nii *.nii.gz *.nrrd)"))
+        self.chooser = SourceChooser(_("Cine MRI (*.nii *.nii.gz *.nrrd *.zip *.dcm);;All files (*)"))
         self.chooser.pathEdit.placeholderText = _("A short-axis cine MRI")
-        self.chooser.pathEdit.toolTip = _("A DICOM folder, an ACDC folder, a 4D NIfTI file or a .seq.nrrd file.")
+        self.chooser.pathEdit.toolTip = _("A DICOM folder, zip or file, an ACDC folder, a 4D NIfTI or a .seq.nrrd.")
         self.chooser.changed.connect(self._updateEnabled)
         self.chooser.changed.connect(self._storeChoices)
         self.runPanel = RunPanel()
         self.runPanel.runButton.clicked.connect(self.run)
         self.runPanel.busyChanged.connect(self._updateEnabled)
         self.resultPanel = ResultPanel()
+        self.correctionPanel = CorrectionPanel(self.resultPanel, self.runPanel)
         self.livePanel = LivePanel(self.runPanel)
         self.livePanel.prepareButton.clicked.connect(lambda: self.livePanel.prepare(self.chooser.source()))
         self.livePanel.preparing.connect(lambda: self.resultPanel.showResult(None))
@@ -90,7 +92,7 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.interpreterChooser = InterpreterChooser()
         advanced = _section(_("Advanced"), self.interpreterChooser)
 
-        for widget in (self.chooser, self.runPanel, self.resultPanel, self.liveSection, advanced):
+        for widget in (self.chooser, self.runPanel, self.resultPanel, self.correctionPanel, self.liveSection, advanced):
             self.layout.addWidget(widget)
         self.layout.addWidget(qt.QLabel(_("For research use, not a medical device.")))
         self.layout.addStretch(1)
@@ -107,6 +109,7 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.livePanel.cleanup()
         self.runPanel.client.close()
         self.chooser.cleanup()
+        self.correctionPanel.cleanup()
         self.resultPanel.cleanup()
 
     def run(self) -> None:

@@ -18,8 +18,7 @@ from cardiac4d.jobs.cmr import NEEDS
 TRUE_EF = json.loads((FOLDER / "ef.json").read_bytes())
 FIRST, SECOND = FOLDER / "Zoë Patient", FOLDER / "second.seq.nrrd"
 
-FILES_BEFORE = set(Path(slicer.app.temporaryPath).glob("Cardiac4D-*"))
-
+slicer.app.temporaryPath = str(FOLDER / "temporary")  # any other Slicer that is running shares the usual one
 slicer.app.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
 module = open_module()
 scene, views = slicer.mrmlScene, slicer.app.layoutManager()
@@ -27,7 +26,7 @@ run_panel, result_panel = module.runPanel, module.resultPanel
 
 
 def temporary_files():
-    return set(Path(slicer.app.temporaryPath).glob("Cardiac4D-*")) - FILES_BEFORE
+    return set(Path(slicer.app.temporaryPath).glob("Cardiac4D-*"))
 
 
 def ef_in_the_table_view():
