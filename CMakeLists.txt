@@ -2,17 +2,16 @@ cmake_minimum_required(VERSION 3.28)
 
 project(Cardiac4D)
 
-# The extension's public address. It is not published yet: set this before a release.
-set(CARDIAC4D_REPOSITORY "https://example.org/SlicerCardiac4D" CACHE STRING "Address of the public repository")
-
-set(EXTENSION_HOMEPAGE "${CARDIAC4D_REPOSITORY}")
+# The addresses are copies of Cardiac4D.json's: change them with scripts/set_address.py.
+set(EXTENSION_HOMEPAGE "https://example.org/SlicerCardiac4D")
 set(EXTENSION_CONTRIBUTORS "The Cardiac4D contributors")
 set(EXTENSION_DESCRIPTION "Turns a short-axis cine MRI or a 4D fetal echo into a beating 3D heart, its volume curves \
-and its ejection fractions. For research use, not a medical device. \
+and its ejection fractions. The images stay on your computer. For research use, not a medical device. \
 The trained weights are for non-commercial use only.")
-set(EXTENSION_ICONURL "${CARDIAC4D_REPOSITORY}/raw/main/Resources/Icons/Cardiac4D.png")
-set(EXTENSION_SCREENSHOTURLS "${CARDIAC4D_REPOSITORY}/raw/main/docs/images/tetheart.png")
-set(EXTENSION_DEPENDS "NA")
+set(EXTENSION_ICONURL "https://example.org/SlicerCardiac4D/raw/main/Resources/Icons/Cardiac4D.png")
+set(EXTENSION_SCREENSHOTURLS "https://example.org/SlicerCardiac4D/raw/main/docs/images/tetheart.png https://example.org/SlicerCardiac4D/raw/main/docs/images/fetal-radial.png")
+set(EXTENSION_DEPENDS "PyTorch")
+set(EXTENSION_LICENSE_FILE "${CMAKE_CURRENT_SOURCE_DIR}/LICENSE")
 
 find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})
@@ -32,9 +31,11 @@ ctkMacroCompilePythonScript(
   DESTINATION_DIR "${built_engine}"
   INSTALL_DIR "${Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR}"
   )
-add_custom_target(Cardiac4DWeights ALL
-  COMMAND ${CMAKE_COMMAND} -E copy_directory_if_different
-    "${CMAKE_CURRENT_SOURCE_DIR}/Resources/Weights" "${built_engine}/Resources/Weights"
+# pyproject.toml has the version bounds of what the modules install at first use.
+add_custom_target(Cardiac4DResources ALL
+  COMMAND ${CMAKE_COMMAND} -E copy_directory_if_different Resources/Weights "${built_engine}/Resources/Weights"
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different LICENSE pyproject.toml "${built_engine}"
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
   VERBATIM
   )
 

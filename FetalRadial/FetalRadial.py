@@ -1,5 +1,6 @@
 """The Slicer module: a 4D echo, cut radially and drawn on, to a beating left ventricle and its measurements."""
 
+import json
 import logging
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from slicer.parameterNodeWrapper import parameterNodeWrapper
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
     ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
     ScriptedLoadableModuleWidget,
 )
 from slicer.util import VTKObservationMixin
@@ -24,9 +26,13 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
 from cardiac4d.scene.layout import register_layout
 from cardiac4d.scene.radial_layouts import register_radial_layouts
 from cardiac4d.scene.views import shown_result
+from cardiac4d.widgets.credits import acknowledgement
 from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
+from cardiac4d.widgets.sample_data import Sample
 from cardiac4d.widgets.source_chooser import SourceChooser
 from cardiac4d.widgets.weights_chooser import WeightsChooser
+
+PHANTOM = Sample("echo", "Fetal echo phantom", "FetalRadial")
 
 
 class FetalRadial(ScriptedLoadableModule):
@@ -34,19 +40,17 @@ class FetalRadial(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("FetalRadial")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
-        parent.dependencies = ["Sequences", "Plots", "Tables"]
+        parent.dependencies = ["Sequences", "Plots", "Tables", "SampleData"]
         parent.contributors = [_("The Cardiac4D contributors")]
         parent.helpText = _(
             "<p>Turns a 4D fetal echo into a beating left ventricle, with its volume curve, ejection fraction and "
             "strain. Measure automatically needs no drawing. Or press Open, set the ventricle's axis, correct the "
             "network's proposals or draw the wall yourself, and press Reconstruct. Every click is saved at once.</p>"
+            "<p>To try it, choose its phantom in File &gt; Download Sample Data.</p>"
             "<p>The images stay on this computer. For research use, not a medical device.</p>"
         )
-        parent.acknowledgementText = _(
-            "<p>An independent implementation of the method in <i>4-D Reconstruction of Fetal Left Ventricle From "
-            "Echocardiography via 2.5-D Radial Segmentation and Graph-Fourier Reconstruction</i> (FeEcho4D), whose "
-            "case format it reads and writes.</p>"
-        )
+        parent.acknowledgementText = acknowledgement()
+        slicer.app.connect("startupCompleted()", PHANTOM.register)
         slicer.app.connect("startupCompleted()", _registerLayouts)
 
 
@@ -123,6 +127,10 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.removeObservers()
         self.flow.cleanup()
 
+    def choose(self, sequence: slicer.vtkMRMLSequenceNode) -> None:
+        self.chooser.sequenceBox.setCurrentNode(sequence)
+        self.studySection.collapsed = False
+
     def open(self, *, automatic: bool = False) -> None:
         if self.openButton.enabled and (source := self.chooser.source()):
             self.flow.open(source, automatic=automatic)
@@ -146,6 +154,22 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.chooser.pathEdit.text = folder
             if not shown_result(slicer.mrmlScene):
                 self.open()
+
+
+class FetalRadialTest(ScriptedLoadableModuleTest):
+    def test_one_click_measures_the_phantom(self) -> None:
+        from cardiac4d.widgets.folder_panel import FOLDERS_SETTING
+        from cardiac4d.widgets.self_test import checkPhantomResult, openWithPhantom
+        from cardiac4d.widgets.worker_client import temporaryFolder
+
+        widget, settings = openWithPhantom(PHANTOM), qt.QSettings()
+        usersFolders = settings.value(FOLDERS_SETTING, "")
+        settings.setValue(FOLDERS_SETTING, json.dumps([str(temporaryFolder())]))  # keeps the case out of them
+        try:
+            widget.measureButton.click()
+            checkPhantomResult(widget.flow.runPanel, widget.flow.resultPanel, withinPoints=10)
+        finally:
+            settings.setValue(FOLDERS_SETTING, usersFolders)
 
 
 def _section(title: str, *widgets: qt.QWidget) -> ctk.ctkCollapsibleButton:

@@ -12,6 +12,7 @@ from slicer.parameterNodeWrapper import parameterNodeWrapper
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
     ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
     ScriptedLoadableModuleWidget,
 )
 from slicer.util import VTKObservationMixin
@@ -23,12 +24,16 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
 from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.layout import register_layout
 from cardiac4d.widgets.correction_panel import CorrectionPanel
+from cardiac4d.widgets.credits import acknowledgement
 from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
 from cardiac4d.widgets.live_panel import LivePanel
 from cardiac4d.widgets.result_panel import ResultPanel
 from cardiac4d.widgets.run_panel import RunPanel
+from cardiac4d.widgets.sample_data import Sample
 from cardiac4d.widgets.source_chooser import SourceChooser
 from cardiac4d.widgets.worker_client import Job
+
+PHANTOM = Sample("cmr", "Cine MRI phantom", "TetHeartSlicer")
 
 
 class TetHeartSlicer(ScriptedLoadableModule):
@@ -36,21 +41,18 @@ class TetHeartSlicer(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("TetHeart")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
-        parent.dependencies = ["Sequences", "Plots", "Tables"]
+        parent.dependencies = ["Sequences", "Plots", "Tables", "SampleData"]
         parent.contributors = [_("The Cardiac4D contributors")]
         parent.helpText = _(
             "<p>Turns a short-axis cine MRI into beating meshes of the left ventricle, its wall and the right "
             "ventricle, with their volume curves and ejection fractions. Choose the study and press Run. Check the "
             "outlines at end-diastole and end-systole before you use the numbers.</p>"
             "<p>Under Live, the same heart follows a scanner's real-time slices. Demo shows this with no data.</p>"
+            "<p>To try it, choose its phantom in File &gt; Download Sample Data.</p>"
             "<p>The images stay on this computer. For research use, not a medical device.</p>"
         )
-        parent.acknowledgementText = _(
-            "<p>An independent implementation of the method in <i>End-to-End 4D Heart Recovery Across Full-Stack and "
-            "Sparse Cardiac MRI</i> (TetHeart).</p>"
-            "<p>The weights were trained on ACDC (Bernard et al., IEEE TMI 37(11), 2018) and M&amp;Ms (Campello et "
-            "al., IEEE TMI 40(12), 2021), and are for non-commercial use only.</p>"
-        )
+        parent.acknowledgementText = acknowledgement()
+        slicer.app.connect("startupCompleted()", PHANTOM.register)
         slicer.app.connect("startupCompleted()", lambda: register_layout(slicer.mrmlScene))
 
 
@@ -112,6 +114,9 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.correctionPanel.cleanup()
         self.resultPanel.cleanup()
 
+    def choose(self, sequence: slicer.vtkMRMLSequenceNode) -> None:
+        self.chooser.sequenceBox.setCurrentNode(sequence)
+
     def run(self) -> None:
         source = self.chooser.source()
         if source is None:
@@ -146,6 +151,15 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.chooser.pathEdit.text = path
         self.chooser.sequenceBox.setCurrentNode(sequence)
         self._updateEnabled()
+
+
+class TetHeartSlicerTest(ScriptedLoadableModuleTest):
+    def test_run_measures_the_phantom(self) -> None:
+        from cardiac4d.widgets.self_test import checkPhantomResult, openWithPhantom
+
+        widget = openWithPhantom(PHANTOM)
+        widget.runPanel.runButton.click()
+        checkPhantomResult(widget.runPanel, widget.resultPanel, withinPoints=5)
 
 
 def _section(title: str, content: qt.QWidget) -> ctk.ctkCollapsibleButton:

@@ -26,12 +26,12 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module, invalidate_caches
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from cardiac4d.errors import Refusal
+from cardiac4d.jobs.lacking import lacking, lacking_behind
 
 MARKER = b"cardiac4d-worker-1:"
 _CLEAN_UP_S = 1
@@ -107,9 +107,8 @@ def _run(request: Message, send: Callable[[Message], None]) -> Message:
     def progress(fraction: float, step: str) -> None:
         send({"event": "progress", "fraction": float(fraction), "step": step})
 
-    invalidate_caches()  # the user may have installed a package since the last job
     job = import_module(f"cardiac4d.jobs.{request['job']}")
-    if missing := [package for module, package in job.NEEDS.items() if find_spec(module) is None]:
+    if missing := lacking(job.NEEDS):
         return {"event": "missing", "packages": missing}
     tempfile.tempdir = request["folder"]  # so that whatever a killed job leaves is removed with it
     arguments = request["arguments"]
@@ -117,9 +116,11 @@ def _run(request: Message, send: Callable[[Message], None]) -> Message:
         arguments["channel"] = Channel(request["notes"], lambda news: send({"event": "news", **news}))
     try:
         job.run(Path(request["folder"]), progress, **arguments)
-    except Refusal as refusal:
-        return {"event": "refused", "message": str(refusal)}
     except Exception as error:
+        if missing := lacking_behind(error):
+            return {"event": "missing", "packages": missing}
+        if isinstance(error, Refusal):
+            return {"event": "refused", "message": str(error)}
         name = type(error).__name__
         trace = "".join(traceback.format_tb(error.__traceback__)) + name
         return {"event": "failed", "message": f"{name}: {error}", "trace": trace}

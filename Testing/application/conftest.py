@@ -21,11 +21,15 @@ def run_in_slicer():
     if not application:
         pytest.skip("set SLICER to the 3D Slicer application to run the tests inside it")
 
-    def run(script, folder, *, with_module=True):
-        """The script finds its inputs in the folder. Returns what it passed to `driver.report`."""
+    def run(script, folder, *, with_module=True, testing=True, variables=None):
+        """The script finds its inputs in the folder. Returns what it passed to `driver.report`.
+
+        testing: Slicer's mode of that name, in which it answers its own dialogs and installs nothing.
+        """
         packaged = os.environ.get("CARDIAC4D_MODULES")
         modules = [packaged] if packaged else [HERE.parents[1] / name for name in ("TetHeartSlicer", "FetalRadial")]
-        command = [application, "--no-splash", "--testing", "--python-script", HERE / "inside" / script]
+        mode = ["--testing"] if testing else ["--disable-settings", "--ignore-slicerrc", "--exit-after-startup"]
+        command = [application, "--no-splash", *mode, "--python-script", HERE / "inside" / script]
         if with_module:
             command += ["--additional-module-paths", *modules]
         if sys.platform == "linux" and "DISPLAY" not in os.environ:
@@ -33,6 +37,7 @@ def run_in_slicer():
         environment = {"CARDIAC4D_PYTHON": sys.executable, **os.environ, "CARDIAC4D_TEST_FOLDER": str(folder)}
         environment["XDG_CONFIG_HOME"] = str(folder / "settings")  # or runs at one time would share their settings
         environment["SLICER_BACKGROUND_THREAD_PRIORITY"] = "0"  # or it starves on a busy machine
+        environment |= variables or {}
         process = subprocess.run(command, env=environment, cwd=folder, capture_output=True, timeout=1200)
         assert process.returncode == 0, (process.stdout + process.stderr).decode(errors="replace")
         return json.loads((folder / "report.json").read_bytes())

@@ -20,3 +20,5 @@ BASE = {
     "vtkmodules": "vtk",
 }
 NETWORKS = {"safetensors": "safetensors", "torch": "torch"}
+# Only some inputs and exports need these, so a job finds that it lacks one when it comes to import it.
+OCCASIONAL = {"av": "av", "highdicom": "highdicom", "nibabel": "nibabel", "nrrd": "pynrrd"}

@@ -64,7 +64,7 @@ class Cardiac4DPlugin(DICOMPlugin):
             candidates = open_exam(seriesOf).candidates
         except Refusal:
             return []
-        allFiles = [file for _, file in seriesOf.values()]  # a choice means the same only among the same files
+        allFiles = [file for index, file in seriesOf.values()]  # a choice means the same only among the same files
         loadables, claimed = [], set[Path]()
         for candidate in candidates:
             # Diffusion and functional scans repeat their slices too, and are better left to their own plugins.

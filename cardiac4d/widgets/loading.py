@@ -14,21 +14,26 @@ from cardiac4d.jobs import IMAGES
 from cardiac4d.scene.loaded import add_loaded
 from cardiac4d.sequence import ImageSequence
 from cardiac4d.widgets.worker_client import Job, WorkerClient
+from cardiac4d.worker import Message
 
 _TICK_S = 0.01
 
 
 def readImages(files: Iterable[Path | str], series: str | None = None) -> ImageSequence:
+    arguments = {"files": [str(Path(file).absolute()) for file in files], "series": series}
+    return waitForImages("load", arguments, _("Reading the images"))
+
+
+def waitForImages(job: str, arguments: Message, text: str) -> ImageSequence:
     """Slicer waits for a reader's answer, so this waits for the worker, with the window alive and a Cancel button."""
-    dialog = qt.QProgressDialog(_("Reading the images"), _("Cancel"), 0, 0, slicer.util.mainWindow())
+    dialog = qt.QProgressDialog(text, _("Cancel"), 0, 0, slicer.util.mainWindow())
     dialog.windowTitle, dialog.windowModality = "Cardiac4D", qt.Qt.ApplicationModal
     read: list[ImageSequence] = []
     failures: list[str | None] = [_("Loading was cancelled.")]
     client = WorkerClient(lambda fraction, step: None, failures.append)
-    arguments = {"files": [str(Path(file).absolute()) for file in files], "series": series}
     try:
         dialog.show()
-        client.run(Job("load", lambda folder: arguments, lambda folder: read.append(load_images(folder / IMAGES))))
+        client.run(Job(job, lambda folder: arguments, lambda folder: read.append(load_images(folder / IMAGES))))
         while client.busy and not dialog.wasCanceled:
             slicer.app.processEvents()
             time.sleep(_TICK_S)

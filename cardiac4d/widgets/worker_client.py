@@ -50,6 +50,7 @@ class WorkerClient:
         self._stopped: list[WorkerProcess] = []
         self._job: Job | None = None
         self._folder: Path | None = None
+        self._installed: set[str] = set()
         removeAbandonedFolders()
 
     @property
@@ -88,6 +89,20 @@ class WorkerClient:
         self._worker = self._worker or WorkerProcess(interpreter, self._onReply, self._onLost)
         self._worker.send(job.name, self._folder, arguments)
 
+    def _installAndRetry(self, job: Job, packages: list[str]) -> None:
+        from cardiac4d.widgets.installer import install
+
+        if self._job is not job:
+            return
+        if self._installed.issuperset(packages):
+            message = _("{names} cannot be imported, though installed; restart Slicer and try again.")
+            raise Refusal(message.format(names=", ".join(packages)))
+        self._onProgress(0, _("Installing packages"))
+        install(packages)
+        self._installed.update(packages)
+        if self._job is job:
+            self._start(job)
+
     def _collect(self, job: Job, folder: Path) -> None:
         job.collect(folder)
         self._end(None)
@@ -114,8 +129,12 @@ class WorkerClient:
                 self._attempt(lambda: self._collect(job, folder))
             case "refused":
                 self._end(reply["message"])
-            case "missing":
+            case "missing" if worker.interpreter:
                 self._end(_howToInstall(reply["packages"], worker.interpreter))
+            case "missing":
+                self._stopWorker()  # on Windows it would lock the files that it has loaded
+                # Later, since the dialogs must not run inside the signal of a process that is ending.
+                qt.QTimer.singleShot(0, lambda: self._attempt(lambda: self._installAndRetry(job, reply["packages"])))
             case "failed":
                 logging.error("The Cardiac4D worker failed:\n%s", reply["trace"])
                 self._stopWorker()  # it may hold a half-imported package, or a GPU in a bad state
@@ -158,15 +177,7 @@ def _failure(cause: str) -> str:
 
 
 def _howToInstall(packages: list[str], interpreter: str) -> str:
-    names = ", ".join(packages)
-    if interpreter:
-        command = f'"{interpreter}" -m pip install {" ".join(packages)}'
-        message = _("The Python chosen under Advanced lacks {names}. In a terminal, run: {command}")
-        return message.format(names=names, command=command)
-    sentences = [_("Slicer's Python lacks {names}.").format(names=names)]
-    if "torch" in packages:
-        sentences.append(_("For torch, add the PyTorch extension, and install it from the PyTorch Utils module."))
-    if others := " ".join(package for package in packages if package != "torch"):
-        command = f'slicer.util.pip_install("{others}")'
-        sentences.append(_("In the Python console, run: {command}").format(command=command))
-    return "\n".join([*sentences, _("Or choose, under Advanced, a Python that has them.")])
+    """An environment that the user looks after is theirs to change."""
+    command = f'"{interpreter}" -m pip install {" ".join(packages)}'
+    message = _("The Python chosen under Advanced lacks {names}. In a terminal, run: {command}")
+    return message.format(names=", ".join(packages), command=command)
