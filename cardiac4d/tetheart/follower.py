@@ -15,6 +15,7 @@ from cardiac4d.tetheart.live_slices import LiveSlice, picture_of
 from cardiac4d.tetheart.networks.encoder import EPICARDIUM, LV, MYO
 from cardiac4d.tetheart.networks.model import Encoded
 from cardiac4d.tetheart.slices import Slab, middle_slices
+from cardiac4d.tetheart.threads import FIRST_FRAMES, ThreadChoice
 from cardiac4d.tetheart.tracker import Tracker
 from cardiac4d.tetheart.view import level_planes, plane_normals, plane_points, tipped_plane
 
@@ -52,6 +53,7 @@ class Follower:
         """stack: a cine, or one frame at end-diastole."""
         self._model, self._size = tracker.model, tracker.model.config.picture_size
         self._shortfall_at = lru_cache(_PLACES_REMEMBERED)(self._find_shortfall)
+        self._threads = ThreadChoice()
         tracker.on_device(lambda: self._prepare(tracker, stack))
 
     def _prepare(self, tracker: Tracker, stack: ImageSequence) -> None:
@@ -64,7 +66,8 @@ class Follower:
         es_frame = int(reference.lv_volumes(cycle[0]).argmin())
         self._systole = None if es_frame == reference.frame else [points[es_frame] for points in cycle]
         self._es_stack = Slab.of(stack, [es_frame], everything, tracker.device)
-        self._as_at_systole(level_planes(self._full.new_zeros(1)))  # the first pass of a size is slow
+        for _ in range(FIRST_FRAMES):  # the first passes are slow too
+            self._as_at_systole(level_planes(self._full.new_zeros(1)))
 
     @torch.inference_mode()
     def move(self, slices: list[LiveSlice]) -> dict[str, np.ndarray] | None:
@@ -85,15 +88,21 @@ class Follower:
 
     def _moved(self, pictures: Tensor, planes: Tensor) -> list[Tensor] | None:
         """Each mesh's (vertices, 3) points in view space, from (slices, size, size) pictures."""
+        with self._threads.in_use() as finished:
+            encoded = self._model.encode(pictures[None], planes)
+            shown, shifts = self._find_the_lv(encoded)
+            if not shown.any():
+                return None
+            points = self._follow(encoded, shown, shifts)
+            finished()
+        return points
+
+    def _follow(self, encoded: Encoded, shown: Tensor, shifts: Tensor) -> list[Tensor]:
         model, reference = self._model, self._reference
-        encoded = model.encode(pictures[None], planes)
-        shown, shifts = self._find_the_lv(encoded)
-        if not shown.any():
-            return None
         # A breath moves the whole heart, so the slices are laid back on it. The beat's own sway is left to the network.
         shift = shifts[shown].mean(0)
         breath = shift * _BREATH_SHARE * (shift.norm() / _SWAY - 0.5).clamp(0, 1)
-        laid_back = planes[shown] - functional.pad(breath[None], (0, 0, 0, 2))
+        laid_back = encoded.planes[shown] - functional.pad(breath[None], (0, 0, 0, 2))
         slices = Encoded(encoded.scores[:, shown], encoded.features[:, shown], laid_back)
         sight = model.see(reference.queries, slices, model.neighbourhood(slices))
         return [part + breath for part in next(move_with_slices(model, reference, self._diastole, sight))]

@@ -6,9 +6,10 @@ distance from the slice.
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from cardiac4d.tetheart.networks.encoder import BORDERS, ENDOCARDIUM, EPICARDIUM, REACH, RV_BORDER
-from cardiac4d.tetheart.networks.motion import Sight, sample_planes, with_gradients
+from cardiac4d.tetheart.networks.motion import Sight, sample_planes
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.view import nearest_planes
 
@@ -25,10 +26,11 @@ def nudge(reference: Reference, points: list[Tensor], nodes: Tensor, sight: Sigh
     """New (vertices, 3) points for the LV, the wall and the RV. nodes: (nodes, 3), the cage that has moved them."""
     lv, wall, rv = (part[::_PROBE_STEP] for part in points)
     probes = {ENDOCARDIUM: lv, EPICARDIUM: wall[reference.outer[::_PROBE_STEP] > 0.9], RV_BORDER: rv}
-    contours = with_gradients(sight.distances[frame, None]).unflatten(1, (3, BORDERS))
-    places = nearest_planes(sight.planes, nodes, 1)
-    fields = [_field(contours[:, :, border], sight.planes, probes[border], *places) for border in range(BORDERS)]
-    lv_moves, wall_moves, rv_moves = reference.cage.spread(torch.stack(fields, 1))
+    contours = sight.contours[frame, None].unflatten(1, (3, BORDERS))
+    slices, places = nearest_planes(sight.planes, nodes, 1)
+    fields = [_field(contours[:, :, b], sight.planes, probes[b], slices, places[:, 0, :2]) for b in range(BORDERS)]
+    fading = (-(places[:, :, 2:] / _FADE).square() / 2).exp()
+    lv_moves, wall_moves, rv_moves = reference.cage.spread(fading * torch.stack(fields, 1))
     wall_move = wall_moves[ENDOCARDIUM].lerp(wall_moves[EPICARDIUM], reference.outer[:, None])
     return [points[0] + lv_moves[ENDOCARDIUM], points[1] + wall_move, points[2] + rv_moves[RV_BORDER]]
 
@@ -40,8 +42,12 @@ def _field(contour: Tensor, planes: Tensor, probes: Tensor, node_slices: Tensor,
     slices, places = slices[in_slice], places[in_slice]
     distances, gradients = sample_planes(contour, slices[:, None], places[:, None])[:, 0, 0].split([1, 2], 1)
     gaps = -REACH * distances * (gradients[:, None] @ planes[slices[:, 0], 1:])[:, 0]
-    heeded = (node_slices == slices.T) & (REACH * distances.abs() < _LARGEST_GAP).T
-    apart = torch.cdist(node_places[:, 0, :2], places[:, 0, :2]) / _BLUR
-    weights = (1 - apart.square() / 8).clamp(min=0).square().square() * heeded  # a Gaussian, but cheaper
-    fading = (-(node_places[:, :, 2] / _FADE).square() / 2).exp()
-    return fading * (weights @ gaps) / (weights.sum(1, keepdim=True) + _UNMOVED)
+    heeded = REACH * distances.abs() < _LARGEST_GAP
+    # A Gaussian is about (1 - d² / 8) to the fourth, and one product gives that base for every pair.
+    ours, theirs = node_places / _BLUR, places[:, 0, :2] / _BLUR
+    weights = torch.addmm(1 - ours.square().sum(1, keepdim=True) / 8, ours, theirs.T / 4)
+    weights.sub_(theirs.square().sum(1) / 8).clamp_(min=0).square_().square_()
+    if len(planes) > 1:
+        weights *= node_slices == slices.T
+    totals = weights @ (functional.pad(gaps, (0, 1), value=1) * heeded)
+    return totals[:, :3] / (totals[:, 3:] + _UNMOVED)

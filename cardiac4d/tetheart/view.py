@@ -119,6 +119,8 @@ def nearest_planes(planes: Tensor, points: Tensor, count: int) -> tuple[Tensor, 
     centre, across, down = planes.unbind(1)
     axes = torch.stack([across, down, plane_normals(planes)], 1)
     local = (points @ axes.flatten(0, 1).T).unflatten(-1, (-1, 3)) - (axes * centre[:, None]).sum(-1)
+    if len(planes) == 1:
+        return torch.zeros_like(local[..., 0], dtype=torch.long), local
     nearest = local[..., 2].abs().topk(min(count, len(planes)), largest=False).indices
     return nearest, local.gather(-2, nearest[..., None].expand(*nearest.shape, 3))
 

@@ -18,7 +18,7 @@ class GCN(nn.Module):
         features = self.lift(features).relu_()
         features = features + self.whole_heart(features.mean(0))
         for own, neighbours in zip(self.own, self.neighbours, strict=True):
-            features = features + (own(features) + neighbours(graph.mean(features))).relu_()
+            features = features + own(features).add_(neighbours(graph.mean(features))).relu_()
         return features
 
 

@@ -1,6 +1,7 @@
 """The deformation model: GCN and GRU steps that move the tetrahedra, and the meshes with them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -63,6 +64,13 @@ class Sight:
     distances: Tensor
     planes: Tensor
 
+    @cached_property
+    def contours(self) -> Tensor:
+        """The distances at half the size, with three times the channels: then their gradients across, and down."""
+        distances = functional.avg_pool3d(self.distances, (1, 2, 2))
+        gradients = torch.gradient(distances, spacing=2 / distances.shape[-1] / REACH, dim=(-1, -2))
+        return torch.cat([distances, *gradients], 1)
+
     def solids(self, frame: int) -> Solids:
         """One frame's contours, where the planes are a level stack."""
         return Solids.through(self.distances[frame], self.planes[:, 0, 2])
@@ -83,7 +91,7 @@ class Rest:
 
     @classmethod
     def of(cls, cage: Cage, reference: Sight) -> "Rest":
-        contours, heights = with_gradients(reference.distances)[0], reference.planes[:, 0, 2]
+        contours, heights = reference.contours[0], reference.planes[:, 0, 2]
         on_slices = sample_level_stack(contours, heights, cage.nodes, "border")
         features = torch.cat([on_slices, sample_volumes(reference.volumes, cage.nodes[None])[0]])
         return cls(cage, contours[:BORDERS], heights, features.T.contiguous()[:, None])
@@ -105,13 +113,12 @@ class MotionHead(nn.Module):
     def forward(self, rest: Rest, observed: Sight) -> Tensor:
         """(nodes, frames, 3): the displacement of each node from the reference frame, in view space."""
         frames, cage = len(observed.volumes), rest.cage
-        observed_contours = with_gradients(observed.distances)
         displacement = cage.nodes.new_zeros(len(cage.nodes), frames, 3)
         hidden = None
         for _ in range(self.steps):
             nodes = cage.nodes[:, None] + displacement.detach()
             slices, local = nearest_planes(observed.planes, nodes, _SLICES_A_NODE)
-            seen = sample_planes(observed_contours, slices, local)
+            seen = sample_planes(observed.contours, slices, local)
             centre, across, down = observed.planes[slices].unbind(-2)
             feet = centre + local[..., :1] * across + local[..., 1:2] * down
             before = sample_level_stack(rest.distances, rest.heights, feet, "border").movedim(0, -1)
@@ -130,13 +137,6 @@ class MotionHead(nn.Module):
             step = self.mlp(torch.cat([hidden.unflatten(0, nodes.shape[:2]), nodes], -1))
             displacement = displacement + step * _STEP_UNIT
         return displacement
-
-
-def with_gradients(distances: Tensor) -> Tensor:
-    """(frames, BORDERS, slices, size, size) to three times the channels at half the size: then across, then down."""
-    distances = functional.avg_pool3d(distances, (1, 2, 2))
-    gradients = torch.gradient(distances, spacing=2 / distances.shape[-1] / REACH, dim=(-1, -2))
-    return torch.cat([distances, *gradients], 1)
 
 
 def sample_planes(maps: Tensor, slices: Tensor, local: Tensor) -> Tensor:

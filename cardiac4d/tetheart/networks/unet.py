@@ -8,13 +8,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-class _SmallVolumeConv3d(nn.Conv3d):
-    """torch leaves oneDNN out for a lone small volume, which makes a live frame five times slower."""
+class _OneDnn(nn.modules.conv._ConvNd):
+    """torch leaves oneDNN out for a lone small input, which makes a live frame's convolutions several times slower."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.is_cpu and torch.backends.mkldnn.is_available() and not torch.is_grad_enabled():
+        if input.is_cpu and torch.is_inference_mode_enabled() and torch.backends.mkldnn.is_available():
             return torch.mkldnn_convolution(input, self.weight, self.bias, self.padding, self.stride, self.dilation, 1)  # type: ignore[arg-type]
-        return super().forward(input)
+        return self._conv_forward(input, self.weight, self.bias)
+
+
+class _Conv2d(_OneDnn, nn.Conv2d): ...
+
+
+class _Conv3d(_OneDnn, nn.Conv3d): ...
 
 
 def convolution(
@@ -26,9 +32,9 @@ def convolution(
     """
     padding = (kernel - stride + 1) // 2
     if dimensions == 3:
-        layer = _SmallVolumeConv3d(inputs, outputs, kernel, stride, padding)
+        layer = _Conv3d(inputs, outputs, kernel, stride, padding)
         return nn.Sequential(layer, nn.GroupNorm(8, outputs)) if level else nn.Sequential(layer)
-    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs))
+    return nn.Sequential(_Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs))
 
 
 class Residual(nn.Module):
