@@ -11,7 +11,7 @@ from cardiac4d.errors import Refusal
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.resources import weights_path
 from cardiac4d.tetheart.config import STEPS
-from cardiac4d.tetheart.training.cache import load_cache
+from cardiac4d.tetheart.training.cache import load_cache, pack
 from cardiac4d.tetheart.training.heart_stages import motion_losses
 from cardiac4d.tetheart.training.layouts import find_studies, read_study
 from cardiac4d.tetheart.training.prepare import prepare_cache
@@ -139,3 +139,13 @@ def test_two_processes_under_torchrun_train_every_stage(cache, tmp_path):
     for stage in STEPS:
         assert json.loads((tmp_path / "checkpoints" / f"{stage}.jsonl").read_text())["step"] == 1
     assert all(weight.isfinite().all() for weight in load_weights(tmp_path / "tetheart.safetensors").parameters())
+
+
+def test_the_cache_keeps_each_grey_to_within_one_in_either_version(cache, tmp_path):
+    (path,) = cache.glob("*.npz")
+    greys = np.random.default_rng(0).integers(0, 256, (2, 3, 20, 24), np.uint8)
+    for version, stored in ((1, greys), (2, pack(greys))):
+        np.savez(tmp_path / path.name, **{**np.load(path), "version": version, "pictures": stored, "overview": stored})
+        (study,) = load_cache(tmp_path)
+        np.testing.assert_allclose(study.pictures.int(), greys, atol=1)
+        np.testing.assert_array_equal(study.overview > 0, greys > 0)

@@ -12,7 +12,7 @@ from cardiac4d.errors import Refusal
 from cardiac4d.geometry.distance import signed_distance
 from cardiac4d.tetheart.networks.encoder import border_masks
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2  # version 1 held its pictures as they are
 _REACH_MM = 20
 
 
@@ -41,14 +41,27 @@ class CachedStudy:
         return (signed_distance(masks, round(_REACH_MM / pixel_mm)) * pixel_mm).half()
 
 
+def pack(pictures: np.ndarray) -> np.ndarray:
+    """(..., rows, columns) bytes as the differences of 128 greys, which compress to a cache that is easily carried."""
+    greys, zero = (pictures.clip(max=254) + 1) // 2, np.uint8(0)
+    return np.diff(np.diff(greys, axis=-1, prepend=zero), axis=-2, prepend=zero)
+
+
+def _unpack(packed: np.ndarray) -> np.ndarray:
+    return packed.cumsum(-2, np.uint8).cumsum(-1, np.uint8) * 2
+
+
 def load_cache(cache: Path) -> list[CachedStudy]:
     studies = []
     for path in sorted(cache.glob("*.npz")):
         with np.load(path) as file:
-            if file["version"] != CACHE_VERSION:
+            if file["version"] not in (1, CACHE_VERSION):
                 raise Refusal(f"The cache in {cache} is from another version: delete it and prepare it again.")
-            arrays = {name: torch.from_numpy(file[name]) for name in file.files if name != "version"}
-        studies.append(CachedStudy(path.stem.rsplit(".", 1)[-1], **arrays))
+            arrays = {name: file[name] for name in file.files if name != "version"}
+            if file["version"] == CACHE_VERSION:
+                arrays |= {name: _unpack(arrays[name]) for name in ("pictures", "overview")}
+        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        studies.append(CachedStudy(path.stem.rsplit(".", 1)[-1], **tensors))
     if not studies:
         raise Refusal(f"The cache in {cache} is empty: name the folders of labelled studies to prepare it from.")
     return studies

@@ -11,7 +11,7 @@ from cardiac4d.progress import Progress, no_progress
 from cardiac4d.tetheart.labels import base_first
 from cardiac4d.tetheart.locate import OVERVIEW_PIXEL_MM
 from cardiac4d.tetheart.networks.encoder import MYO, RV
-from cardiac4d.tetheart.training.cache import CACHE_VERSION
+from cardiac4d.tetheart.training.cache import CACHE_VERSION, pack
 from cardiac4d.tetheart.training.layouts import LabelledStudy, find_studies, read_study
 from cardiac4d.tetheart.view import coarsen, view_around
 
@@ -53,11 +53,11 @@ def _cached_arrays(study: LabelledStudy) -> dict:
     (left, top), (right, bottom) = (centre - half).clamp(min=0).int().tolist(), (centre + half + 1).int().tolist()
     index_to_mm[:2, 3] += index_to_mm.diagonal()[:2] * torch.tensor([left, top])
     return {
-        "pictures": _to_bytes(voxels[..., top:bottom, left:right]),
+        "pictures": pack(_to_bytes(voxels[..., top:bottom, left:right])),
         "labels": labels[..., top:bottom, left:right].byte().numpy(),
         "index_to_mm": index_to_mm.numpy(),
         "view_to_mm": view.numpy(),
-        "overview": _to_bytes(overview),
+        "overview": pack(_to_bytes(overview)),
         "overview_to_mm": overview_to_mm.numpy(),
     }
 
