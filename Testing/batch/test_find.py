@@ -69,6 +69,11 @@ def test_folders_side_by_side_stay_apart_though_an_anonymiser_made_them_alike(a_
     assert found(tmp_path / "one") == {"one": "."}
 
 
+def test_a_study_that_cannot_be_read_is_not_passed_over(tmp_path):
+    touch(tmp_path, "site/p1/cine.nii", "site/p1/notes/a.txt", "site/p2/cine.nii", "site/p3/IM0001", "p4.tar.xz")
+    assert list(found(tmp_path)) == ["p4", "site_p1", "site_p2", "site_p3"]
+
+
 def test_no_two_studies_share_a_results_folder(tmp_path):
     touch(tmp_path, "a.nii", "A.nrrd", "a_b.nii", "a/b.nii", "a/c.nii", "cohort.csv.nii")
     assert len({name.lower() for name in found(tmp_path)} - {"cohort.csv"}) == 6

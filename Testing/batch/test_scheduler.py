@@ -125,6 +125,14 @@ def test_changed_options_are_run_with_the_networks_that_are_loaded(cluster, coho
     assert cluster.client.run(trackers) == before
 
 
+def test_results_that_the_user_has_edited_are_kept(cohort):
+    out = cohort.out / "echo 2"
+    assert main(["echo", str(cohort.folder / "echo 2"), "--out", str(out), "--weight", "3"]) == 0
+    row = cohort.run("--no-refine")["echo 2"]
+    assert (row["status"], row["lv.ef_percent"]) == ("failed", "")
+    assert read_results(out)[1].choices.weight_kg == 3
+
+
 def test_results_among_a_studys_files_are_refused(cohort, capsys):
     assert main(["batch", str(cohort.folder), "--out", str(cohort.folder / "mri" / "results")]) == 1
     assert "among a study's own files" in capsys.readouterr().err

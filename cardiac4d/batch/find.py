@@ -20,7 +20,8 @@ from cardiac4d.io.ultrasound_dicom import holds_volume
 from cardiac4d.io.volume_files import SUFFIXES
 from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, MANIFEST, MEASUREMENTS, PREVIOUS
 
-_STUDY_SUFFIX = re.compile(rf"(\.seq)?({'|'.join(map(re.escape, (*SUFFIXES, '.zip')))})$", re.IGNORECASE)
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tar.xz", ".tar.bz2", ".tgz", ".7z", ".rar")  # most only to get their reason
+_STUDY_SUFFIX = re.compile(rf"(\.seq)?({'|'.join(map(re.escape, (*SUFFIXES, *_ARCHIVES)))})$", re.IGNORECASE)
 _LABELS = re.compile(r"(_gt\.nii(\.gz)?|\.seg(\.seq)?\.nrrd)$", re.IGNORECASE)
 _IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID", "StudyDate")
 
@@ -43,12 +44,13 @@ class _Found:
 
 
 def find_studies(folder: Path, out: Path) -> list[Study]:
-    """A folder directly inside that holds none counts as one, so that it gets a row which says what it lacks."""
+    """A folder that holds none counts as one, directly inside or among several that do, so that a row says why."""
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder; give the one that holds the studies.")
     if _is_one_study(folder):
         return [Study(folder.name, folder, ".")]
-    files, folders = _entries(folder, out)
+    shunned = (out.resolve(), folder.resolve())
+    files, folders = _entries(folder, shunned)
     loose = _among(files)
     if not folders and len(loose) == 1 and loose[0].exam:
         return [Study(folder.name, folder, ".")]
@@ -56,33 +58,35 @@ def find_studies(folder: Path, out: Path) -> list[Study]:
     if not any(found.exam for found in loose):
         paths += [path for path in files if path.suffix.lower() == ".dcm"]
     for child in folders:
-        paths += [found.path for found in _within(child, out, (folder.resolve(),))] or [child]
+        paths += [found.path for found in _within(child, shunned)] or [child]
     if not paths:
         raise Refusal(f"{folder} holds no studies; give the folder that has a file or a folder for each.")
     return _named(sorted(set(paths)), folder)
 
 
-def _within(folder: Path, out: Path, above: tuple[Path, ...]) -> list[_Found]:
-    if folder.resolve() in above:  # a link that leads back up
-        return []
+def _within(folder: Path, shunned: tuple[Path, ...]) -> list[_Found]:
+    """shunned: the results, and the folders above, to which a link may lead back."""
+    shunned = (*shunned, folder.resolve())
     try:
         if _is_one_study(folder) or is_frame_folder(folder):
             return [_Found(folder)]
-        files, folders = _entries(folder, out)
+        files, folders = _entries(folder, shunned)
         found = _among(files)
     except (OSError, Refusal):  # its reader will say why
         return [_Found(folder)]
-    for child in folders:
-        found += _within(child, out, (*above, folder.resolve()))
+    by_child = {child: _within(child, shunned) for child in folders}
+    found += [one for some in by_child.values() for one in some]
     # An exam may spread over a folder a series, so it is the highest folder that holds no other.
     if len(exams := {one.exam for one in found if one.exam}) == 1:
         return [_Found(folder, exams.pop()), *(one for one in found if not one.exam)]
+    if sum(map(bool, by_child.values())) > 1:
+        found += [_Found(child) for child, some in by_child.items() if not some]
     return found
 
 
-def _entries(folder: Path, out: Path) -> tuple[list[Path], list[Path]]:
+def _entries(folder: Path, shunned: tuple[Path, ...]) -> tuple[list[Path], list[Path]]:
     shown = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
-    folders = [path for path in shown if path.is_dir() and path.resolve() != out.resolve() and not _is_results(path)]
+    folders = [path for path in shown if path.is_dir() and path.resolve() not in shunned and not _is_results(path)]
     return [path for path in shown if not path.is_dir() and not _LABELS.search(path.name)], folders
 
 

@@ -2,34 +2,45 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+import os
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from cardiac4d.results.layout import FORMAT_VERSION, MANIFEST
-from cardiac4d.results.manifest import read_manifest
+from cardiac4d.errors import Refusal
+from cardiac4d.results.layout import FORMAT_VERSION, MANIFEST, MEASUREMENTS
+from cardiac4d.results.manifest import own_files, read_manifest
 from cardiac4d.results.read import read_results
 
 _RECEIPT = ".cardiac4d-batch.json"
+_DATA_FILE = re.compile(rb"^ *(?:ElementDataFile *=|data ?file:)(.*)", re.MULTILINE)
 
 
 def input_digest(path: Path) -> str:
     """Of the contents, since a copy changes the dates and an archive may hide a change."""
     if path.is_dir():
-        files = [file for file in path.rglob("[!.]*") if file.is_file()]
-        return digest(sorted(files), path)
-    if path.suffix.lower() in (".mhd", ".nhdr"):  # a header, whose voxels are in files that it names
-        header = path.read_text("latin-1")
-        stems = (path.stem, *(line.split()[-1] for line in header.splitlines() if line.strip()))
-        beside = [file for file in path.parent.iterdir() if file.name.startswith(path.stem) or file.name in stems]
-        return digest(sorted(file for file in beside if file.is_file()), path.parent)
+        return digest(sorted(_files_under(path)), path)
+    if path.suffix.lower() in (".mhd", ".nhdr"):  # a header, whose voxels are in a file that it names
+        named = [path.parent / os.fsdecode(name.strip()) for name in _DATA_FILE.findall(path.read_bytes())]
+        return digest(filter(Path.is_file, (path, *named)), path.parent)
     return digest([path], path.parent)
+
+
+def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Through links too, as a case's `mask` may be one."""
+    if folder.resolve() not in above:
+        for path in folder.glob("[!.]*"):
+            if path.is_file():
+                yield path
+            else:
+                yield from _files_under(path, (*above, folder.resolve()))
 
 
 def digest(files: Iterable[Path], folder: Path) -> str:
     total = hashlib.sha256()
     for path in files:
         with path.open("rb") as file:
-            total.update(bytes(path.relative_to(folder)) + hashlib.file_digest(file, "sha256").digest())
+            total.update(os.fsencode(os.path.relpath(path, folder)) + hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()
 
 
@@ -46,6 +57,14 @@ def still_stands(out: Path, origin: dict) -> bool:
         return all((out / name).exists() for name in read_manifest(out))
     except Exception:  # whatever cannot be read back is made again
         return False
+
+
+def spare_edited_results(out: Path) -> None:
+    """Refuse to replace the user's edits, which a batch cannot make again."""
+    if MEASUREMENTS in own_files(out) and json.loads((out / MEASUREMENTS).read_bytes()).get("edits"):
+        receipt = out / _RECEIPT
+        if not (receipt.exists() and digest([out / MANIFEST], out).encode() in receipt.read_bytes()):
+            raise Refusal("The results were edited outside the batch, and are kept; move them to run the study again.")
 
 
 def _receipt(out: Path, origin: dict) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cardiac4d import __version__
 from cardiac4d.batch.find import Study
-from cardiac4d.batch.receipt import digest, input_digest, still_stands, write_receipt
+from cardiac4d.batch.receipt import digest, input_digest, spare_edited_results, still_stands, write_receipt
 from cardiac4d.errors import Refusal
 from cardiac4d.export import check_exports
 from cardiac4d.io.feecho4d import is_case
@@ -63,6 +63,7 @@ def analyse(study: Study, out: Path, settings: Settings) -> Outcome:
 def _analyse(path: Path, out: Path, settings: Settings) -> Outcome:
     if not (out.parent / COHORT).exists():
         raise Refusal("A worker cannot see the results folder; put it on a disk that the cluster shares.")
+    spare_edited_results(out)
     try:
         origin = _origin(path, settings)
     except OSError as error:
@@ -101,14 +102,15 @@ def _run(path: Path, out: Path, settings: Settings) -> None:
     from cardiac4d.cmr import run_cmr
     from cardiac4d.echo import read_radial, run_echo
 
-    torch.set_num_threads(get_worker().state.nthreads)
+    # Never more than Dask allows it: by default each worker claims every core, and they would spin on each other.
+    torch.set_num_threads(min(torch.get_num_threads(), get_worker().state.nthreads))
     study = read_radial(path, settings.ignore_masks) if is_case(path) else read_study(path)
     cine = study if isinstance(study, ImageSequence) and not is_echo(study) else None
     exports, notes = settings.exports, tuple[str, ...]()
     try:
         check_exports(exports & {"dicom"}, cine)
     except Refusal as refusal:  # a cohort may mix formats
-        exports, notes = exports - {"dicom"}, (str(refusal),)
+        exports, notes = exports - {"dicom"}, (f"No DICOM files were written. {refusal}",)
 
     shared: dict = {"exports": exports, "scene": SceneWriter()}
     if cine is None:
