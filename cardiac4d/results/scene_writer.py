@@ -32,7 +32,10 @@ class SceneWriter:
             from cardiac4d.scene.bundle import write_bundle
         except ImportError as error:
             return _NO_SLICER.format(error)
-        write_bundle(*job)
+        try:
+            write_bundle(*job)
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
         return None
 
 

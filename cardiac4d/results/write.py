@@ -68,7 +68,7 @@ def _write_scene(scene: SceneWriter, path: Path, findings: Findings) -> str | No
 
 
 def _write_meshes(folder: Path, heart: BeatingHeart, measurements: Measurements) -> None:
-    arrays = measurements.segments and measurements.segments.vertex_arrays(heart)
+    arrays = measurements.segments.vertex_arrays(heart) if measurements.segments else None
     for ending, version in heart_versions(heart).items():
         (folder / f"{MESHES}{ending}").mkdir()
         for key, mesh in version.meshes.items():
