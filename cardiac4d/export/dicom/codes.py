@@ -35,6 +35,8 @@ _CONCEPTS = {
     "rv.co_l_per_min": Code("428628004", "SCT", "RV Cardiac Output"),
     "rv.co_l_per_min_per_m2": Code("427990004", "SCT", "RV Cardiac Index"),
     "heart_rate_bpm": Code("8867-4", "LN", "Heart rate"),
+    "height_cm": Code("8302-2", "LN", "Patient Height"),
+    "weight_kg": Code("29463-7", "LN", "Patient Weight"),
     "bsa_m2": Code("8277-6", "LN", "Body Surface Area"),
 }
 
