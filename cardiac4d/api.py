@@ -114,6 +114,10 @@ def _run(
     out: str | os.PathLike | None,
     options: dict[str, Any],
 ) -> Result:
+    # As `argmin` and pandas give them, and JSON does not take them.
+    options = {name: value.item() if isinstance(value, np.generic) else value for name, value in options.items()}
+    if isinstance(options.get("exports"), str):
+        options["exports"] = [options["exports"]]
     choices = Choices(**{name: options.pop(name) for name in _CHOICES if name in options})
     if out is not None:
         run(source, Path(out), choices=choices, **options)

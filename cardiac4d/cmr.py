@@ -81,16 +81,12 @@ def run_cmr(
 
         with timed(timings_s, "reconstruct"):
             find = partial(find_heart, tracker, sequence, slices, refine)
+            follow = heart_from_drawings if drawn else heart_from_labels
 
             def finding(done: float, step: str) -> None:
                 progress(0.3 + 0.5 * done, step)
 
-            if not given:
-                heart = find(finding)
-            elif drawn:
-                heart = heart_from_drawings(find, given, finding)
-            else:
-                heart = heart_from_labels(find, given, sequence, finding)
+            heart = follow(find, given, sequence, finding) if given else find(finding)
 
         progress(0.8, "Measuring")
         with timed(timings_s, "measure"):

@@ -79,6 +79,13 @@ def test_our_own_labels_unedited_change_no_number(phantom, out):
     assert "unchanged" in edits(out)[0]
 
 
+def test_the_api_takes_numpys_numbers_and_one_exports_name(phantom, truth, tmp_path):
+    options = {"es_frame": np.int64(ES + 1), "height_cm": np.int64(170), "exports": "stl", "scene": False}
+    result = analyse_cmr(phantom.sequence, tmp_path, labels={np.int64(ES): truth[ES]}, device="cpu", **options)
+    assert result.measurements.es_frame == ES + 1 and "in frame 2;" in edits(tmp_path)[0]
+    assert list((tmp_path / "stl").iterdir())
+
+
 def test_a_refused_run_leaves_the_labels_where_they_were(phantom, out):
     labels = (out / "labels.nii.gz").read_bytes()
     with pytest.raises(Refusal, match="no frame 9"):

@@ -7,7 +7,7 @@ import nrrd
 import numpy as np
 import pytest
 
-from cardiac4d.correction.checks import check_whole, network_doubts, picture_doubts
+from cardiac4d.correction.checks import check_whole, misfit_doubts, network_doubts, picture_doubts
 from cardiac4d.correction.numbering import renumbered
 from cardiac4d.errors import Refusal
 from cardiac4d.geometry.rasterise import label_image
@@ -156,3 +156,11 @@ def test_labels_that_skip_half_the_slices_are_doubted(truth):
     half = truth[0] * (np.arange(len(truth[0])) > 4)[:, None, None]
     assert list(network_doubts(truth[0], 0, truth[0])) == []
     assert ["not labelled" in doubt for doubt in network_doubts(half, 0, truth[0])] == [True, True]
+
+
+def test_a_mesh_that_does_not_hold_what_is_labelled_is_doubted(a_small_phantom, cine, truth):
+    voxel_ml, island = cine.spacing_mm.prod() / 1000, truth[0] * (truth[0] > 1)
+    assert list(misfit_doubts(a_small_phantom.heart, {0: island}, voxel_ml)) == []
+    island[0, :10, :10] = 3
+    (doubt,) = misfit_doubts(a_small_phantom.heart, {0: island}, voxel_ml)
+    assert "mesh holds 140 ml" in doubt and doubt.structures == {"lv", "myo"}

@@ -1,12 +1,14 @@
 """Whether labels are whole, and belong to these pictures. A header cannot tell: an array may be flipped under it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from cardiac4d.correction.numbering import LV, RV, WALL
 from cardiac4d.doubt import Doubt
 from cardiac4d.errors import Refusal
+from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.heart import BeatingHeart
 from cardiac4d.quality.contrast import contrast
 from cardiac4d.structures import STRUCTURES
 
@@ -15,6 +17,8 @@ _LEAST_SLICES = 2
 _LEAST_FIT, _BETTER_FLIPPED, _BETTER_LATER = 0.3, 0.05, 0.15
 _UNLABELLED_SHARE, _UNLABELLED_SLICES = 0.35, 3  # of the network's ventricle, where the labels have none
 _LEAST_DICE = 0.5
+_MISFIT = 0.025  # of the largest volume, and so about as many points of EF
+_VENTRICLES = ((LV, ["lv", "myo"]), (RV, ["rv"]))
 
 
 def check_whole(labels: np.ndarray, frame: int) -> None:
@@ -51,7 +55,7 @@ def picture_doubts(labels: np.ndarray, frame: int, voxels: np.ndarray) -> Iterat
 
 def network_doubts(labels: np.ndarray, frame: int, found: np.ndarray) -> Iterator[Doubt]:
     """Never a refusal, since it may be the network that is wrong. found: its labels of that frame."""
-    for label, keys in ((LV, ["lv", "myo"]), (RV, ["rv"])):
+    for label, keys in _VENTRICLES:
         given, own, name = labels == label, found == label, STRUCTURES[keys[0]].name.lower()
         if not (given.any() and own.any()):
             continue
@@ -60,6 +64,21 @@ def network_doubts(labels: np.ndarray, frame: int, found: np.ndarray) -> Iterato
             yield Doubt(f"In frame {frame} the {name} seems to reach slices that are not labelled; check them.", keys)
         elif 2 * (given & own).sum() < _LEAST_DICE * (given.sum() + own.sum()):
             yield Doubt(f"In frame {frame} the labels' {name} is far from the network's; check them.", keys)
+
+
+def misfit_doubts(heart: BeatingHeart, labels: Mapping[int, np.ndarray], voxel_ml: float) -> Iterator[Doubt]:
+    """Where a mesh does not hold what is labelled, as when it leaves out an island or bridges an empty slice."""
+    for label, keys in _VENTRICLES:
+        mesh, name = heart.meshes[keys[0]], STRUCTURES[keys[0]].name.lower()
+        meshed = enclosed_volume(mesh.points, mesh.triangles) / 1000
+        given = {frame: voxel_ml * np.count_nonzero(drawn == label) for frame, drawn in labels.items()}
+        gap, frame = max((abs(meshed[frame] - ml) * bool(ml), frame) for frame, ml in given.items())
+        if gap > _MISFIT * meshed.max():
+            yield Doubt(
+                f"In frame {frame} the {name} is labelled with {given[frame]:.0f} ml, but its mesh holds "
+                f"{meshed[frame]:.0f} ml; look for stray marks and empty slices in the labels.",
+                keys,
+            )
 
 
 def _fit(pictures: np.ndarray, cavity: np.ndarray, wall: np.ndarray) -> float:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from cardiac4d.correction.checks import check_whole, network_doubts, picture_doubts
+from cardiac4d.correction.checks import check_whole, misfit_doubts, network_doubts, picture_doubts
 from cardiac4d.correction.numbering import LV, WALL, renumbered
 from cardiac4d.errors import Refusal
 from cardiac4d.geometry.mesh import enclosed_volume
@@ -25,11 +25,13 @@ _MOST_DOUBTS = 3
 _IN_PLANE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
 
 
-def heart_from_drawings(find: Finder, labels: FrameLabels, progress: Progress) -> BeatingHeart:
+def heart_from_drawings(find: Finder, labels: FrameLabels, cine: ImageSequence, progress: Progress) -> BeatingHeart:
     """For labels that are known to have our numbers, and to lie on these pictures."""
     for frame, drawn in labels.items():
         check_whole(drawn, frame)
-    return replace(find(progress, {frame: _filled(drawn) for frame, drawn in labels.items()}), given_labels=labels)
+    heart = find(progress, {frame: _filled(drawn) for frame, drawn in labels.items()})
+    doubts = misfit_doubts(heart, labels, abs(np.linalg.det(cine.index_to_lps)) / 1000)
+    return replace(heart, given_labels=labels, warnings=(*heart.warnings, *doubts))
 
 
 def heart_from_labels(find: Finder, labels: FrameLabels, cine: ImageSequence, progress: Progress) -> BeatingHeart:
@@ -55,7 +57,7 @@ def heart_from_labels(find: Finder, labels: FrameLabels, cine: ImageSequence, pr
             *picture_doubts(given, frame, cine.voxels),
             *(network_doubts(given, frame, found[frame]) if own else ()),
         ]
-    heart = heart_from_drawings(find, labels, lambda done, step: progress((1 + done) / 2, step))
+    heart = heart_from_drawings(find, labels, cine, lambda done, step: progress((1 + done) / 2, step))
     heart = replace(heart, warnings=(*heart.warnings, *doubts[:_MOST_DOUBTS]))
     return _measured_at(heart, list(labels)) if ed_and_es and heart.ed_frame is None else heart
 
@@ -84,7 +86,7 @@ def _filled(labels: np.ndarray) -> np.ndarray:
 
 
 def _differs(given: np.ndarray, found: np.ndarray) -> bool:
-    return np.count_nonzero(given != found) > _UNEDITED * np.count_nonzero(found)
+    return bool(np.count_nonzero(given != found) > _UNEDITED * np.count_nonzero(found))
 
 
 def _measured_at(heart: BeatingHeart, pair: list[int]) -> BeatingHeart:

@@ -87,9 +87,12 @@ def _volumes(source: Path | np.ndarray, cine: ImageSequence) -> np.ndarray:
     if image is None:
         raise Refusal("The labels are neither NIfTI nor NRRD: save them as .nii.gz, .nrrd or .seg.nrrd.")
     voxels = _label_values(merge_segments(source, image.voxels) if image.kind == "nrrd" else image.voxels)
-    if _ACDC_NAME.fullmatch(source.name) and cine.kind in ("acdc", "nifti") and voxels.shape[1:] == shape:
-        return voxels  # ACDC's headers hold no true position, and need not agree between a patient's files
-    return onto_cine(voxels, image.index_to_lps, cine)
+    try:
+        return onto_cine(voxels, image.index_to_lps, cine)
+    except Refusal:
+        if _ACDC_NAME.fullmatch(source.name) and voxels.shape[1:] == shape:
+            return voxels  # ACDC's headers hold no true position, and need not agree between a patient's files
+        raise
 
 
 def _label_values(voxels: np.ndarray) -> np.ndarray:

@@ -91,13 +91,18 @@ def _making(images: ImageSequence | RadialCase, provenance: Provenance) -> Eleme
     size = " \N{MULTIPLICATION SIGN} ".join(f"{mm:.3g}" for mm in spacing_mm)
     facts = {
         "Input": f"{kind}, {images.frames} frames of {images.slices} slices, {size} mm",
-        "Method": ", ".join([provenance.method, *_pairs(provenance.options)]),
+        "Method": ", ".join([provenance.method, *_in_words(provenance.options)]),
         "Weights": ", ".join(_pairs(provenance.weights)),
         "Device": provenance.device,
         "Versions": ", ".join(_pairs(provenance.versions, " ")),
     }
     terms = (part for term, fact in facts.items() if fact for part in (tag("dt", term), tag("dd", fact)))
     return tag("section", tag("h2", "How this was made"), tag("dl", *terms))
+
+
+def _in_words(options: Mapping[str, object]) -> Iterable[str]:
+    shown = {name: ("no", "yes")[value] if isinstance(value, bool) else value for name, value in options.items()}
+    return (pair.replace("_", " ") for pair in _pairs(shown))
 
 
 def _pairs(values: Mapping[str, object], between: str = ": ") -> Iterable[str]:
