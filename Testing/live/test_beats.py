@@ -32,6 +32,11 @@ def test_a_stream_may_start_anywhere_in_the_beat(heartbeat, phase):
     assert efs(beats) == pytest.approx([60] * len(beats))
 
 
+def test_a_first_beat_that_is_joined_just_too_late_does_not_lower_the_ejection_fraction(heartbeat):
+    times_s = np.arange(75) / 25
+    assert efs(beats_in(times_s, heartbeat(times_s + 0.065))) == pytest.approx([60])
+
+
 def test_single_wild_frames_neither_make_beats_nor_change_them(heartbeat):
     times_s = np.arange(260) / 25
     volumes = heartbeat(times_s)

@@ -77,3 +77,63 @@ def test_what_is_no_picture_is_counted_and_is_no_frame(feed, shot):
     feed.add(None, 0)
     feed.add(shot(1, value=float("nan")), 0)
     assert (feed.messages_malformed, feed.frames_received, taken(feed)) == (2, 0, None)
+
+
+def test_a_clock_that_stands_still_is_timed_from_one_first_slice_to_the_next(feed, shot):
+    for index in range(3):
+        for level in range(3):
+            feed.add(shot(0, value=index, level=level), index / 25 + level / 100)
+    assert taken(feed) == (2, 80, 3)
+
+
+def test_a_clock_of_whole_seconds_does_not_make_time_jump(feed, shot):
+    for index in range(60):
+        feed.add(shot(index // 25, value=index), index / 25)
+    assert taken(feed) == (59, 59 * 40, 1)
+
+
+def test_a_slice_that_shifts_a_little_under_one_stamp_is_a_new_frame(feed, shot):
+    for index in range(3):
+        moved = shot(0, value=index, level=index / 20)
+        moved.index_to_lps[:, 3] += index * moved.index_to_lps[:, 0]
+        feed.add(moved, index / 25)
+    assert taken(feed) == (2, 80, 1)
+
+
+def test_a_run_of_overtaken_frames_is_not_a_clock_put_back(feed, shot):
+    for index in [*range(5), *range(10, 15)]:
+        feed.add(shot(index / 25), 0)
+    feed.take(0)
+    for index in range(5, 10):
+        for level in range(2):
+            feed.add(shot(index / 25, level=level), 0)
+    assert (taken(feed), feed.slices_late, feed.frames_received) == (None, 10, 15)
+
+
+def test_stamps_that_start_again_with_each_beat_are_all_counted(feed, shot):
+    for index in range(30):
+        for level in range(2):
+            feed.add(shot(index % 10 / 25, level=level), index / 25)
+    assert taken(feed) == (29, 29 * 40, 2)
+
+
+def test_one_wild_stamp_costs_two_frames(feed, shot):
+    for index, stamp_s in enumerate([0, 0.04, 0.08, 5, 0.16, 0.2, 0.24]):
+        feed.add(shot(stamp_s), index / 25)
+    assert (taken(feed)[0], feed.slices_late) == (6, 2)
+
+
+def test_planes_that_take_turns_are_seen_together_in_a_steady_order(feed, shot):
+    values = []
+    for index in range(6):
+        feed.add(shot(index / 25, value=index, level=index % 3), 0)
+        values.append([live.pixels.max() for live in feed.take(0).slices])
+    forwards = [[0], [1], [2], [3, 1, 2], [3, 4, 2], [3, 4, 5]]
+    assert values in (forwards, [frame[::-1] for frame in forwards])
+
+
+@pytest.mark.parametrize(("levels", "step_s"), [([0, 1, 2, 3], 0.04), ([0, 1, 1, 0], 0.04), ([0, 1, 0, 1], 1)])
+def test_a_plane_that_is_moved_is_seen_alone(feed, shot, levels, step_s):
+    for index, level in enumerate(levels):
+        feed.add(shot(index * step_s, level=level), 0)
+        assert len(feed.take(0).slices) == 1

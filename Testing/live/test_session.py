@@ -78,7 +78,9 @@ def test_figures_are_shown_only_while_they_are_live(a_quick_follower, shot, hear
     assert monitor.status() == live.without_figures(State.SILENT)
     missed = after([0])
     assert (missed.state, missed.lv_ef_percent) == (State.MISSED, None)
-    frozen = after([40] * 100)
-    assert (frozen.state, frozen.lv_ef_percent, frozen.rate_bpm) == (State.LIVE, None, None)
+    still = after([40, 40.1] * 50)
+    assert (still.state, still.lv_ef_percent, still.rate_bpm) == (State.LIVE, None, None)
+    assert after([40] * 30).state == State.FROZEN
+    assert after([41]).state == State.LIVE
     session.feed.disconnect()
     assert monitor.status().state == State.WAITING

@@ -20,7 +20,7 @@ _LEAST_SWING = 0.05  # of the volume: less may be noise
 _SWING = 0.4  # of the recent range: more than the atrial kick, less than a weak beat
 _RECENT_FRAMES = 120
 _SPIKE = 2  # times the upper quartile of the steps between frames
-_START_TOLERANCE = 0.1  # of the stroke volume
+_START_TOLERANCE = 0.04  # of the stroke volume
 _LONGEST_GAP = 0.15  # of the beat, unless it is no more than...
 _USUAL_GAP = 2.5  # ...this many of the usual steps
 

@@ -1,4 +1,4 @@
-"""A shot's slices, checked."""
+"""A shot's slices, checked and compared."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ MAX_SLICES = 32  # in a frame
 SIDE_RANGE = (8, 1024)  # pixels
 PIXEL_RANGE_MM = (0.1, 20)
 _LEAST_SINE = 0.5  # of the angle between rows and columns
+_SAME_PLANE_MM = 1
 
 
 def slices_of(shot: Shot) -> list[LiveSlice]:
@@ -36,3 +37,11 @@ def slices_of(shot: Shot) -> list[LiveSlice]:
     grids[:, :3, 3] += np.arange(len(voxels))[:, None] * through
     native = voxels.dtype.newbyteorder("=")
     return [LiveSlice(np.array(pixels, native, order="C"), grid) for pixels, grid in zip(voxels, grids, strict=True)]
+
+
+def same_plane(one: LiveSlice, other: LiveSlice) -> bool:
+    """Whatever their pixels' size, and however far one is shifted within the plane."""
+    rows, columns = other.pixels.shape
+    corners = other.index_to_lps @ np.array([[0, 0, 0, 1], [columns, 0, 0, 1], [0, rows, 0, 1]]).T
+    normal, origin = one.index_to_lps[:3, 2:].T
+    return bool(np.abs((corners[:3].T - origin) @ normal).max() < _SAME_PLANE_MM * np.linalg.norm(normal))

@@ -22,6 +22,7 @@ class State(StrEnum):
     LIVE = "live"
     WAITING = "waiting for the sender"
     SILENT = "no frames are arriving"
+    FROZEN = "the picture has stopped changing"
     MISSED = "the slices miss the heart"
     BEHIND = "the display has fallen behind"
     OFF = "stopped"
@@ -57,8 +58,8 @@ class Monitor:
     def __init__(self, session: "Session") -> None:
         self._session = session
         self._arrivals_s: deque[float] = deque(maxlen=_RATE_FRAMES)
-        self._row = -1
-        self._processed_s = 0.0
+        self._row, self._pixels = -1, b""
+        self._processed_s = self._changed_s = 0.0
 
     def status(self) -> Status:
         session, feed = self._session, self._session.feed
@@ -68,6 +69,8 @@ class Monitor:
         if moment.row != self._row:
             self._row, self._processed_s = moment.row, time.perf_counter()
             self._arrivals_s.append(frame.arrived_s)
+            if (pixels := moment.picture.pixels.tobytes()) != self._pixels:  # noise makes each new picture differ
+                self._pixels, self._changed_s = pixels, self._processed_s
         counts = feed.frames_received, frame.number - moment.row, feed.messages_malformed
         if not feed.connected:
             return Status(State.WAITING, *counts)
@@ -77,6 +80,8 @@ class Monitor:
             return Status(State.SILENT, *counts)
         if not moment.points:
             return Status(State.MISSED, *counts)
+        if self._processed_s - self._changed_s > most_s:
+            return Status(State.FROZEN, *counts)
 
         unbroken_s = [step_s for step_s in steps_s if 0 < step_s < most_s]
         frames_per_second = len(unbroken_s) / sum(unbroken_s) if unbroken_s else None

@@ -59,6 +59,7 @@ def _reason(state: State) -> str:
     return {
         State.WAITING: _("waiting for the sender"),
         State.SILENT: _("no frames are arriving"),
+        State.FROZEN: _("the picture has stopped changing"),
         State.MISSED: _("the slices miss the heart"),
         State.BEHIND: _("the display has fallen behind"),
         State.OFF: _("stopped"),
