@@ -42,11 +42,11 @@ def cluster(tmp_path_factory):
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", "0")
+        scheduler = start("scheduler", "--port", "0")
         workers = {name: start("worker", "--no-nanny", "--nthreads", "1", "--name", name) for name in ("one", "two")}
         client = stack.enter_context(Client(scheduler_file=str(folder / "at"), timeout=PATIENCE_S))
         client.wait_for_workers(2, PATIENCE_S)
-        yield SimpleNamespace(client=client, workers=workers)
+        yield SimpleNamespace(client=client, scheduler=scheduler, workers=workers)
 
 
 @pytest.fixture(scope="module")
@@ -136,3 +136,17 @@ def test_results_that_the_user_has_edited_are_kept(cohort):
 def test_results_among_a_studys_files_are_refused(cohort, capsys):
     assert main(["batch", str(cohort.folder), "--out", str(cohort.folder / "mri" / "results")]) == 1
     assert "among a study's own files" in capsys.readouterr().err
+
+
+def test_a_lost_scheduler_is_one_sentence(cluster, cohort, tmp_path):
+    address = cluster.client.scheduler.address
+    cluster.client.close()
+    cluster.workers["two"].kill()
+    command = [sys.executable, "-m", "cardiac4d", "batch", cohort.folder, "--out", tmp_path, "--scheduler", address]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as batch:
+        wait_for(lambda: batch.poll() or (tmp_path / "cohort.csv").exists())
+        cluster.scheduler.kill()
+        errors = batch.communicate(timeout=PATIENCE_S)[1]
+    assert batch.returncode == 1
+    assert "Traceback" not in errors
+    assert errors.splitlines()[-1].startswith("The Dask cluster failed")

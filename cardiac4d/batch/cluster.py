@@ -9,6 +9,7 @@ import dask
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import silence_logging_cmgr
 
 from cardiac4d.errors import Refusal
 
@@ -23,7 +24,7 @@ def connect(scheduler: str) -> Iterator[Client]:
         client = Client(scheduler)
     except (OSError, ValueError, TypeError) as error:
         raise Refusal(f"No Dask scheduler answers at {scheduler}; start it, or leave --scheduler out.") from error
-    with client:
+    with silence_logging_cmgr(logging.CRITICAL), client:  # or a lost scheduler prints tracebacks before the refusal
         yield client
 
 
