@@ -130,7 +130,7 @@ def find_heart(
 
 
 def spare_written_images(out: Path) -> None:
-    """What `demo` and `slice` wrote has a manifest too, so it would be deleted as if it were an earlier result."""
+    """What `demo` wrote has a manifest too, so it would be deleted as if it were an earlier result."""
     if MEASUREMENTS not in read_manifest(out) and own_files(out):
         raise Refusal(f"{out} holds images that results would replace; give another folder, such as {out / 'results'}.")
 

@@ -22,6 +22,8 @@ class SegmentEditor(qt.QWidget):
         widget.setMRMLSegmentEditorNode(self._nodes.node("vtkMRMLSegmentEditorNode"))
         widget.setSegmentationNode(segmentation)
         widget.setSourceVolumeNode(volume)
+        if self.visible:
+            widget.installKeyboardShortcuts()
 
     def end(self) -> None:
         if self.widget:
@@ -49,6 +51,8 @@ class SegmentEditor(qt.QWidget):
         widget = slicer.qMRMLSegmentEditorWidget()
         widget.setMRMLScene(slicer.mrmlScene)
         widget.segmentationNodeSelectorVisible = widget.sourceVolumeNodeSelectorVisible = False
+        # Even hidden, it would choose a volume whenever one is added or removed, and log an error if none is edited.
+        slicer.util.findChild(widget, "SourceVolumeNodeComboBox").blockSignals(True)
         widget.addRemoveSegmentButtonsVisible = widget.show3DButtonVisible = False
         widget.switchToSegmentationsButtonVisible = widget.specifyGeometryButtonVisible = False
         widget.setEffectNameOrder(_EFFECTS)
