@@ -9,7 +9,7 @@ from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.refine import onto_contours
 from cardiac4d.tetheart.solid import Solids
 
-_ROUNDS = 3
+_ROUNDS = 8  # a stray brush stroke misleads the first stretch, and the pulls must undo that
 
 
 def follow_labels(reference: Reference, points: list[Tensor], labelled: dict[int, Solids]) -> list[Tensor]:
