@@ -164,6 +164,7 @@ class AnnotationFlow(qt.QWidget):
             layout.addWidget(widget)
         layout.addWidget(self.noteLabel)
         layout.addWidget(self.folderPanel)
+        layout.addWidget(self.drawingPanel.proposals.deviceLabel)
 
     def _suspend(self) -> None:
         self.rulerPanel.end()

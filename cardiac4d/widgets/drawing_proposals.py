@@ -14,6 +14,7 @@ from cardiac4d.radial.annotation.proposals import Proposals
 from cardiac4d.radial.annotation.review import Review
 from cardiac4d.widgets.actions import Actions
 from cardiac4d.widgets.job_chain import JobChain
+from cardiac4d.widgets.labels import plainLabel, setMessage
 from cardiac4d.widgets.weights_chooser import chosenWeights
 from cardiac4d.widgets.worker_client import Job
 
@@ -22,6 +23,7 @@ class ProposalControls:
     """onTaken: is called when proposals have arrived, with a sentence if some slices got none.
 
     stop: is called before each command, to stop the beat from playing.
+    deviceLabel: for the owner to place where every stage shows it.
     """
 
     review: Review
@@ -31,6 +33,7 @@ class ProposalControls:
     ) -> None:
         self._jobs, self._onTaken = jobs, onTaken
         self.prompt: Prompt | None = None
+        self.deviceLabel = plainLabel()
 
         def button(text: str, key: str, tip: str, command: Callable[[], object], **toggle: bool) -> qt.QPushButton:
             return keys.button(text, key, tip, lambda: (stop(), command()), **toggle)
@@ -102,6 +105,8 @@ class ProposalControls:
                 then()
 
         def collect(job: Path) -> None:
-            notes.append(self.review.take(Proposals.load(job)))
+            proposals = Proposals.load(job)
+            setMessage(self.deviceLabel, _("The network's device: {device}").format(device=proposals.device))
+            notes.append(self.review.take(proposals))
 
         self._jobs.run(Job(name, lambda job: prepare(job) | {"weights": chosenWeights()}, collect), finish)

@@ -76,6 +76,7 @@ def step_one_click_gives_a_result_that_says_nobody_has_checked_it():
     assert abs(result["lv"]["ef_percent"] - TRUE_EF) < 8
     assert UNCHECKED in result["warnings"]
     assert not result["edits"]
+    assert panel.proposals.deviceLabel.visible
     assert any("axis was found automatically" in warning for warning in result["warnings"])
     assert "torch" not in sys.modules
 

@@ -30,7 +30,7 @@ from cardiac4d.radial.scope.propose import UNCHECKED
 def the_truth_as_proposals(case):
     """The later a slice, the more it is doubted."""
     places = np.argwhere(case.drawn)
-    return Proposals(places, case.masks[case.drawn], np.linspace(0, 0.22, len(places)), "0a1b")
+    return Proposals(places, case.masks[case.drawn], np.linspace(0, 0.22, len(places)), "0a1b", "CPU")
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ class Network:
         proposal = self.segmenter.picture(picture, box, flags, aspect=aspect)
         if not proposal.found:
             raise Refusal(_NO_VENTRICLE.format("box" if box else "picture"))
-        return Proposals(np.array([place]), proposal.masks[None], np.array([proposal.doubt]), self.digest)
+        return self._proposals(np.array([place]), proposal.masks[None], np.array([proposal.doubt]))
 
     def on_case(self, folder: Path, frame: int | None = None, progress: Progress = no_progress) -> Proposals:
         """One frame, or all. As in `cardiac4d echo`, the mesh's section replaces a slice that disagrees with it."""
@@ -61,7 +61,10 @@ class Network:
             masks[index] = fill_angles(masks[index], kept[index], case.grid, fit) * proposal.found[index, :, None, None]
         doubts = np.where(kept, proposal.doubt, (1 + proposal.doubt) / 2)
         places = np.argwhere(np.ones_like(kept)) + np.array([frame or 0, 0])
-        return Proposals(places, masks.reshape(-1, *masks.shape[2:]), doubts.ravel(), self.digest)
+        return self._proposals(places, masks.reshape(-1, *masks.shape[2:]), doubts.ravel())
+
+    def _proposals(self, places: np.ndarray, masks: np.ndarray, doubts: np.ndarray) -> Proposals:
+        return Proposals(places, masks, doubts, self.digest, self.segmenter.networks.device_description)
 
 
 @lru_cache(maxsize=1)
