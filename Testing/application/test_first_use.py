@@ -35,6 +35,9 @@ def failures(run_in_slicer, tmp_path_factory):
     write_wheel(wheels, "pyigtl", "0.3.4", "pyigtl", needs=["crcmod"])
     write_wheel(wheels, "crcmod-plus", "2.3", "crcmod")
     write_wheel(wheels, "fastcrc", "0.3", "fastcrc")
+    write_wheel(wheels, "safetensors", "0.4", "safetensors")
+    write_wheel(wheels, "torch", "2.2", "torch")
+    write_wheel(wheels, "torch", "2.3", "torch", needs=["numpy>=99"])
     variables = {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1", "PIP_TARGET": str(site), "PYTHONPATH": str(site)}
     variables |= {"PIP_FIND_LINKS": "", "CARDIAC4D_PYTHON": ""}
     failures = run_in_slicer(SCRIPT.name, folder, testing=False, variables=variables)

@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import invalidate_caches
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from subprocess import CalledProcessError
@@ -25,20 +27,23 @@ def install(packages: list[str]) -> None:
     lacks = _("Slicer's Python lacks {names}.").format(names=", ".join(packages))
     if obstacle := _obstacle(packages) or _askLeave(packages):
         raise Refusal(f"{lacks} {obstacle}")
-    restart = "torch" in packages and torch_replaces_numpy()
+    numpyBefore, steps = version("numpy"), []
     try:
         if "torch" in packages:  # first, since it may change the numpy that the others must suit
-            _installTorch(free=["numpy"] if restart else [])
+            _installTorch(free=["numpy"] if torch_replaces_numpy() else [])
         _installWheels([package for package in packages if package != "torch"])
-    except (CalledProcessError, OSError) as error:
+    except (CalledProcessError, OSError):
         message = _(
             "The installation did not finish. Check the internet connection and the free disk space, and try again: "
             "what was installed is kept. View > Python Console shows the cause. Or choose, under Advanced, a Python "
             "that has {names}."
         )
-        raise Refusal(message.format(names=", ".join(packages))) from error
-    if restart:
-        raise Refusal(_("The packages are installed. Restart Slicer, since its numpy has changed, and run this again."))
+        steps.append(message.format(names=", ".join(packages)))
+    invalidate_caches()
+    if version("numpy") != numpyBefore:
+        steps.append(_("Restart Slicer before you run this again, since its numpy has been replaced."))
+    if steps:
+        raise Refusal("\n\n".join(steps))
 
 
 def _obstacle(packages: list[str]) -> str | None:
@@ -97,7 +102,7 @@ def _installWheels(packages: list[str]) -> None:
 
 def _installTorch(free: list[str]) -> None:
     """The PyTorch extension picks the build that suits the graphics card."""
-    import PyTorchUtils
+    import PyTorchUtils  # type: ignore[import-not-found]
 
     dialog = qt.QProgressDialog(slicer.util.mainWindow())
     dialog.labelText = _("Installing torch. This takes some minutes, and Slicer may not respond meanwhile.")

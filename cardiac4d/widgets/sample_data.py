@@ -19,7 +19,7 @@ class Sample:
     module: str
 
     def register(self) -> None:
-        from SampleData import SampleDataLogic
+        from SampleData import SampleDataLogic  # type: ignore[import-not-found]
 
         SampleDataLogic.registerCustomSampleDataSource(
             category="Cardiac4D",

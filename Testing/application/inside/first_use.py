@@ -17,6 +17,16 @@ from cardiac4d.widgets.loading import loadAndTell
 
 SITE = FOLDER / "site"
 
+# The real one downloads from PyTorch's own index. Like this, it gives pip no constraints, and imports what it got.
+PYTORCH_EXTENSION = """
+import slicer
+
+class PyTorchUtilsLogic:
+    def installTorch(self, torchVersionRequirement):
+        slicer.util.executePythonModule("pip", ["install", "torch" + torchVersionRequirement])
+        import torch
+"""
+
 
 class User:
     """Presses the same button of every box that blocks the window."""
@@ -102,6 +112,19 @@ def step_a_package_that_only_this_file_needs_is_offered_too():
 def step_openigtlink_is_installed_from_wheels_alone():
     install(["fastcrc", "pyigtl"])
     assert all((SITE / f"{module}.py").is_file() for module in ("crcmod", "fastcrc", "pyigtl"))
+
+
+def step_torch_comes_through_its_extension_and_stays_out_of_the_application():
+    (SITE / "PyTorchUtils.py").write_text(PYTORCH_EXTENSION)
+    module, user.read = open_module(), []
+    start(module, FOLDER / "absent.nii")
+    wait_until(lambda: not module.runPanel.client.busy)
+    assert "3 GB" in user.read[0]
+    assert "does not exist" in module.runPanel.errorLabel.text
+    assert version("torch") == "2.2"
+    assert not find_spec("another_numpy")
+    assert "torch" not in sys.modules
+    assert "PIP_REQUIREMENT" not in os.environ
 
 
 untouched = not any(map(find_spec, ("av", "crcmod", "fastcrc", "nibabel", "nrrd", "pyigtl", "PyTorchUtils", "torch")))
