@@ -45,6 +45,7 @@ def test_the_server_outlives_a_client_that_leaves_and_then_plays_to_the_end(cine
         thread.start()
         socket.create_connection(server.getsockname()).close()
         with socket.create_connection(server.getsockname(), 60) as client, client.makefile("rb") as stream:
+            client.sendall(b"A client may talk, and is not listened to.")
             shots = [*MessageReader().read(stream.read())]
         thread.join()
         with pytest.raises(Refusal, match="choose another port"):

@@ -104,6 +104,7 @@ def test_a_heart_that_is_never_seen_to_beat_has_volumes_but_no_ejection_fraction
     document = run([value] * 3)
     assert document["lv"]["ef_percent"] is None
     assert has_warning(document, "No whole beat")
+    assert has_warning(document, "RAS or LPS") == (not value)
     assert [bool(row["lv_ml"]) for row in rows_of(tmp_path / "out" / "volumes.csv")] == [bool(value)] * 3
 
 

@@ -71,4 +71,8 @@ def serve(server: socket.socket, shots: Callable[[], Iterable[Shot]]) -> None:
                 # A name for each slice of a frame, since most clients keep only the last message of a name.
                 index, stamp_s = index + 1 if shot.stamp_s == stamp_s else 0, shot.stamp_s
                 client.sendall(pack(shot, f"Slice{index}"))
+            # Closing with the client's messages unread would reset the connection, and lose the last frames.
+            client.setblocking(False)
+            with suppress(OSError):
+                client.recv(2**24)
             return

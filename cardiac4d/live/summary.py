@@ -60,7 +60,12 @@ def beat_warnings(session: Session, beat: Beat) -> Iterator[str]:
 
 def run_warnings(session: Session) -> Iterator[str]:
     feed, processed = session.feed, session.frames_processed
-    if session.frames_missed:
+    if session.frames_missed == processed:
+        yield (
+            "Every slice missed the heart; check that the slices are in the stack's patient coordinates, "
+            "and that each message says rightly whether it is in RAS or LPS."
+        )
+    elif session.frames_missed:
         yield f"In {session.frames_missed} of {processed} frames the slices missed the heart, so these have no volumes."
     if (dropped := feed.frames_received - processed) > _MOST_DROPPED * feed.frames_received:
         yield f"{dropped} of {feed.frames_received} frames came too fast or too late, and were dropped."
