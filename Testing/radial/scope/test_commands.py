@@ -84,7 +84,6 @@ def test_echo_uses_the_boxes_it_is_given(with_boxes, folder, a_beat):
     assert "boxes: 26" in (folder / "boxed" / "report.html").read_text("utf-8")
 
 
-@pytest.mark.xfail(reason="with boxes the wall thickens half as much as the phantom's, and the EF is 7 points low")
 def test_the_ejection_fraction_with_boxes_is_within_six_points(with_boxes):
     assert with_boxes.ventricles["lv"].ef_percent == pytest.approx(60, abs=6)
 

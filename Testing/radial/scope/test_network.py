@@ -46,3 +46,11 @@ def test_neighbours_overrule_one_bad_slice_and_mark_it():
     found = torch.ones(1, 37, dtype=torch.bool)
     agreed, oddness = agree(layers, found, found)
     assert (agreed[0] - ventricle(30, 6)).abs().max() < 0.05 and oddness.argmax() == 9
+
+
+def test_a_sector_that_ends_short_on_the_axis_is_overruled_by_the_other_slices():
+    layers = ventricle(30, 6).repeat(1, 37, 1, 1, 1)
+    layers[0, 9:16, :, 60:] = 0
+    found = torch.ones(1, 37, dtype=torch.bool)
+    agreed, oddness = agree(layers, found, ~found)
+    assert (agreed[0] - ventricle(30, 6)).abs().max() < 0.1 and oddness[0, 9:16].min() > 0.1

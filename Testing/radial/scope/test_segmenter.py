@@ -4,6 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from matplotlib import cbook
+from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from cardiac4d.errors import Refusal
@@ -16,6 +18,8 @@ from cardiac4d.radial.scope.axis import find_axis
 from cardiac4d.radial.scope.networks import Networks
 from cardiac4d.radial.scope.propose import with_proposal
 from cardiac4d.radial.scope.segmenter import Proposal, Segmenter
+from cardiac4d.radial.scope.training.anatomy import simulate_chest
+from cardiac4d.radial.scope.training.scanner import scanned
 from cardiac4d.radial.scope.weights import load_weights, save_weights
 
 
@@ -39,6 +43,28 @@ def test_one_picture_is_outlined_with_any_prompt(segmenter, case, prompt):
 def test_a_picture_with_no_heart_gets_no_contour(segmenter, sigma, box):
     proposal = segmenter.picture(speckle((127, 127), sigma) if sigma else np.full((127, 127), 90, np.uint8), box)
     assert not proposal.found and not proposal.masks.any() and proposal.doubt == 1
+
+
+@pytest.mark.parametrize("box", [None, (38, 25, 90, 102)])
+def test_nor_does_a_photograph_a_page_or_a_chest(segmenter, box):
+    photograph = Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)).convert("L").resize((128, 128))
+    page = Image.new("L", (128, 128), 255)
+    ImageDraw.Draw(page).text((5, 5), "Four-chamber view, UOU\n" * 8, 0)
+    torch.manual_seed(0)
+    chests = scanned(torch.stack([simulate_chest(128) for _ in range(10)]), torch.ones(10), torch.ones(10), zoom=0.6)
+    for picture in (np.array(photograph), np.array(page), *(255 * chests).byte().numpy()):
+        assert not segmenter.picture(picture, box).masks.any()
+
+
+def test_a_box_beside_the_ventricle_gets_no_contour(segmenter, case):
+    assert not segmenter.picture(case.images[0, 6], (92, 70, 125, 120)).found
+
+
+@pytest.mark.parametrize("boxed", [False, True])
+def test_a_ventricle_with_a_wall_in_shadow_is_kept(segmenter, case, boxed):
+    true, picture = case.masks[0, 2], case.images[0, 2].copy()
+    picture[:, 78:96] //= 10
+    assert dice(segmenter.picture(picture, true_box(true) if boxed else None).masks > 0, true > 0) > 88
 
 
 def test_in_a_frame_a_stray_picture_is_left_empty_and_an_odd_one_is_doubted_most(segmenter, case):

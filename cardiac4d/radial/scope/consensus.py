@@ -9,6 +9,7 @@ from torch import Tensor
 
 _SPREAD_SLICES, _PROMPTED_SPREAD_SLICES = 0.1, 0.022  # in half turns
 _SPREAD_FRAMES = 0.02  # in beats
+_ODD, _ASTRAY = 0.15, 0.03  # the disagreements, with its neighbours and on the axis, that halve a slice's weight
 
 
 def agree(layers: Tensor, found: Tensor, prompted: Tensor) -> tuple[Tensor, Tensor]:
@@ -21,20 +22,32 @@ def agree(layers: Tensor, found: Tensor, prompted: Tensor) -> tuple[Tensor, Tens
     others, support = _among_slices(layers, weights, torch.full_like(weights, _SPREAD_SLICES), with_self=False)
     oddness = torch.where(support > 0.05, 1 - overlap(layers, others), 0)
     del others
-    weights = weights * (1 / (1 + (oddness / 0.15) ** 4) + 1e-3)
+    astray = _astray_on_the_axis(layers, found) * ~prompted
+    weights = weights * (1 / (1 + (oddness / _ODD) ** 4 + (astray / _ASTRAY) ** 4) + 1e-3)
     spreads = torch.where(prompted, _PROMPTED_SPREAD_SLICES, _SPREAD_SLICES)
     agreed = _among_slices(layers, weights, spreads, with_self=True)[0]
     if not prompted.any():
         frames = torch.arange(len(layers))
         near = _bell(frames[:, None] - frames, _SPREAD_FRAMES * len(layers))[:, :, None] * found
         agreed = torch.einsum("fgs,gschw->fschw", near / near.sum(1, keepdim=True).clamp(min=1e-9), agreed)
-    return agreed * found[..., None, None, None], oddness
+    return agreed * found[..., None, None, None], torch.maximum(oddness, astray)
 
 
 def overlap(first: Tensor, second: Tensor) -> Tensor:
     """(...): soft Dice from 0 to 1 of (..., 2, rows, columns) layers, averaged over the two."""
     shared, *own = (torch.einsum("...hw,...hw", a, b) for a, b in ((first, second), (first, first), (second, second)))
     return (2 * shared / (own[0] + own[1]).clamp(min=1e-6)).mean(-1)
+
+
+def _astray_on_the_axis(layers: Tensor, found: Tensor) -> Tensor:
+    """(frames, slices). All slices of a frame hold the axis, so apex and valve must cross it at the same rows in each.
+
+    This finds a whole sector that took a papillary muscle for the valve, which its own neighbours would bear out.
+    """
+    middle = layers.shape[4] // 2
+    lines = layers[..., middle - 1 : middle + 1]
+    typical = lines.masked_fill(~found[..., None, None, None], torch.nan).nanmedian(1, keepdim=True).values
+    return 1 - overlap(lines, typical.nan_to_num().expand_as(lines))
 
 
 def _among_slices(layers: Tensor, weights: Tensor, spreads: Tensor, with_self: bool) -> tuple[Tensor, Tensor]:

@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 
 from cardiac4d.radial.scope.networks import Networks
-from cardiac4d.radial.scope.windows import grown, squares, union
+from cardiac4d.radial.scope.windows import box_overlap, grown, squares, union
 from cardiac4d.radial.shared_line import share_the_axis
 
 _CLOSE_VIEW = 1.6  # the side of the detector's second view, in lengths of the box
 _FIRST_LOOKS = 48  # pictures of a study that are seen whole
-# The least chances that are believed: of a lone picture, of a frame's mean, and of either where there is a box.
-_ALONE, _IN_A_FRAME, _BOXED = 0.5, 0.25, 0.15
+_ALONE, _IN_A_FRAME = 0.6, 0.3  # the least chances that are believed: of one picture, and of a frame's mean
+_ELSEWHERE, _IN_THE_BOX = 0.2, 0.5  # overlaps of the detector's box with the user's
 _SAME_AXIS = 0.3  # correlation
 
 
@@ -38,14 +38,16 @@ def locate(
         some = shown[frame]
         chances[frame, some], boxes[frame, some] = networks.detect(images[frame, some], views[frame, some])
 
-    least = torch.where(boxed, _BOXED, _ALONE)
+    # A box says where to look, and not that a heart is there: the detector must see one, and in that place.
+    in_place = (box_overlap(boxes, given) - _ELSEWHERE) / (_IN_THE_BOX - _ELSEWHERE)
+    chances *= in_place.nan_to_num(1).clamp(0, 1)
     if shown.shape[1] == 1:
-        chances = (chances * first_chance).sqrt()
-        found = chances > least
+        chances = chances if boxed.any() else (chances * first_chance).sqrt()
+        found = chances > _ALONE
     else:
         typical = chances.sum(1, keepdim=True) / shown.sum(1, keepdim=True).clamp(min=1)
-        found = typical > torch.where(boxed, _BOXED, _IN_A_FRAME)
-        found &= (chances > least) | torch.from_numpy(share_the_axis(images.numpy(), axis) > _SAME_AXIS)
+        on_the_axis = torch.from_numpy(share_the_axis(images.numpy(), axis) > _SAME_AXIS)
+        found = (typical > _IN_A_FRAME) & ((chances > _ALONE) | on_the_axis)
         boxes = _steadied(boxes, found & shown)
     boxes = torch.where(has_scribble[..., None], union(boxes, grown(scribbled, 1.25)), boxes)
     return shown & (found | has_scribble), chances, torch.where(boxed[..., None], given, boxes)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _RELAXED, _CONTRACTED = 1 / 10, 1 / 8  # FeEcho4D's wall, over the ventricle's length
+_TRUST = 0.25  # in the network's own thickness for the relaxed wall, beside FeEcho4D's
 _FULL_BEAT = 0.8  # the smallest section over the largest, in a ventricle that contracts well
 
 
@@ -14,7 +15,7 @@ def thicken_in_systole(layers: Tensor, found: Tensor, cell: Tensor) -> None:
     """Move the inner borders until the wall thickens through the beat at least as much as FeEcho4D's does.
 
     Where the picture is vague the network draws a wall of middling thickness in every frame, and inside a fixed outer
-    border that lowers the ejection fraction. So the relaxed wall is taken halfway to FeEcho4D's, and the contracted one
+    border that lowers the ejection fraction. So the relaxed wall is taken near to FeEcho4D's, and the contracted one
     gains on it as theirs does; by less in a weak beat, and by more if the network saw more.
     cell: the (2,) width and height of the layers' pixels, in any one unit.
     """
@@ -29,7 +30,7 @@ def thicken_in_systole(layers: Tensor, found: Tensor, cell: Tensor) -> None:
     seen = apart @ shares / (apart @ apart).clamp(min=1e-6)
     relaxed = shares.mean() - seen * shrinkage.mean()
     least = math.log(_CONTRACTED / _RELAXED) / shrinkage.max().clamp(min=-math.log(_FULL_BEAT))
-    wanted = (relaxed + math.log(_RELAXED)) / 2 + torch.maximum(seen, least) * shrinkage
+    wanted = _TRUST * relaxed + (1 - _TRUST) * math.log(_RELAXED) + torch.maximum(seen, least) * shrinkage
     for frame, growth in zip(frames, (wanted - shares).exp(), strict=True):
         _grow_inward(layers[frame], growth)
 
@@ -54,5 +55,5 @@ def _grow_inward(layers: Tensor, growth: Tensor) -> None:
     inside = layers > 0.5
     # A band that grows inward gets shorter, so its area grows less than its thickness.
     wall_share = growth**0.8 * (1 - inside[:, 0].sum() / inside[:, 1].sum())
-    level = depth[inside[:, 1]].quantile(wall_share.clamp(0, 1))
+    level = depth[inside[:, 1]].kthvalue(1 + int(wall_share.clamp(0, 0.99) * inside[:, 1].sum())).values
     layers[:, 0] = torch.minimum(layers[:, 1], (0.5 + 2 * (depth - level)).clamp(0, 1))

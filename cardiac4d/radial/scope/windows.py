@@ -74,5 +74,11 @@ def bounds(inside: Tensor, region: Tensor) -> Tensor:
     return boxes.masked_fill(~inside.any(-1).any(-1, keepdim=True), torch.nan)
 
 
+def box_overlap(first: Tensor, second: Tensor) -> Tensor:
+    """(...): the intersection over the union of (..., 4) boxes."""
+    shared = (torch.minimum(first, second)[..., 2:] - torch.maximum(first, second)[..., :2]).relu().prod(-1)
+    return shared / (sum((box[..., 2:] - box[..., :2]).prod(-1) for box in (first, second)) - shared)
+
+
 def union(first: Tensor, second: Tensor) -> Tensor:
     return torch.cat([torch.minimum(first, second)[..., :2], torch.maximum(first, second)[..., 2:]], -1)

@@ -11,7 +11,7 @@ from cardiac4d.radial.scope.training.decoys import decoy
 from cardiac4d.radial.scope.training.examples import Example, Pool
 from cardiac4d.radial.scope.training.scanner import scanned
 from cardiac4d.radial.scope.training.scope_stage import box_of, in_a_chest, pose
-from cardiac4d.radial.scope.windows import places, sample
+from cardiac4d.radial.scope.windows import box_overlap, places, sample
 from cardiac4d.training.augment import chance, pick, uniform
 from cardiac4d.training.precision import mixed_precision
 
@@ -40,10 +40,8 @@ def detector_losses(detector: Detector, pool: Pool) -> dict[str, Tensor]:
         logits, boxes = detector(pictures)
     nearness = (-torch.cdist((true[:, :2] + true[:, 2:]) / 2, cell_centres().to(device)).square() / 0.012).softmax(1)
     weights, true = nearness * present[:, None] / _BATCH, true[:, None]
-    shared = (torch.minimum(boxes, true)[..., 2:] - torch.maximum(boxes, true)[..., :2]).relu().prod(-1)
-    both = sum((box[..., 2:] - box[..., :2]).prod(-1) for box in (boxes, true))
     return {
-        "box": 2 * (weights * ((boxes - true).abs().sum(-1) + 1 - shared / (both - shared))).sum(),
+        "box": 2 * (weights * ((boxes - true).abs().sum(-1) + 1 - box_overlap(boxes, true))).sum(),
         "cell": -0.5 * (weights * logits.log_softmax(1)).sum(),
         "presence": _PRESENCE_WEIGHT * functional.binary_cross_entropy_with_logits(logits.logsumexp(1), present),
     }
