@@ -10,6 +10,7 @@ from cardiac4d.radial.shared_line import share_the_axis
 _CLOSE_VIEW = 1.6  # the side of the detector's second view, in lengths of the box
 _FIRST_LOOKS = 48  # pictures of a study that are seen whole
 _ALONE, _IN_A_FRAME = 0.6, 0.3  # the least chances that are believed: of one picture, and of a frame's mean
+_SCRIBBLED = 0.1  # and round a scribble, which says much, but not that a heart is there
 _ELSEWHERE, _IN_THE_BOX = 0.2, 0.5  # overlaps of the detector's box with the user's
 _SAME_AXIS = 0.3  # correlation
 
@@ -41,6 +42,7 @@ def locate(
     # A box says where to look, and not that a heart is there: the detector must see one, and in that place.
     in_place = (box_overlap(boxes, given) - _ELSEWHERE) / (_IN_THE_BOX - _ELSEWHERE)
     chances *= in_place.nan_to_num(1).clamp(0, 1)
+    has_scribble &= chances > _SCRIBBLED
     if shown.shape[1] == 1:
         chances = chances if boxed.any() else (chances * first_chance).sqrt()
         found = chances > _ALONE
