@@ -1,5 +1,6 @@
 """Moving a heart that was built from a stack with each frame of a live scan."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -28,6 +29,7 @@ _LEAST_WALL = 0.12  # likewise
 _SWAY = 0.04  # view units: about how far the beat itself moves the LV in a slice
 _BREATH_SHARE = 0.7
 _SLIGHT_BEAT = 0.03  # of the LV's volume: a slice that changes it by less says little about how far systole has got
+_END_OF_SYSTOLE = 0.1  # of the stroke volume, above the least volume
 _DEEPEST_SYSTOLE = 1.2
 
 
@@ -63,11 +65,19 @@ class Follower:
         self._diastole = [points[reference.frame] for points in cycle]
         self.heart = reference.heart([points[None] for points in self._diastole])
         self._full = self._lv_volume(self._diastole[0])
-        es_frame = int(reference.lv_volumes(cycle[0]).argmin())
+
+        def middle_volume(frame: int) -> float:
+            points = self._from_stack(Slab.of(stack, [frame], everything, tracker.device), middle)
+            return float(self._lv_volume(points[0])) if points else math.inf
+
+        middle, volumes = level_planes(self._full.new_zeros(1)), reference.lv_volumes(cycle[0])
+        for _ in range(FIRST_FRAMES):  # the first passes are slow too
+            middle_volume(reference.frame)
+        # A slice may go on contracting after the whole has stopped, and that must not count twice.
+        emptiest = (volumes <= volumes.min().lerp(volumes.max(), _END_OF_SYSTOLE)).nonzero()[:, 0].tolist()
+        es_frame = min(emptiest, key=middle_volume)
         self._systole = None if es_frame == reference.frame else [points[es_frame] for points in cycle]
         self._es_stack = Slab.of(stack, [es_frame], everything, tracker.device)
-        for _ in range(FIRST_FRAMES):  # the first passes are slow too
-            self._as_at_systole(level_planes(self._full.new_zeros(1)))
 
     @torch.inference_mode()
     def move(self, slices: list[LiveSlice]) -> dict[str, np.ndarray] | None:
@@ -119,15 +129,15 @@ class Follower:
         sized = (area > _LV_AREAS[0] * expected_area) & (area < _LV_AREAS[1] * expected_area)
         return sized & (wall > _LEAST_WALL * expected_area) & (shifts.norm(dim=1) < _FARTHEST_LV), shifts
 
-    def _as_at_systole(self, planes: Tensor) -> list[Tensor] | None:
-        return self._moved(self._es_stack.cut(self._reference.view_to_lps, planes, self._size)[0], planes)
+    def _from_stack(self, frame: Slab, planes: Tensor) -> list[Tensor] | None:
+        return self._moved(frame.cut(self._reference.view_to_lps, planes, self._size)[0], planes)
 
     def _find_shortfall(self, places: tuple[tuple[int, ...], ...]) -> _Shortfall | None:
         if self._systole is None:
             return None
         heights, tips = (self._full.new_tensor(places) * self._full.new_tensor(_PLACE_STEPS)).split([1, 2], 1)
         normals = torch.cat([tips, (1 - tips.square().sum(1, keepdim=True)).sqrt()], 1)
-        points = self._as_at_systole(torch.stack(list(map(tipped_plane, heights, normals))))
+        points = self._from_stack(self._es_stack, torch.stack(list(map(tipped_plane, heights, normals))))
         if points is None:
             return None
         moves = [whole - part for whole, part in zip(self._systole, points, strict=True)]
