@@ -26,4 +26,6 @@ def run(folder: Path, progress: Progress, *, channel: Channel, source: str = "",
     tracker = shared_tracker()
     progress(0.6, "Building the heart")
     recording = Path(source) if source and is_recording(Path(source)) else None
-    Service(Follower(tracker, stack), stack, recording, channel).serve()
+    follower = Follower(tracker, stack)
+    channel.tell({"device": tracker.device_description})  # only now, since building may have fallen back to the CPU
+    Service(follower, stack, recording, channel).serve()

@@ -149,7 +149,10 @@ class LivePanel(qt.QWidget):
             self.start()
 
     def _onNews(self, news: Message) -> None:
-        if "recording" in news:
+        if "device" in news:
+            device = _("Device: {device}").format(device=news["device"])
+            setMessage(self.builtLabel, f"{self.builtLabel.text}\n{device}")
+        elif "recording" in news:
             self._showRecording(news["recording"])
         elif "warnings" in news:
             setMessage(self.warningsLabel, "\n\n".join([self.warningsLabel.text, *news["warnings"]]).strip())

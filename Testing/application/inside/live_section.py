@@ -80,6 +80,7 @@ def step_prepare_waits_for_a_study_and_then_builds_a_heart_that_is_not_live():
     wait_until(lambda: live.display or not module.runPanel.client.busy)
     assert live.display, module.runPanel.errorLabel.text
     assert not module.runPanel.runButton.enabled
+    assert "Device: " in live.builtLabel.text
     assert_stale()
 
 
