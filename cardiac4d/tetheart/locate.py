@@ -13,6 +13,7 @@ from cardiac4d.tetheart.view import coarsen, level_planes, plane_points, sample_
 OVERVIEW_PIXEL_MM = 4.0
 _SIZE_MULTIPLE = 16
 _LEAST_PIXELS = 4
+_USUAL_SHARE = 0.6  # of the frames
 # How far from the LV's centre, in radii of its widest slice, its own slices and the RV may lie.
 _LV_RANGE, _RV_RANGE = 1.7, 3.2
 _LEAST_CERTAINTY = 0.84  # hearts in short axis give over 0.9; see docs/quality.md before changing the encoder
@@ -29,7 +30,9 @@ def mid_ventricle(model: TetHeart, stack: Slab) -> slice:
 def fullest_frame(model: TetHeart, slab: Slab) -> int:
     """The frame in which the LV cavity is largest."""
     probabilities, _, _ = _survey(model.locator, slab)
-    return int(probabilities[:, :, LV].sum((1, 2, 3)).argmax())
+    # Where the septum bows, the RV can pass for the LV in a frame or two, so only the LV's usual place counts.
+    usual = (probabilities[:, :, [MYO, LV]].sum(2).mean(0) / _USUAL_SHARE).clamp(max=1).square()
+    return int((probabilities[:, :, LV] * usual).sum((1, 2, 3)).argmax())
 
 
 def find_view(model: TetHeart, stack: Slab) -> Tensor:
