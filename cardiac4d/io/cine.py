@@ -55,7 +55,7 @@ def _narrowed(voxels: np.ndarray) -> np.ndarray:
         return voxels
     with np.errstate(invalid="ignore"):
         narrow = voxels.astype(np.int16)
-    return narrow if np.array_equal(narrow, voxels) else voxels
+    return narrow if all(map(np.array_equal, narrow, voxels)) else voxels
 
 
 def _check_grid(sequence: ImageSequence) -> None:

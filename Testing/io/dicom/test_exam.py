@@ -134,13 +134,76 @@ def test_slices_that_are_not_evenly_spaced_stay_at_their_heights(stack, read, sh
     assert "interpolated onto an even grid: 4, 5" in sequence.warnings[-1]
 
 
-def test_a_basal_slice_added_at_a_slight_tilt_joins_the_stack(stack, make, read, a_cine):
-    across, down = np.reshape(stack[5][0].ImageOrientationPatient, (2, 3))
-    down = Rotation.from_rotvec(np.radians(4) * across).apply(down)
-    corner = a_cine.index_to_lps[:3] @ (0, 13, 5, 1) - 13 * a_cine.spacing_mm[1] * down
-    plane = {"ImageOrientationPatient": np.round([*across, *down], 7).tolist()}
-    stack[5] = make.changed(stack[5], **make.series(2), **plane, ImagePositionPatient=corner.round(5).tolist())
-    assert np.array_equal(read(stack).voxels, a_cine.voxels)
+@pytest.fixture
+def tilted(stack, make, a_cine):
+    """A slice turned about its middle row, as a series of its own."""
+
+    def tilt(index, degrees, slices=0):
+        across, down = np.reshape(stack[index][0].ImageOrientationPatient, (2, 3))
+        down = Rotation.from_rotvec(np.radians(degrees) * across).apply(down)
+        corner = a_cine.index_to_lps[:3] @ (0, 13, index + slices, 1) - 13 * a_cine.spacing_mm[1] * down
+        plane = {"ImageOrientationPatient": np.round([*across, *down], 7).tolist()}
+        return make.changed(
+            stack[index], **make.series(2 + index), **plane, ImagePositionPatient=corner.round(5).tolist()
+        )
+
+    return tilt
+
+
+@pytest.mark.parametrize(
+    "degrees", [(0, 0, 0, 0, 0, 4), (4, -4, 0, 0, 0, 0), (1.2, -1.2) * 3, (0, 1.1, 2.2, 3.3, 4.4, 5.5)]
+)
+def test_slices_at_slight_tilts_are_one_stack_and_named(tilted, read, a_cine, degrees):
+    sequence = read([tilted(index, tilt) for index, tilt in enumerate(degrees)])
+    assert sequence.spacing_mm == pytest.approx(a_cine.spacing_mm, rel=0.01)
+    assert "tilted by a few degrees" in sequence.warnings[-1]
+    # Whichever slice gives the direction, the row that each was turned about stays where it was in the patient.
+    for index, pictures in enumerate(sequence.voxels.swapaxes(0, 1)):
+        *_, row, at, _ = np.linalg.solve(sequence.index_to_lps, a_cine.index_to_lps @ (15, 13, index, 1))
+        assert at == pytest.approx(index, abs=0.02)
+        assert np.corrcoef(pictures[:, round(row)].ravel(), a_cine.voxels[:, index, 13].ravel())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("odd", [0, 5])
+def test_one_tilted_slice_neither_turns_the_stack_nor_shifts_itself(tilted, read, assert_same, odd):
+    assert_same(read([tilted(index, 4 * (index == odd)) for index in range(6)]))
+
+
+@pytest.mark.parametrize("slices", [0, 0.3, 0.5])
+def test_a_stack_planned_again_at_a_slight_tilt_is_another_stack(stack, make, tilted, tmp_path, slices):
+    folder = make.classic([*stack, *(tilted(index, 4, slices) for index in range(6))], tmp_path)
+    assert sorted((one.choice, one.slices) for one in cine_candidates(folder)) == [("1", 6), ("2-7", 6)]
+
+
+def test_oversampling_or_a_filter_on_some_slices_changes_nothing(stack, make, read, assert_same):
+    usual = {"SequenceVariant": ["SK", "SS"], "ImageType": ["ORIGINAL", "PRIMARY", "M", "NORM", "DIS2D"]}
+    touches = {3: {"ImageType": ["ORIGINAL", "PRIMARY", "M", "DIS2D"]}, 4: {"SequenceVariant": ["SK", "SS", "OSP"]}}
+    assert_same(
+        read([make.changed(loop, **make.series(i), **usual | touches.get(i, {})) for i, loop in enumerate(stack)])
+    )
+
+
+@pytest.mark.parametrize("series_a_slice", [False, True])
+def test_a_new_study_uid_for_each_series_changes_nothing(stack, make, read, assert_same, series_a_slice):
+    exam = make.whole_exam(stack)
+    if not series_a_slice:
+        exam[:6] = [make.changed(loop, **make.series(10)) for loop in exam[:6]]
+    exam = exam[:17]  # the stack, the scouts and the long-axis cines
+    assert_same(read([make.changed(loop, StudyInstanceUID=f"1.9.{loop[0].SeriesNumber}") for loop in exam]))
+
+
+def test_a_class_uid_that_an_anonymiser_replaced_changes_nothing(stack, make, read, assert_same):
+    raw_data = make.changed(stack[0][:1], SOPClassUID="1.3.46.670589.11.0.0.12.2")
+    del raw_data[0].ImagePositionPatient
+    sequence = read([raw_data, *(make.changed(loop, SOPClassUID="2.25.1234") for loop in stack)])
+    assert_same(sequence)
+    assert sequence.warnings == ()
+
+
+def test_a_derived_stack_of_more_slices_is_passed_over(stack, make, read, shifted, assert_same):
+    stack = [make.changed(loop, ImageType=["ORIGINAL", "PRIMARY", "M"]) for loop in stack]
+    derived = {**make.series(9), "ImageType": ["DERIVED", "SECONDARY", "MPR"]}
+    assert_same(read([*stack, *(shifted(stack[0], n / 2, 50, **derived) for n in range(11))]))
 
 
 @pytest.mark.parametrize(

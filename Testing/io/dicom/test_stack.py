@@ -153,6 +153,51 @@ def test_a_slice_with_more_phases_is_matched_by_phase(stack, read, assert_same):
     assert "Slice 3 has 16 phases, not 8" in sequence.warnings[0]
 
 
+@pytest.mark.parametrize(
+    "stated", [{"CardiacNumberOfImages": 4}, {"NominalInterval": 900}, {}], ids=["count", "beat", "nothing"]
+)
+def test_a_slice_with_fewer_phases_is_matched_by_phase(stack, read, a_cine, stated):
+    stack = [changed(loop, CardiacNumberOfImages=None, NominalInterval=None) for loop in stack]
+    stack[3] = changed(stack[3][::2], **stated)
+    sequence = read(stack)
+    assert np.array_equal(sequence.voxels[::2], a_cine.voxels[::2])
+    assert sequence.warnings == ("Slice 3 has 4 phases, not 8; each frame takes the nearest.",)
+
+
+def test_a_slice_with_one_phase_more_leaves_the_others_as_they_are(stack, read, a_cine):
+    stack = [changed(loop, CardiacNumberOfImages=8) for loop in stack]
+    stack[3] = changed([*stack[3], stack[3][-1]], CardiacNumberOfImages=9)
+    stack[3][-1] = changed(stack[3][-1:])[0]
+    for phase, image in enumerate(stack[3]):
+        image.TriggerTime = 100 * phase
+    assert np.array_equal(np.delete(read(stack).voxels, 3, 1), np.delete(a_cine.voxels, 3, 1))
+
+
+def test_a_whole_repeat_with_fewer_phases_is_the_later_scan(stack, read, a_cine):
+    again = changed(stack[2][::2], 50, **series(2), CardiacNumberOfImages=4)
+    assert np.array_equal(read([*stack, again]).voxels[::2, 2], a_cine.voxels[::2, 2] + 50)
+
+
+def test_phases_that_are_closer_in_systole_are_not_taken_for_gaps(stack, read, assert_same):
+    times_ms = [0, 60, 120, 180, 240, 400, 560, 720]
+    sequence = read(
+        [
+            [
+                changed([image], TriggerTime=ms, CardiacNumberOfImages=8)[0]
+                for image, ms in zip(loop, times_ms, strict=True)
+            ]
+            for loop in stack
+        ]
+    )
+    assert_same(sequence)
+    assert (sequence.times_ms.tolist(), sequence.warnings) == (times_ms, ())
+
+
+def test_unsigned_values_past_15_bits_are_kept(stack, read, a_cine):
+    stack[4] = changed(stack[4], -(2**15), PixelRepresentation=0)
+    assert np.array_equal(read(stack).voxels[:, 4], a_cine.voxels[:, 4].astype(int) + 2**15)
+
+
 @pytest.mark.parametrize("delay_ms", [0, 56])
 @pytest.mark.parametrize("phase", [0, 3, 7])
 def test_a_missing_phase_is_named_and_filled_and_shifts_nothing(stack, read, a_cine, assert_same, phase, delay_ms):

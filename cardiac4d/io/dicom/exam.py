@@ -195,7 +195,10 @@ def _fault_as_still(loop: Loop, fault: str) -> str:
 
 
 def _check_one_study(found: list[Stack]) -> None:
-    if len({stack[0][0].series.study for stack in found}) > 1:
+    """A lone view of the same patient casts no doubt: some anonymisers give each series a study of its own."""
+    patients = {stack[0][0].series.study[:2] for stack in found}
+    studies = {stack[0][0].series.study for stack in found if stacks.planes_in(stack) > 1}
+    if len(patients) > 1 or len(studies) > 1:
         raise Refusal(
             "The input holds cines of more than one patient or study: give only one, or a choice that `info` lists."
         )

@@ -19,6 +19,7 @@ from cardiac4d.io.reading import decoding
 from cardiac4d.sequence import SourceImage
 
 _MR = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
+_STANDARD_ROOT = "1.2.840.10008."
 _AFTER_SERIES, _FUNCTIONAL_GROUPS, _PIXEL_DATA = 0x00280000, 0x52009229, 0x7FE00010
 _READS, _READS_A_FRAME = 200_000, 2000  # an element takes up to three
 
@@ -46,8 +47,7 @@ def read_header(files: Files, place: Place, tags: list[int] | None = None) -> He
         syntax = uid.UID(text(meta, Tag("TransferSyntaxUID")) or uid.ImplicitVRLittleEndian)
         reader = _Reader(stream, syntax, tags)
         dataset = reader.until(_AFTER_SERIES)
-        sop_class = text(dataset, Tag("SOPClassUID")) or stored_as
-        if not (sop_class in _MR if sop_class else text(dataset, Tag("Modality")) == "MR"):
+        if not _is_mr(dataset, text(dataset, Tag("SOPClassUID")) or stored_as):
             return Header(place, dataset, syntax, False, 0, None)
         dataset = reader.until(_FUNCTIONAL_GROUPS)
         frames = int(text(dataset, Tag("NumberOfFrames")) or 1)
@@ -94,6 +94,13 @@ def text(dataset: Dataset, tag: BaseTag) -> str:
     """A text element as stored, or "". pydicom's conversion is far slower, and logs the values that it dislikes."""
     element = dataset.get_item(tag, keep_deferred=True)
     return "" if element is None or not element.value else element.value.decode("latin-1").strip("\0 ")
+
+
+def _is_mr(dataset: Dataset, sop_class: str) -> bool:
+    """Some anonymisers replace even the class's UID. A maker's own classes hold raw data, which has no plane."""
+    if sop_class.startswith(_STANDARD_ROOT):
+        return sop_class in _MR
+    return text(dataset, Tag("Modality")) == "MR" and (not sop_class or "ImagePositionPatient" in dataset)
 
 
 class _Reader:

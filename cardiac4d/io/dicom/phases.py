@@ -29,7 +29,7 @@ def latest_scans(slices: list[list[Loop]]) -> tuple[dict[int, Loop], list[str]]:
             continue
         scans.sort(key=lambda scan: [scan[0].acquired, scan[0].series.number, scan[0].acquisition, scan[0].instance])
         whole = min(usual, max(map(len, scans)))
-        scan = chosen[index] = [scan for scan in scans if len(scan) >= whole][-1]
+        scan = chosen[index] = [scan for scan in scans if len(scan) >= whole or _has_stated_phases(scan)][-1]
         if len(scans) > 1:
             which = "later" if scan is scans[-1] else "more complete"
             warnings.append(
@@ -54,15 +54,22 @@ def match_phases(loops: dict[int, Loop]) -> tuple[dict[int, dict[int, Image]], l
     times = {index: np.array([image.trigger_ms for image in loop]) for index, loop in loops.items()}
     steps = {index: ms / median_low(np.diff(ms)) for index, ms in times.items()}
     phases = {index: np.cumsum([0, *np.diff(step).round().clip(1)]).astype(int) for index, step in steps.items()}
-    spans = [int(phase[-1]) + 1 for phase in phases.values()]
-    count = max(span for span in spans if span <= _commonest(spans) * 9 / 8)
-    start = np.median([steps[index][0] for index, span in zip(loops, spans, strict=True) if span == count])
+    phases |= {index: np.arange(len(loop)) for index, loop in loops.items() if _has_stated_phases(loop)}
+    spans = {index: int(phase[-1]) + 1 for index, phase in phases.items()}
+    count = _commonest(list(spans.values()))
+    longest = max(span for span in spans.values() if span <= count * 9 / 8)
+    if not any(_is_whole(loops[index], longest) for index, span in spans.items() if span == count):
+        count = longest
+    usual = [index for index, span in spans.items() if span == count]
+    start = np.median([steps[index][0] for index in usual])
+    usual_ms = float(np.median([_step_ms(loops[index]) for index in usual])) * count
 
     matched, warnings = {}, []
-    for (index, loop), span in zip(loops.items(), spans, strict=True):
+    for index, loop in loops.items():
+        span = spans[index]
         if len(loop) == count:
             matched[index] = dict(enumerate(loop))
-        elif span > count or loop[0].stated_phases == len(loop):
+        elif span > count or (span == len(loop) and (_is_whole(loop, count) or _seems_whole(loop, count, usual_ms))):
             nearest = np.abs(phases[index] / span - np.arange(count)[:, None] / count).argmin(1)
             matched[index] = {frame: loop[phase] for frame, phase in enumerate(nearest)}
             warnings.append(f"Slice {index} has {len(loop)} phases, not {count}; each frame takes the nearest.")
@@ -70,6 +77,32 @@ def match_phases(loops: dict[int, Loop]) -> tuple[dict[int, dict[int, Image]], l
             late = np.clip(round(steps[index][0] - start), 0, count - span)
             matched[index] = dict(zip((phases[index] + late).tolist(), loop, strict=True))
     return matched, warnings
+
+
+def _has_stated_phases(loop: Loop) -> bool:
+    return 1 < loop[0].stated_phases == len(loop)
+
+
+def _is_whole(loop: Loop, count: int) -> bool:
+    """Whether its header shows that it has all its phases, though they are not `count`.
+
+    The R-R interval is not exact enough to tell a difference of one phase.
+    """
+    if loop[0].stated_phases > 1:
+        return _has_stated_phases(loop)
+    return count - len(loop) > 1 and round(loop[0].beat_ms / _step_ms(loop)) == len(loop)
+
+
+def _seems_whole(loop: Loop, count: int, usual_ms: float) -> bool:
+    """Whether far fewer phases, of which the header says nothing, last as long as the other slices' beat."""
+    if loop[0].stated_phases > 1 or count - len(loop) <= count // 8:
+        return False
+    steps_a_beat = (loop[0].beat_ms or usual_ms) / _step_ms(loop)
+    return abs(steps_a_beat - len(loop)) < (count - len(loop)) / 3
+
+
+def _step_ms(loop: Loop) -> float:
+    return (loop[-1].trigger_ms - loop[0].trigger_ms) / (len(loop) - 1)
 
 
 def _check_ungated(loops: list[Loop]) -> None:

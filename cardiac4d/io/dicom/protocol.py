@@ -12,6 +12,7 @@ _STATED = """
 _FLOW = {"PCA", "M_PCA", "VELOCITY", "VELOCITY MAP", "FLOW_ENCODED", "VASCPC_GEMS"}
 _NOT_MAGNITUDE = {"P", "R", "I", "PHASE", "PHASE MAP", "REAL", "IMAGINARY"}
 _MAPS = {"T1 MAP", "T2 MAP", "T2_STAR MAP", "T1_MAP", "T2_MAP", "T2_STAR_MAP"}
+_TOUCHES = re.compile(r"OSP|NONE|NORM|FIL|FM[\d_]*|")  # oversampling and filters, which change from slice to slice
 
 # Descriptions are free text, so they only rank the stacks, and never rule one out.
 _TAGGED = re.compile(r"\b(tag|grid|c?spamm|dense|senc)")
@@ -71,7 +72,7 @@ def _protocol(values: tuple[str, ...], description: str, flip_degrees: float, ge
     # The digits in a sequence's name count its segments, which change with the heart rate.
     sequence = re.sub(r"\d", "", name), stated["ScanningSequence"], stated["MRAcquisitionType"]
     return Protocol(
-        signature=(kind, *sequence, stated["SequenceVariant"], unfit, unlikely),
+        signature=(_without_touches(kind), *sequence, _without_touches(stated["SequenceVariant"]), unfit, unlikely),
         flip_degrees=flip_degrees,
         unfit=unfit,
         unlikely=unlikely,
@@ -79,3 +80,7 @@ def _protocol(values: tuple[str, ...], description: str, flip_degrees: float, ge
         original=kind.startswith("ORIGINAL"),
         undistorted="ND" not in terms,  # Siemens can save a second copy with no distortion correction
     )
+
+
+def _without_touches(terms: str) -> str:
+    return "\\".join(term for term in map(str.strip, terms.split("\\")) if not _TOUCHES.fullmatch(term))

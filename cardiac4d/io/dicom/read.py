@@ -12,6 +12,7 @@ from cardiac4d.io.dicom.loops import Loop, is_gated
 from cardiac4d.io.dicom.phases import latest_scans, match_phases
 from cardiac4d.io.dicom.pixels import read_pixels
 from cardiac4d.io.dicom.placing import ON_GRID, Placement, place_slices
+from cardiac4d.io.dicom.stack import degrees_between
 from cardiac4d.io.limits import check_cine_size
 from cardiac4d.io.reading import true_height_cm, true_weight_kg
 from cardiac4d.sequence import ImageSequence, SourceImage
@@ -59,12 +60,17 @@ def read_stack(plan: Plan) -> ImageSequence:
     index_to_lps[:3] = np.column_stack([reference.grid[:, :2], spacing_mm * normal, origin])
     voxels, moved = _assemble(table, reference)
     regridded = f"Slices with another field of view were resampled onto the stack's: {listed(sorted(moved))}."
-    fill_phases(voxels, present)
     lying_at = {index: (loop[0].centre @ normal - first_mm) / spacing_mm for index, loop in plan.loops.items()}
     uneven = [index for index, at in lying_at.items() if abs(at - index) > ON_GRID + 0.05]
-    fill_slices(voxels, {index: at if index in uneven else index for index, at in lying_at.items()})
+    if uneven or not present.all():
+        voxels = voxels.astype(np.float32, copy=False)
+        fill_phases(voxels, present)
+        fill_slices(voxels, {index: at if index in uneven else index for index, at in lying_at.items()})
     if uneven:
         gaps.append(Doubt(f"Slices that are not evenly spaced were interpolated onto an even grid: {listed(uneven)}."))
+
+    if tilted := [index for index, loop in plan.loops.items() if degrees_between(loop[0].normal, normal) > 2]:
+        gaps.append(f"Slices that are tilted by a few degrees were taken as parallel to the rest: {listed(tilted)}.")
 
     times_ms, beat_ms, partial = _timing(table, list(plan.loops.values()))
     patient = Attributes(reference.header.dataset)
@@ -114,6 +120,8 @@ def _commonest_grid(images: list[Image]) -> Image:
 def _resampling(image: Image, reference: Image) -> np.ndarray | None:
     """(2, 3), from the reference's (row, column, 1) to the image's (row, column), or None where they are the same."""
     relative = reference.grid - image.grid * [0, 0, 1]
+    # The grid is first raised to the image's height: a tilted image would otherwise be shifted by its distance.
+    relative[:, 2] += (image.centre - reference.centre) @ reference.normal * reference.normal
     axes = image.grid[:, :2]
     matrix = np.linalg.solve(axes.T @ axes, axes.T @ relative)[::-1, [1, 0, 2]]
     same = image.shape == reference.shape and (np.abs(matrix - np.eye(2, 3)) @ (*image.shape, 1)).max() < 0.25
@@ -130,9 +138,12 @@ def _assemble(table: list[list[Image | None]], reference: Image) -> tuple[np.nda
     voxels, moved, matrices = np.empty(0, np.float32), set(), {}
     for image, pixels in read_pixels(cells):
         if not voxels.size:  # only now that a picture has proved as large as its header says
-            voxels = np.zeros((len(table), len(table[0]), *reference.shape), np.float32)
+            voxels = np.zeros((len(table), len(table[0]), *reference.shape), np.int16)
         if (key := (image.grid.tobytes(), image.shape)) not in matrices:
             matrices[key] = _resampling(image, reference)
+        # Most of the cost of a large cine is in fresh memory, so it stays in 16 bits for as long as it fits.
+        if matrices[key] is not None or pixels.dtype.kind == "f" or pixels.itemsize > 2 or pixels.max() >= 2**15:
+            voxels = voxels.astype(np.float32, copy=False)
         for frame, index in cells[image]:
             if matrices[key] is None:
                 voxels[frame, index] = pixels

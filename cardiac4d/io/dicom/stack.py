@@ -1,12 +1,12 @@
 """Which of an exam's loops make up stacks, and which stack is most like a short-axis cine."""
 
 from collections import defaultdict
-from itertools import combinations
+from itertools import chain, combinations
 from statistics import median_low
 
 import numpy as np
 
-from cardiac4d.io.dicom.loops import Loop, is_gated, is_remnant
+from cardiac4d.io.dicom.loops import Loop, is_gated, is_remnant, numbers_of
 from cardiac4d.io.dicom.placing import ON_GRID, count_planes, grid_steps, heights_of
 
 Stack = list[Loop]
@@ -44,7 +44,8 @@ def merit(stack: Stack, views: list[np.ndarray]) -> tuple:
     votes = max(short_axis_votes(stack, views), 0)
     latest = max((loop[0].acquired, loop[0].series.number) for loop in stack)
     likely = any(map(is_gated, stack)), planes > 3, votes > 0, not protocol.unlikely
-    return *likely, planes * (1 + votes), protocol.original, protocol.undistorted, frames_in(stack), latest
+    weight = (1 + votes) * (1 + protocol.original)  # a stack that the scanner derived can have more slices
+    return *likely, planes * weight, protocol.original, protocol.undistorted, frames_in(stack), latest
 
 
 def short_axis_votes(stack: Stack, views: list[np.ndarray]) -> int:
@@ -77,20 +78,33 @@ def _alike(stack: Stack, other: Stack, degrees: float) -> bool:
 
 
 def _with_tilted_slices(stacks: list[Stack]) -> list[Stack]:
-    """Slices planned again at a slight tilt join the stack where it lacks them: beyond an end, or in a gap."""
-    joined: list[Stack] = []
-    for stack in sorted(stacks, key=len, reverse=True):
-        for larger in joined:
-            if _alike(larger, stack, _TILTED_DEGREES) and planes_in(larger) > 2:
-                steps = grid_steps(heights_of(larger, normal_of(larger)))
-                spacing = np.ptp(heights_of(larger, normal_of(larger))) / np.ptp(steps)
-                distances = heights_of(stack, normal_of(larger))[:, None] - heights_of(larger, normal_of(larger))
-                if 0.6 < np.abs(distances).min() / spacing < 1.4:
-                    larger += stack
-                    break
-        else:
-            joined.append(stack)
+    """Slices at a slight tilt join the stack where it lacks them: beyond an end, or in a gap."""
+    joined, rest = [], sorted(stacks, key=len, reverse=True)
+    while rest:
+        stack = rest.pop(0)
+        joined.append(stack)
+        near = [other for other in rest if _alike(stack, other, _TILTED_DEGREES)]
+        if not near or planes_in(pooled := list(chain(stack, *near))) < 3:
+            continue
+        # Slices that were scanned before or after all of it may be the same heart, planned again between its own.
+        numbers = numbers_of(stack)
+        mingled = any(numbers[0] <= loop[0].series.number <= numbers[-1] for loop in chain(*near))
+        spacing = _spacing_of(pooled if mingled or planes_in(stack) < 3 else stack)
+        while beside := next((other for other in near if 0.6 < _distance(stack, other) / spacing < 1.4), None):
+            stack += beside
+            rest = [other for other in rest if other is not beside]
     return joined
+
+
+def _spacing_of(stack: Stack) -> float:
+    heights = heights_of(stack, normal_of(stack))
+    return np.ptp(heights) / np.ptp(grid_steps(heights))
+
+
+def _distance(stack: Stack, other: Stack) -> float:
+    """Between their nearest slices."""
+    normal = normal_of(stack)
+    return np.abs(heights_of(other, normal)[:, None] - heights_of(stack, normal)).min()
 
 
 def _by_grid(stack: Stack) -> list[Stack]:

@@ -84,11 +84,12 @@ def _survey(files: Files, places: list[Place]) -> Survey:
 
 def _without_false_uids(images: list[Image]) -> list[Image]:
     """Some anonymisers make up new UIDs for each file or folder, so that nothing seems to belong together."""
-    planes, files = defaultdict(set), defaultdict(list)
+    planes, files = defaultdict[tuple, Counter[bytes]](Counter), defaultdict(list)
     for image in images:
-        planes[image.series.study].add(image.grid.tobytes())
+        planes[image.series.study][image.grid.tobytes()] += 1
         files[image.series.number].append(image.series.uid)
-    false_study = len(planes) > 2 and all(len(grids) == 1 for grids in planes.values())
+    # No study would hold two cines. A scout has several planes, but one picture of each.
+    false_study = len(planes) > 2 and all(sum(count > 1 for count in one.values()) < 2 for one in planes.values())
     false_series = {number for number, uids in files.items() if len(set(uids)) == len(uids) > 1}
 
     def mended(series: Series) -> Series:
