@@ -52,6 +52,7 @@ def in_colours(picture):
         lambda picture: picture.convert("RGB"),
         lambda picture: picture.convert("RGBA"),
         lambda picture: picture.quantize(3),
+        lambda picture: picture.convert("RGB").convert("P"),
         in_colours,
         lambda picture: picture.point(lambda grey: grey + (grey == 127)),
         lambda picture: Image.fromarray(np.asarray(picture) * np.uint16(257)),

@@ -30,6 +30,12 @@ def test_the_frames_are_in_numeric_order_whatever_lies_beside_them(folder, asser
     assert sequence.times_ms is None and not sequence.warnings and is_echo_format(folder)
 
 
+def test_names_may_hold_both_the_frame_and_its_time(tmp_path, assert_same):
+    for frame in range(11):
+        write(tmp_path / f"frame{frame + 1}_{33 * frame}ms.nii", frame)
+    assert_same(read_echo(tmp_path), ECHO)
+
+
 def test_a_late_start_is_warned_of(folder):
     (folder / "fœtus 7 t1.nii").unlink()
     assert "numbered from 2" in read_echo(folder).warnings[0]

@@ -62,6 +62,11 @@ def test_the_geometry_is_the_one_that_itk_chooses(read, ras, tmp_path, sform_shi
     assert position == pytest.approx(itk_position(tmp_path / "cine.nii", (7, 11, 4)), abs=1e-3)
 
 
+def test_the_choice_between_a_qform_and_a_sform_that_disagree_is_stated(read, ras):
+    assert read(ras, ras).warnings == ()
+    assert "the qform was used" in read(ras, ras + 30 * np.eye(4, k=3)).warnings[0]
+
+
 def test_pixdim_gives_the_size_when_the_sform_has_unit_scale(read, ras, a_cine, assert_same):
     sequence = read(sform=ras / [*a_cine.spacing_mm, 1])
     assert_same(sequence)
@@ -80,15 +85,22 @@ def test_axes_a_little_off_square_give_way_to_a_square_qform(read, ras, assert_s
     assert "qform were used" in sequence.warnings[0]
 
 
-def test_axes_a_little_off_square_are_kept_and_can_be_written_for_itk(read, ras, a_cine, tmp_path):
-    ras[:, 2] += 0.02 * ras[:, 0]
+@pytest.mark.parametrize("axis", [1, 2])
+def test_axes_a_little_off_square_are_made_square_where_there_is_no_qform(read, ras, assert_same, axis):
+    ras[:, axis] += 0.02 * ras[:, 0]
+    sequence = read(sform=ras)
+    assert_same(sequence)
+    assert "made square" in sequence.warnings[0]
+
+
+def test_a_true_shear_is_kept_and_can_be_written_for_itk(read, ras, a_cine, tmp_path):
+    ras[:, 2] += 0.2 * ras[:, 0]
     sequence = read(sform=ras)
     assert abs(np.linalg.det(sequence.index_to_lps)) == pytest.approx(a_cine.spacing_mm.prod())
-    assert "0.36 degrees off square" in sequence.warnings[0]
+    assert "3.6 degrees off square, and were used as they are" in sequence.warnings[0]
     write_nifti(sequence, tmp_path / "out.nii")
-    assert itk_position(tmp_path / "out.nii", (7, 11, 4)) == pytest.approx(
-        sequence.index_to_lps[:3] @ (7, 11, 4, 1), abs=0.5
-    )
+    np.testing.assert_allclose(sequence.index_to_lps, np.diag([-1, -1, 1, 1]) @ ras, atol=1e-3)
+    assert itk_position(tmp_path / "out.nii", (0, 0, 0)) == pytest.approx(sequence.index_to_lps[:3, 3], abs=1e-3)
 
 
 @pytest.mark.parametrize(("unit", "per_mm"), [("meter", 1e-3), ("micron", 1e3), (None, 1)])

@@ -85,10 +85,49 @@ def test_index_values_that_are_not_times_are_ignored(a_cine, path, unit, values)
         {"scale": (-1, -1, 1), "space": "right-anterior-superior"},
         {"scale": 1e-3, "space units": ["m"] * 3},
         {"scale": 1e3, "space units": ["um"] * 3},
+        {"scale": 1e3, "space units": ["Micrometers"] * 3},
     ],
 )
 def test_positions_are_read_in_lps_millimetres(a_cine, path, assert_same, fields):
     assert_same(read_cine(write(path, a_cine, **fields)))
+
+
+def test_the_micro_sign_is_not_dropped(a_cine, path, assert_same):
+    data = write(path, a_cine, scale=1e3, **{"space units": ["um"] * 3}).read_bytes()
+    path.write_bytes(data.replace(b'"um"', '"µm"'.encode(), 3))
+    assert_same(read_cine(path))
+
+
+def test_a_space_that_includes_time_is_read_in_lps_and_milliseconds(a_cine, path, assert_same):
+    matrix = np.diag([-1, -1, 1, 0]) @ a_cine.index_to_lps
+    header = {
+        "space": "right-anterior-superior-time",
+        "space directions": np.vstack([matrix.T[:3], [0, 0, 0, 0.1]]),
+        "space origin": matrix[:, 3],
+        "space units": ["mm", "mm", "mm", "s"],
+    }
+    nrrd.write(str(path), a_cine.voxels.T, header)
+    assert_same(read_cine(path))
+    assert read_cine(path).times_ms == pytest.approx(range(0, 800, 100))
+
+
+def test_a_file_with_spacings_alone_lies_along_the_patients_axes(a_cine, path, assert_same):
+    header = {"spacings": [100, 0.2, 0.3, 1], "units": ["ms", "cm", "cm", "cm"], "kinds": ["time", *["space"] * 3]}
+    nrrd.write(str(path), np.moveaxis(a_cine.voxels.T, 3, 0), header)
+    assert_same(read_cine(path), replace(a_cine, index_to_lps=np.diag([2.0, 3, 10, 1])))
+    assert read_cine(path).times_ms == pytest.approx(range(0, 800, 100))
+
+
+def test_four_spacings_that_do_not_say_which_is_time_are_refused(a_cine, path):
+    nrrd.write(str(path), a_cine.voxels.T, {"spacings": [2, 2, 10, 40]})
+    with pytest.raises(Refusal, match="does not place its voxels"):
+        read_cine(path)
+
+
+@pytest.mark.parametrize(("step_ms", "believed"), [(30, True), (3, False)])
+def test_a_few_frames_keep_their_times_unless_the_step_is_a_repetition_time(a_cine, path, step_ms, believed):
+    cine = replace(a_cine, voxels=a_cine.voxels[:3], times_ms=step_ms * np.arange(3))
+    assert (read_cine(write(path, cine)).times_ms is not None) == believed
 
 
 def test_colour_is_refused(a_cine, path):

@@ -1,4 +1,4 @@
-"""A folder of one volume a frame, whose files' names differ only in a number."""
+"""A folder of one volume a frame, whose files' names differ only in their numbers."""
 
 import re
 from collections import defaultdict
@@ -64,7 +64,8 @@ def _runs(folder: Path) -> list[list[Path]]:
 def _in_order(files: list[Path]) -> tuple[list[Path], tuple[str, ...]]:
     columns = zip(*(map(int, _NUMBER.findall(file.name)) for file in files), strict=True)
     counters = [column for column in columns if len(set(column)) > 1]
-    if len(counters) != 1 or len(set(counters[0])) < len(files):
+    orders = {tuple(np.argsort(counter)) for counter in counters}  # a name may hold both the frame and its time
+    if len(orders) != 1 or any(len(set(counter)) < len(files) for counter in counters):
         raise Refusal("The volumes' names do not give their order: name them alike, with one number for the frame.")
     numbered = sorted(zip(counters[0], files, strict=True))
     step = min(after - before for (before, _), (after, _) in pairwise(numbered))

@@ -67,15 +67,26 @@ def _geometry(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:
     axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0)
     skew = np.degrees(np.arcsin(np.abs(np.triu(axes.T @ axes, 1)).max()))
     if skew > 0.01:
-        qform = header.get_qform()
-        squared = header["qform_code"] and np.allclose(qform[:3, :3] / pixdim, axes, atol=_SLIGHT_SKEW)
-        squared = squared and np.allclose(qform[:3, 3], matrix[:3, 3], atol=pixdim.min())
-        choice = "so those of its qform were used" if squared else "and were used as they are"
+        matrix, choice = _squared(matrix, axes, header)
         warnings.append(f"The header's axes are {skew:.2g} degrees off square, {choice}.")
-        matrix = qform if squared else matrix
     elif header["qform_code"] and header["sform_code"] != _SCANNER:
+        if not warnings and not np.allclose(matrix, header.get_qform(), atol=0.1 * pixdim.min()):
+            warnings.append("The header's qform and sform place the images differently; the qform was used.")
         matrix = header.get_qform()
     return matrix, tuple(warnings)
+
+
+def _squared(sform: np.ndarray, axes: np.ndarray, header: Any) -> tuple[np.ndarray, str]:
+    """A slight skew is an error of rounding; a larger one may be true. axes: the sform's, of unit length."""
+    pixdim, qform = header["pixdim"][1:4], header.get_qform()
+    same_place = header["qform_code"] and np.allclose(qform[:3, 3], sform[:3, 3], atol=pixdim.min())
+    if same_place and np.allclose(qform[:3, :3] / pixdim, axes, atol=_SLIGHT_SKEW):
+        return qform, "so those of its qform were used"
+    square, lengths = np.linalg.qr(sform[:3, :3])
+    if not np.allclose(square * np.sign(lengths.diagonal()), axes, atol=_SLIGHT_SKEW):
+        return sform, "and were used as they are"
+    sform[:3, :3] = square * lengths.diagonal()
+    return sform, "and were made square"
 
 
 def write_nifti(sequence: ImageSequence, path: Path) -> None:

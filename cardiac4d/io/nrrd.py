@@ -14,13 +14,21 @@ from cardiac4d.io.limits import SizeCheck, check_size
 from cardiac4d.io.reading import decoding, read_at_most, true_times
 from cardiac4d.sequence import ImageSequence
 
-_MM = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1e3, "um": 1e-3, "micron": 1e-3, "microns": 1e-3}
-_MS = {"s": 1e3, "sec": 1e3, "ms": 1.0, "msec": 1.0, "us": 1e-3}
+_MM = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1e3, "um": 1e-3, "micron": 1e-3, "microns": 1e-3} | {
+    prefix + word: mm
+    for prefix, mm in {"": 1e3, "centi": 10.0, "milli": 1.0, "micro": 1e-3}.items()
+    for word in ("meter", "meters", "metre", "metres")
+}
+_MS = {"s": 1e3, "sec": 1e3, "seconds": 1e3, "ms": 1.0, "msec": 1.0, "milliseconds": 1.0, "us": 1e-3}
 _TO_LPS = {
     "right-anterior-superior": (-1, -1, 1),
     "ras": (-1, -1, 1),
     "left-anterior-superior": (1, -1, 1),
     "las": (1, -1, 1),
+    "right-anterior-superior-time": (-1, -1, 1),
+    "rast": (-1, -1, 1),
+    "left-anterior-superior-time": (1, -1, 1),
+    "last": (1, -1, 1),
 }
 _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
 _DATA_FILE = ("data file", "datafile")
@@ -34,12 +42,12 @@ def read_nrrd(path: Path, check: SizeCheck = check_size) -> ImageSequence:
     with decoding("The NRRD file is damaged or cut short: copy or export it again."):
         with path.open("rb") as file:
             start = io.BytesIO(file.read(_HEADER_BYTES))
-        header = nrrd.read_header(start)
+        header = nrrd.read_header(line.replace("µ".encode(), b"u") for line in start)  # pynrrd would drop the µ
         sizes = header["sizes"].tolist()
         if len(sizes) > 4 or any("color" in kind.lower() for kind in header.get("kinds", [])):
             raise Refusal("The NRRD file has several values in each voxel: give the grey magnitude images alone.")
         if "space directions" not in header:
-            raise Refusal("The NRRD file does not place its voxels in space: open it in Slicer and save it again.")
+            header |= _space_from_spacings(header)
         directions = header["space directions"][:, :3]
         # Time is the axis that goes nowhere in space, wherever it stands and however short it is.
         spatial = np.flatnonzero(np.nan_to_num(directions).any(1))
@@ -55,6 +63,17 @@ def read_nrrd(path: Path, check: SizeCheck = check_size) -> ImageSequence:
         index_to_lps[:3] *= _lps_mm_per_unit(header)[:, None]
         times_ms = _times_ms(header, time_axes[0]) if time_axes else None
     return ImageSequence(voxels, index_to_lps, times_ms, "nrrd")
+
+
+def _space_from_spacings(header: dict[str, Any]) -> dict[str, Any]:
+    """A file with a voxel size but no orientation lies along L, P and S, as in Slicer."""
+    spacings, kinds = header.get("spacings", np.zeros(0)), header.get("kinds", ["domain"] * 4)
+    spatial = [axis for axis in np.flatnonzero(np.isfinite(spacings)) if kinds[axis] in ("domain", "space", "???")]
+    if len(spatial) != 3:
+        raise Refusal("The NRRD file does not place its voxels in space: open it in Slicer and save it again.")
+    directions = np.zeros((len(spacings), 3))
+    directions[spatial] = np.diag(spacings[spatial])
+    return {"space directions": directions, "space units": np.take(header.get("units", [""] * 4), spatial)}
 
 
 def _voxel_bytes(header: dict[str, Any]) -> int:
@@ -83,7 +102,7 @@ def _read_voxels(path: Path, header: dict[str, Any], header_bytes: int, size: in
 
 
 def _lps_mm_per_unit(header: dict[str, Any]) -> np.ndarray:
-    units = header.get("space units", ["mm"] * 3)[:3]
+    units = [unit.lower() for unit in header.get("space units", ["mm"] * 3)[:3]]
     if not set(units) <= set(_MM):
         raise Refusal("The NRRD file's unit of length is not known: save it in millimetres.")
     return np.array([_MM[unit] for unit in units]) * _TO_LPS.get(header.get("space", "").lower(), 1)
@@ -92,6 +111,12 @@ def _lps_mm_per_unit(header: dict[str, Any]) -> np.ndarray:
 def _times_ms(header: dict[str, Any], axis: int) -> np.ndarray | None:
     unit = header["units"][axis] if "units" in header else ""
     values = header.get(f"axis {axis} index values", "").split()
+    if (
+        len(header.get("space units", ())) == header["space directions"].shape[1] == 4
+    ):  # time is a direction of the space
+        unit, values = header["space units"][3], header["space directions"][axis, 3] * np.arange(header["sizes"][axis])
+    elif not values and "spacings" in header:
+        values = header["spacings"][axis] * np.arange(header["sizes"][axis])
     numeric = header.get(f"axis {axis} index type") != "text"
     if unit not in _MS or not numeric or len(values) != header["sizes"][axis]:
         return None

@@ -41,8 +41,11 @@ def read_at_most(stream: Any, size: int, start: bytes = b"") -> bytes:
 def true_times(times_ms: np.ndarray) -> np.ndarray | None:
     """The times if they could be those of a heartbeat. Programs that know none write steps of 1 s or 1 ms."""
     steps = np.diff(times_ms)
-    plausible = len(steps) and steps.min() > 1 and steps.max() <= 500 and steps.mean() * len(times_ms) >= 200
-    return times_ms if plausible else None
+    if not (len(steps) and steps.min() > 1 and steps.max() <= 500):
+        return None
+    # Converters also write the scanner's repetition time as the step. A few frames may be only part of a beat.
+    few_frames = len(times_ms) < 12 and steps.min() >= 10
+    return times_ms if few_frames or steps.mean() * len(times_ms) >= 200 else None
 
 
 def true_height_cm(height: float) -> float | None:

@@ -20,6 +20,7 @@ Place = tuple[int, int]  # (frame, slice), from 0
 
 _NAME = re.compile(r"(?!\.)(?:.*_)?slice(\d{1,3})time(\d{1,3})\.png", re.IGNORECASE)
 _NEAREST_LABEL = np.repeat(np.array([0, CAVITY, WALL], np.uint8), [64, 128, 64])
+_WEB_GREYS = (102, 153)  # between which the web palette dithers the cavity's grey
 
 
 def picture_name(case_name: str, place: Place) -> str:
@@ -60,6 +61,8 @@ def read_mask(path: Path) -> np.ndarray:
         return np.asarray(picture)
     nearest = _NEAREST_LABEL[mask]
     close = (nearest > 0) & (np.abs(nearest.astype(np.int16) - mask) <= 4)
+    if picture.mode == "P":
+        close |= np.isin(mask, _WEB_GREYS)
     if close.sum() < 0.8 * np.count_nonzero(mask):  # more than a soft brush leaves at its edges
         raise Refusal(f"{path.name} is not a mask of 0, {CAVITY} (cavity) and {WALL} (wall): save it with those greys.")
     return nearest
