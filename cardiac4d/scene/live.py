@@ -77,6 +77,8 @@ class LiveDisplay:
             model.GetDisplayNode().SetColor(colour(key) if live else STALE_GREY)
             model.GetDisplayNode().SetVisibility2D(live)
             self.outlines[key].SetDisplayVisibility(live)
+        for pane in self.panes:
+            pane.volume.SetName(title)  # a slice view shows this name, and may be the only view in sight
         self.chart.mark(title, None if live else STALE_GREY)
         self._set_background(BACKGROUND if live else STALE_BACKGROUND)
 

@@ -54,12 +54,13 @@ def figures():
 
 
 def live_nodes():
-    return [name for name in slicer.util.getNodes() if name.startswith("Live")]
+    return [name for name in slicer.util.getNodes() if name.startswith(("Live", "LIVE", "NOT LIVE", "REPLAY"))]
 
 
 def assert_stale():
     assert readout.banner.text.startswith("NOT LIVE")
     assert figures() == {}
+    assert live.display.panes[0].volume.GetName() == "NOT LIVE"
     assert len(set(live.display.models["lv"].GetDisplayNode().GetColor())) == 1
 
 
