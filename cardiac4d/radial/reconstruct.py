@@ -13,6 +13,7 @@ from cardiac4d.radial.angles import widest_gap_degrees
 from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.ghd.fit import FrameFit, fill_angles, fit_frame, polish, to_heart
 from cardiac4d.radial.ghd.template import base_to_apex, unit
+from cardiac4d.radial.overrule import overruled
 from cardiac4d.radial.phases import with_phases
 from cardiac4d.radial.shared_line import axis_column
 from cardiac4d.results.timings import timed
@@ -47,29 +48,36 @@ def reconstruct(
         )
     masks = case.masks if case.drawn.all() else case.masks.copy()
     fits: dict[int, FrameFit] = {}
+    touched = case.drawn.any(axis=1)
 
     def fit(frame: int, slices: np.ndarray) -> None:
-        progress((len(fits) + (0 if keys[frame] else case.frames)) / (2 * case.frames), "Fitting the meshes")
+        progress((len(fits) + (0 if touched[frame] else case.frames)) / (2 * case.frames), "Fitting the meshes")
         with timed(timings_s, "fit"):
             fits[frame] = fit_frame(masks[frame], slices, grid, f"frame {frame}")
-
-    for frame in np.flatnonzero(keys).tolist():
-        fit(frame, case.drawn[frame])
         with timed(timings_s, "interpolate"):
-            if not case.drawn[frame].all():
+            if touched[frame] and not case.drawn[frame].all():
                 masks[frame] = fill_angles(masks[frame], case.drawn[frame], grid, fits[frame])
-    _refuse_turned(fits)
-    warnings = case.warnings
-    if not keys.all():
+
+    def track(start: np.ndarray, progress: Progress) -> tuple[np.ndarray, tuple[str, ...]]:
         with timed(timings_s, "track"):
             from cardiac4d.radial.tracking import track_masks
 
-            filled = replace(case, masks=masks, drawn=case.drawn | keys[:, None])
-            tracked = track_masks(filled, lambda done, step: progress((keys.mean() + done) / 2, step))
+            tracked = track_masks(replace(case, masks=masks, drawn=case.drawn | start[:, None]), progress)
         assert tracked.masks is not None
-        masks, warnings = tracked.masks, tracked.warnings
-        for frame in np.flatnonzero(~keys).tolist():
-            fit(frame, tracked.drawn[frame])
+        return tracked.masks, tracked.warnings
+
+    for frame in np.flatnonzero(keys).tolist():
+        fit(frame, case.drawn[frame])
+    _refuse_turned(fits)
+    warnings = case.warnings
+    if (touched & ~keys).any():  # tracking completes these frames, and then starts from them too
+        masks, warnings = track(keys, lambda done, step: progress(keys.mean() / 2, step))
+        for frame in np.flatnonzero(touched & ~keys).tolist():
+            fit(frame, ~overruled(case.drawn[frame], ~case.drawn[frame]))
+    if not touched.all():
+        masks, warnings = track(touched, lambda done, step: progress((touched.mean() + done) / 2, step))
+        for frame in np.flatnonzero(~touched).tolist():
+            fit(frame, np.ones(grid.slices, bool))
 
     in_order = [fits[frame] for frame in range(case.frames)]
     if polish_steps:

@@ -46,6 +46,8 @@ def doubt(editor: Editor) -> str | None:
     preview = editor.inference.preview(frame)
     if index == len(used) - 1 and used[0]:
         return _("This slice mirrors the one at 0°, whose contour counts instead; edit that one.")
+    if editor.author == Author.ACCEPTED and not used[index]:
+        return _("Your contour at a nearby angle counts instead of this one. Drag a point to make this one count too.")
     if preview.is_poor:
         return _("The contours of this frame disagree with each other; check them against the ghosts.")
     return preview.problem

@@ -65,6 +65,14 @@ def test_a_frame_is_proposed_but_for_the_picture_with_no_heart(an_editor, its_ca
     assert dice(annotation.masks[1, :5], its_case.masks[1, :5]) > 0.85
 
 
+def test_a_scribble_makes_no_heart_of_a_picture_that_has_none(an_editor, true_wall, tmp_path):
+    review = Review(an_editor)
+    fill_with_noise(an_editor.annotation, [an_editor.place])
+    scribble = Prompt(False, [*true_wall(an_editor.place).lines[0]])
+    with pytest.raises(Refusal, match="No left ventricle"):
+        ask(propose_slice, review, review.prepare_slice(tmp_path, scribble), tmp_path)
+
+
 def test_a_study_with_no_heart_gets_a_message_and_no_contour(an_editor, tmp_path):
     review = Review(an_editor)
     fill_with_noise(an_editor.annotation, np.ndindex(2, 13))

@@ -9,10 +9,12 @@ from cardiac4d.io.feecho4d.pictures import Place
 from cardiac4d.radial.angles import widest_gap_degrees
 from cardiac4d.radial.annotation.marks import Mark
 from cardiac4d.radial.case import CAVITY, RadialCase
+from cardiac4d.radial.overrule import overruled
 from cardiac4d.radial.reconstruct import KEY_GAP_DEGREES
 
-_REACH_DEGREES = 25  # of a drawn contour: four of them, evenly spread, leave no proposal
 _SAME_PHASE = 0.1  # of the beat
+_SAME_SIZE = 0.04  # of the stroke volume
+_REACH = 0.15  # of the beat: so far from ED or ES, the volume has moved by about a fifth of the stroke
 
 
 class Author(IntEnum):
@@ -37,32 +39,38 @@ def authors_of(has_mask: np.ndarray, marks: Mapping[Place, Mark]) -> np.ndarray:
 
 
 def slices_in_use(authors: np.ndarray) -> np.ndarray:
-    """Of one frame's (slices,): all but the proposals near a drawn contour, which would outvote it."""
-    half_turn = len(authors) - 1
-    apart = np.abs(np.arange(len(authors))[:, None] - np.flatnonzero(authors == Author.DRAWN))
-    overruled = (np.minimum(apart, half_turn - apart) * 180 <= _REACH_DEGREES * half_turn).any(axis=1)
-    overruled[-1] |= authors[0] == Author.ACCEPTED
-    return (authors > Author.PROPOSED) | ((authors == Author.PROPOSED) & ~overruled)
+    """Of one frame's (slices,): all but the network's near a drawn contour, which would outvote it."""
+    drawn = authors == Author.DRAWN
+    used = authors != Author.NOBODY
+    used &= ~overruled(drawn, used & ~drawn)
+    used[-1] &= not (authors[-1] == Author.PROPOSED and authors[0] == Author.ACCEPTED)
+    return used
 
 
 def masks_in_use(case: RadialCase, authors: np.ndarray) -> np.ndarray:
-    """(frames, slices). Once a contour is checked, proposals count only in checked frames and at ED and ES.
+    """(frames, slices). Once a contour is checked, only checked frames count, and ED and ES; the others are tracked.
 
-    The other frames are then tracked from those. Left as proposed, they would ignore every correction, and one of
-    them would take over as ED or ES.
+    So are accepted frames near a corrected one. Left as the network made them, they would all ignore the correction,
+    and one of them would take over as ED or ES.
     """
-    used, checked = np.array([*map(slices_in_use, authors)]), authors > Author.PROPOSED
+    used, best = np.array([*map(slices_in_use, authors)]), authors.max(axis=1)
     covered = _covered(used)
-    if not checked.any() or len(covered) < 2 or not (authors == Author.PROPOSED).any():
+    if best.max() <= Author.PROPOSED or len(covered) < 2 or best[covered].min() == Author.DRAWN:
         return used
     assert case.masks is not None
-    frames, sizes = checked.sum(axis=1) > 0, _sizes(case.masks, authors, covered)
-    for marked, extreme in ((case.ed_frame, covered[np.argmax(sizes)]), (case.es_frame, covered[np.argmin(sizes)])):
-        apart = np.abs(_covered(checked) - extreme)
+    apart = np.abs(np.arange(case.frames)[:, None] - np.arange(case.frames))
+    apart = np.minimum(apart, case.frames - apart) / case.frames
+    corrected = best == Author.DRAWN
+    frames = corrected | ((best == Author.ACCEPTED) & ~(apart[corrected] <= _REACH).any(axis=0))
+    sizes = _sizes(case.masks, authors, covered)
+    for marked, extreme in ((case.ed_frame, np.argmax(sizes)), (case.es_frame, np.argmin(sizes))):
+        frame = covered[extreme]
+        better = (authors > best[frame]) & (frames & (apart[frame] <= _SAME_PHASE))[:, None]
+        alike = covered[np.abs(sizes - sizes[extreme]) <= _SAME_SIZE * np.ptp(sizes)]
         if marked is not None:
             frames[marked] = True
-        elif not (np.minimum(apart, case.frames - apart) <= _SAME_PHASE * case.frames).any():
-            frames[extreme] = True
+        elif not (len(_covered(better)) or better[alike].any()):
+            frames[frame] = True
     return used & frames[:, None]
 
 
@@ -72,7 +80,7 @@ def _sizes(masks: np.ndarray, authors: np.ndarray, frames: np.ndarray) -> np.nda
     networks = (authors[frames] != Author.NOBODY) & ~drawn
     squared_widths = [np.square((masks[frame] == CAVITY).sum(axis=2)).sum(axis=1) for frame in frames]
     sizes = np.ma.array(squared_widths, mask=~np.where(networks.any(axis=1, keepdims=True), networks, drawn))
-    return (sizes / sizes.mean(axis=0)).mean(axis=1)  # by angle first, since frames may lack different ones
+    return (sizes / sizes.mean(axis=0)).mean(axis=1).data  # by angle first, since frames may lack different ones
 
 
 def _covered(flags: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from cardiac4d.radial.annotation.sketch import Sketch
 from cardiac4d.radial.case import RadialGrid
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
 from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.overrule import overruled
 from cardiac4d.radial.reconstruct import KEY_GAP_DEGREES
 from cardiac4d.radial.scope.propose import DOUBTFUL
 
@@ -121,7 +122,8 @@ class Inference:
         if not drawn.any():
             return Preview(tracked)
         if tracked and self._leans_on_tracking(frame):
-            masks, drawn = np.where(drawn[:, None, None], masks, mesh_masks(tracked, grid)[0]), np.ones_like(drawn)
+            masks = np.where(drawn[:, None, None], masks, mesh_masks(tracked, grid)[0])
+            drawn = ~overruled(drawn, ~drawn)
         try:
             fit = fit_frame(masks, drawn, grid)
         except Refusal as refusal:
