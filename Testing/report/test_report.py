@@ -30,7 +30,12 @@ def words(page):
 def test_a_report_has_the_table_and_its_provenance_and_needs_no_other_file(a_small_phantom, tmp_path):
     page = report(tmp_path, a_small_phantom.sequence, a_small_phantom.heart)
     text = words(page)
-    for expected in ("LV ejection fraction 60.0 %", "RV stroke volume 84.0 ml", "slices: 3", "not a medical device"):
+    for expected in (
+        "LV ejection fraction 60.0 %",
+        "RV stroke volume 84.0 ml",
+        "slices used: 3",
+        "not a medical device",
+    ):
         assert expected in text
     assert set(re.findall(r'(?:href|src)="([^,"]*)', page)) == {"data:image/png;base64"}
 

@@ -24,6 +24,17 @@ _ESTIMATES = {
     "lv.grs_percent": "The wall is a few pixels thick, so half a pixel moves its thickening by about ten points.",
     "heart_rate_bpm": "The images state no heart rate, so it and the output assume that the frames fill one beat.",
 }
+# The options that a reader needs. Who made which frames is said under "Edited".
+_OPTIONS = {
+    "slices": "slices used",
+    "refine": "refined",
+    "drawn_masks": "drawn contours",
+    "accepted_masks": "accepted contours",
+    "proposed_masks": "unchecked contours",
+    "inferred_masks": "inferred contours",
+    "boxes": "boxes given",
+    "polish_steps": "polishing steps",
+}
 
 
 def write_report(
@@ -91,7 +102,8 @@ def _making(images: ImageSequence | RadialCase, provenance: Provenance) -> Eleme
     size = " \N{MULTIPLICATION SIGN} ".join(f"{mm:.3g}" for mm in spacing_mm)
     facts = {
         "Input": f"{kind}, {images.frames} frames of {images.slices} slices, {size} mm",
-        "Method": ", ".join([provenance.method, *_in_words(provenance.options)]),
+        "Method": provenance.method,
+        "Options": ", ".join(_in_words(provenance.options)),
         "Weights": ", ".join(_pairs(provenance.weights)),
         "Device": provenance.device,
         "Versions": ", ".join(_pairs(provenance.versions, " ")),
@@ -101,8 +113,11 @@ def _making(images: ImageSequence | RadialCase, provenance: Provenance) -> Eleme
 
 
 def _in_words(options: Mapping[str, object]) -> Iterable[str]:
-    shown = {name: ("no", "yes")[value] if isinstance(value, bool) else value for name, value in options.items()}
-    return (pair.replace("_", " ") for pair in _pairs(shown))
+    for key, words in _OPTIONS.items():
+        if isinstance(value := options.get(key), bool):
+            yield words if value else f"not {words}"
+        elif value:
+            yield f"{words}: {value}"
 
 
 def _pairs(values: Mapping[str, object], between: str = ": ") -> Iterable[str]:
