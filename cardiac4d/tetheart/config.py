@@ -41,4 +41,4 @@ CONFIGS = {
 }
 
 # The training steps of the shipped weights, by stage.
-STEPS = {"encoder": 24000, "locator": 4000, "shape": 600, "motion": 11500}
+STEPS = {"encoder": 24000, "locator": 4000, "shape": 600, "motion": 15000}

@@ -14,6 +14,8 @@ from cardiac4d.tetheart.training.losses import class_shares
 from cardiac4d.tetheart.view import level_planes, plane_points, sample_stack, slice_heights, transform
 from cardiac4d.training import augment
 
+_LV_CENTRE = (0.2, 0)  # roughly, in view space
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -39,14 +41,19 @@ class Example:
             heights = heights[augment.pick([0, 1]) :: 2]
         self.planes = level_planes(heights)
         self._warp = augment.smooth_noise(2, 4, size).movedim(0, -1) * augment.uniform(0, 0.035)
+        # There are few patients, so each gets another lean, taper and depth of beat, or its systole would be learned.
+        self._lean, self._taper = torch.randn(2) * 0.05, augment.uniform(-0.08, 0.08)
+        self._zooms = (torch.randn(len(study.pictures)) * 0.025).exp()
 
     def pictures(self, frames: list[int], planes: Tensor) -> Tensor:
         """(frames, slices, size, size), all with one scanner's look."""
-        pictures = sample_stack(self.study.pictures[frames].float(), self._indices(planes))
+        stacks = self.study.pictures[:, None]
+        pictures = torch.cat([sample_stack(stacks[frame].float(), self._indices(planes, frame)) for frame in frames])
         return augment.restyle(pictures.flatten(0, 1)).view(pictures.shape).to(self.device)
 
     def truth(self, frame: int, grid: TetGrid) -> Truth:
-        distances_mm = sample_stack(self.study.distances_mm[frame].float(), self._indices(self.planes), "border")
+        indices = self._indices(self.planes, frame)
+        distances_mm = sample_stack(self.study.distances_mm[frame].float(), indices, "border")
         distances = (distances_mm / (REACH * self.half_width_mm)).clamp(-1, 1).to(self.device)
         heights = self.planes[:, 0, 2].to(self.device)
         shares = class_shares(distances.transpose(0, 1), 2 / self.size / REACH)
@@ -54,9 +61,11 @@ class Example:
         volumes = shares.sum((0, 2, 3))[1:].flip(0) * (2 / self.size) ** 2 * (heights[1] - heights[0])
         return Truth(shares, sdf, [Surface(*grid.surface(field)) for field in sdf], volumes)
 
-    def _indices(self, planes: Tensor) -> Tensor:
+    def _indices(self, planes: Tensor, frame: int) -> Tensor:
         points = plane_points(planes, self.size)
-        points[..., :2] += self._warp
+        heights, lv = points[..., 2:], points.new_tensor(_LV_CENTRE)
+        swell = self._zooms[frame] * (1 + self._taper * heights)
+        points[..., :2] = lv + (points[..., :2] - lv) * swell + self._lean * heights + self._warp
         indices = transform(self.view_to_index, points)
         indices[..., 2].clamp_(0, self.study.labels.shape[1] - 1)
         return indices

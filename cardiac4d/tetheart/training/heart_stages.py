@@ -15,7 +15,7 @@ from cardiac4d.training import augment
 from cardiac4d.training.precision import mixed_precision
 
 # Distances are in view units, of about 75 mm.
-_DEEPEST_BREATH = 0.14
+_DEEPEST_BREATH = 0.07  # the rest is taken out before the network sees it
 _WEIGHTS = {"chamfer": 20, "normal": 20, "volume": 1.5, "sdf": 5, "segmentation": 3, "smooth": 150, "distillation": 0.3}
 
 
@@ -55,15 +55,16 @@ def motion_losses(model: TetHeart, studies: list[CachedStudy], cines: list[Cache
         roughness = (displacement - cage.graph.mean(displacement)).square().sum(-1).mean()
         return _surface_terms(moved, truth) | {"smooth": roughness}
 
-    few, breath = _few_slices(model, example, target, observed)
-    few_assembled, _, few_sight = _see(model, queries, few)
-    few_terms = motion_terms(few_sight, breath)
-    if not breath.any():
-        few_terms["distillation"] = (
-            functional.mse_loss(few_assembled, assembled[1:].detach()) / assembled.detach().var()
-        )
     losses |= _weighted("full", motion_terms(moving) | {"segmentation": segmentation_loss(scores[1], truth.shares)})
-    return losses | _weighted("few", few_terms, share=0.6)
+    for branch, live in (("few", False), ("live", True)):
+        few, breath = _few_slices(model, example, target, observed, live)
+        few_assembled, _, few_sight = _see(model, queries, few)
+        terms = motion_terms(few_sight, breath)
+        if not breath.any():
+            whole = assembled[1:].detach()
+            terms["distillation"] = functional.mse_loss(few_assembled, whole) / whole.var()
+        losses |= _weighted(branch, terms, share=0.4 if live else 0.7)
+    return losses
 
 
 def _draw_pair(studies: list[CachedStudy], cines: list[CachedStudy]) -> tuple[CachedStudy, int, int]:
@@ -75,19 +76,19 @@ def _draw_pair(studies: list[CachedStudy], cines: list[CachedStudy]) -> tuple[Ca
     return augment.pick(studies), source, target
 
 
-def _few_slices(model: TetHeart, example: Example, frame: int, whole: Encoded) -> tuple[Encoded, Tensor]:
+def _few_slices(model: TetHeart, example: Example, frame: int, whole: Encoded, live: bool) -> tuple[Encoded, Tensor]:
     """A random subset of the slices, most often a small one near the middle, and how far a breath moved the heart.
 
-    At times they are as a live scan gives them: tilted, of another look, and of a heart that has shifted.
+    live: as a live scan gives them: tilted, of another look, and of a heart that has shifted.
     """
     slices = len(example.planes)
-    count = min(augment.pick([1, 1, 1, 2, 3, 5, augment.pick(range(1, slices + 1))]), slices)
-    if augment.chance(0.65):
+    count = min(augment.pick([1, 1, 2, 3] if live else [1, 1, 1, 5, augment.pick(range(1, slices + 1))]), slices)
+    if augment.chance(0.75):
         first = min(max((slices - count) // 2 + augment.pick([-1, 0, 0, 1]), 0), slices - count)
         chosen = torch.arange(first, first + count)
     else:
         chosen = torch.randperm(slices)[:count]
-    if count > 3 or augment.chance(0.65):
+    if not live:
         return Encoded(
             whole.scores[:, chosen], whole.features[:, chosen], whole.planes[chosen]
         ), whole.planes.new_zeros(3)
