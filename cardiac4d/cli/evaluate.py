@@ -7,6 +7,7 @@ from statistics import fmean
 
 from cardiac4d.cli.options import add_device, add_polish, add_tracking, positive_integer
 from cardiac4d.cli.terminal import terminal_progress
+from cardiac4d.errors import Refusal
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -25,6 +26,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "--echo-network", action="store_true", help="score SCOPE-Net on labelled radial cases or 3D echo volumes"
     )
     parser.add_argument("--live", action="store_true", help="score the live path under tilts, breaths and the like")
+    parser.add_argument("--baselines", action="store_true", help="score the methods that the papers compare with too")
     add_tracking(parser)
     add_polish(parser)
     add_device(parser)
@@ -35,7 +37,9 @@ def run(arguments: argparse.Namespace) -> None:
     from cardiac4d.io.camus import is_camus
     from cardiac4d.io.feecho4d import is_case, read_case
 
-    if arguments.echo_phantoms:
+    if arguments.baselines:
+        figures = _score_baselines(arguments)
+    elif arguments.echo_phantoms:
         from cardiac4d.evaluation.echo_phantoms import score_phantoms
 
         with terminal_progress() as progress:
@@ -55,18 +59,35 @@ def run(arguments: argparse.Namespace) -> None:
     print(json.dumps(figures, indent=2))
 
 
+def _score_baselines(arguments: argparse.Namespace) -> dict:
+    from cardiac4d.io.feecho4d import is_case, read_case
+
+    if arguments.live or arguments.echo_network or arguments.polish:
+        raise Refusal("There are no baselines for --live, --echo-network or --polish; leave out that option.")
+    if not arguments.echo_phantoms and not is_case(arguments.data):
+        return _score_cmr(arguments)
+    from cardiac4d.evaluation.baselines.echo import compare_case, compare_phantoms
+
+    with terminal_progress() as progress:
+        if arguments.echo_phantoms:
+            return compare_phantoms(arguments.echo_phantoms, progress)
+        return compare_case(read_case(arguments.data), progress)
+
+
 def _score_cmr(arguments: argparse.Namespace) -> dict:
     from cardiac4d.cmr import find_heart
+    from cardiac4d.evaluation.baselines.mri import compare_keyframes
     from cardiac4d.evaluation.keyframes import score_keyframes
     from cardiac4d.evaluation.live_accuracy import score_rooms
     from cardiac4d.evaluation.sunnybrook import find_cines, score_cine
     from cardiac4d.tetheart.tracker import Tracker
     from cardiac4d.tetheart.training.layouts import find_studies
 
-    if not arguments.live and (studies := find_cines(arguments.data)):
+    if not (arguments.live or arguments.baselines) and (studies := find_cines(arguments.data)):
         score = score_cine
     else:
-        score, studies = score_keyframes, find_studies(arguments.data, "all" if arguments.all else "validation")
+        score = compare_keyframes if arguments.baselines else score_keyframes
+        studies = find_studies(arguments.data, "all" if arguments.all else "validation")
     tracker = Tracker(arguments.weights, arguments.device)
     figures = {}
     with terminal_progress() as progress:

@@ -1,0 +1,1 @@
+"""The methods that the papers compare with, scored beside ours. See docs/comparisons.md."""

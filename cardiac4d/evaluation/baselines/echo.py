@@ -1,0 +1,87 @@
+"""Echo: our fit beside the other ways from masks to volumes, at ED and ES."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from cardiac4d.errors import Refusal
+from cardiac4d.evaluation.baselines.axis_error import score_axis_errors
+from cardiac4d.evaluation.baselines.simpson import simpson_ml
+from cardiac4d.evaluation.baselines.surfaces import SURFACES, Surfaces
+from cardiac4d.evaluation.echo import cavity_ml
+from cardiac4d.evaluation.echo_phantoms import random_phantom, roughen
+from cardiac4d.evaluation.metrics import dice
+from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.progress import Progress, no_progress
+from cardiac4d.radial.case import CAVITY, WALL, RadialCase
+from cardiac4d.radial.mesh_masks import mesh_masks
+
+Scores = dict[str, dict[str, float]]  # by method, and then by figure
+
+
+def compare_case(case: RadialCase, progress: Progress = no_progress) -> dict[str, Scores]:
+    """On the fullest and the emptiest of the frames that are wholly drawn."""
+    whole = np.flatnonzero(case.drawn[:, :-1].all(axis=1))
+    if case.masks is None or len(whole) < 2:
+        raise Refusal("Evaluation needs every slice drawn in at least two frames; give a case that has them.")
+    volumes_ml = [cavity_ml(case.masks[frame], case.grid) for frame in whole]
+    frames = whole[[np.argmax(volumes_ml), np.argmin(volumes_ml)]]
+    case = replace(case, images=case.images[frames], masks=case.masks[frames], drawn=case.drawn[frames])
+    progress(0, "Comparing on all masks")
+    from_all = _compare(case, case)
+    progress(0.5, "Comparing on 4 angles")
+    return {"all masks": from_all, "4 angles": _compare(_four_angles(case), case)}
+
+
+def compare_phantoms(seeds: Sequence[int], progress: Progress = no_progress) -> dict[str, dict]:
+    """Means over the seeds, always against the clean masks; and what a wrong axis does to our fit."""
+    phantoms = [random_phantom(seed, frames=2) for seed in seeds]
+    runs = []
+    for done, (seed, phantom) in enumerate(zip(seeds, phantoms, strict=True)):
+        progress(done / len(seeds), "Comparing")
+        case = phantom.case(images=False)
+        runs.append({**compare_case(case), "ragged": _compare(roughen(case, seed), case)})
+    means = {
+        trial: {
+            method: {name: fmean(run[trial][method][name] for run in runs) for name in figures}
+            for method, figures in scores.items()
+        }
+        for trial, scores in runs[0].items()
+    }
+    return {**means, "axis errors": score_axis_errors(phantoms)}
+
+
+def _four_angles(case: RadialCase) -> RadialCase:
+    return replace(case, drawn=case.drawn & np.isin(np.arange(case.slices), np.arange(4) * (case.slices - 1) // 4))
+
+
+def _compare(given: RadialCase, truth: RadialCase) -> Scores:
+    assert given.masks is not None and truth.masks is not None
+    true_ml = [cavity_ml(masks, truth.grid) for masks in truth.masks]
+    scores = {name: _score_surfaces(method, given, truth.masks, true_ml) for name, method in SURFACES.items()}
+    for name, crossing in (("Simpson, one plane", 0), ("Simpson, two planes", (given.slices - 1) // 2)):
+        scores[name] = _errors([simpson_ml(masks[0], masks[crossing], given.grid) for masks in given.masks], true_ml)
+    return scores
+
+
+def _score_surfaces(method: Surfaces, given: RadialCase, truth: np.ndarray, true_ml: list[float]) -> dict[str, float]:
+    assert given.masks is not None
+    started = time.process_time()
+    hearts = [method(masks, drawn, given.grid) for masks, drawn in zip(given.masks, given.drawn, strict=True)]
+    seconds = time.process_time() - started
+    fitted = [mesh_masks(heart, given.grid)[0] for heart in hearts]
+    dices = {
+        name: fmean(dice(found[:-1] == value, true[:-1] == value) for found, true in zip(fitted, truth, strict=True))
+        for name, value in (("wall_dice", WALL), ("cavity_dice", CAVITY))
+    }
+    cavities = [heart.meshes["lv"] for heart in hearts]
+    volumes_ml = [enclosed_volume(mesh.points, mesh.triangles).item() / 1000 for mesh in cavities]
+    return {**dices, **_errors(volumes_ml, true_ml), "cpu_s_a_frame": seconds / len(hearts)}
+
+
+def _errors(volumes_ml: list[float], true_ml: list[float]) -> dict[str, float]:
+    (edv, esv), (true_edv, true_esv) = volumes_ml, true_ml
+    return {"ef_error": 100 * abs(esv / edv - true_esv / true_edv), "edv_bias_percent": 100 * (edv / true_edv - 1)}
