@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from cardiac4d.errors import Refusal
+
 
 @dataclass(frozen=True)
 class SourceImage:
@@ -57,3 +59,9 @@ class ImageSequence:
     def spacing_mm(self) -> np.ndarray:
         """(3,): between columns, rows and slices."""
         return np.linalg.norm(self.index_to_lps[:3, :3], axis=0)
+
+    def middle_slices(self, count: int) -> range:
+        if not 1 <= count <= self.slices:
+            raise Refusal(f"The cine has {self.slices} slices, so {count} cannot be seen: ask for 1 to {self.slices}.")
+        first = (self.slices - count) // 2
+        return range(first, first + count)

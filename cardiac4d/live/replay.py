@@ -24,15 +24,12 @@ def cine_shots(cine: ImageSequence, slices: int, beats: int | None, rate_hz: flo
 
     beats: None for ever. rate_hz: frames a second, in place of the cine's own times.
     """
-    if slices > cine.slices:
-        raise Refusal(f"The cine has {cine.slices} slices, so {slices} cannot be sent: ask for 1 to {cine.slices}.")
     if rate_hz or cine.times_ms is None:
         times_s = np.arange(cine.frames) / (rate_hz or UNTIMED_RATE_HZ)
     else:
         times_s = (cine.times_ms - cine.times_ms[0]) / 1000
     beat_s = times_s[-1] + np.diff(times_s).mean()
-    first = (cine.slices - slices) // 2
-    grids = {index: cine.index_to_lps.copy() for index in range(first, first + slices)}
+    grids = {index: cine.index_to_lps.copy() for index in cine.middle_slices(slices)}
     for index, grid in grids.items():
         grid[:3, 3] += index * grid[:3, 2]
     return (

@@ -18,14 +18,7 @@ def middle_slices(sequence: ImageSequence, count: int | None) -> range:
     """The slices that are seen in every frame: the middle `count`, or all."""
     if sequence.slices < LEAST_SLICES:
         raise Refusal(f"The cine has only {sequence.slices} slices: give a stack that covers the ventricles.")
-    if count is None:
-        return range(sequence.slices)
-    if not 1 <= count <= sequence.slices:
-        raise Refusal(
-            f"The cine has {sequence.slices} slices, so {count} cannot be seen: ask for 1 to {sequence.slices}."
-        )
-    first = (sequence.slices - count) // 2
-    return range(first, first + count)
+    return sequence.middle_slices(sequence.slices if count is None else count)
 
 
 @dataclass(frozen=True)
