@@ -29,7 +29,7 @@ Surfaces = Callable[[np.ndarray, np.ndarray, RadialGrid], BeatingHeart]
 
 _CPD_ALPHA, _CPD_BETA_MM = 5.0, 3.0
 _CPD_EVERY, _CPD_POINTS = 3, 1500  # of the template's vertices, and of the edges: a step costs the first's cube
-_FETAL_LENGTH_MM = 25  # CPD's settings suit no longer a ventricle, so an adult's is shrunk
+_FETAL_LENGTH_MM = 26  # the longest; CPD's settings are for a fetus, so an adult's ventricle is shrunk to this
 _ICP_STIFFNESSES = (5.0, 2.0, 1.0, 0.5, 0.1)
 
 
