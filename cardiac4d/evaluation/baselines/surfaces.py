@@ -22,7 +22,7 @@ try:
     import pycpd
     import trimesh
 except ModuleNotFoundError as error:
-    raise Refusal(f"The echo baselines need {error.name}; install Cardiac4D with its extra `baselines`.") from None
+    raise Refusal(f"The echo baselines need {error.name}; install Cardiac4D with its extra `all`.") from None
 
 # From (slices, rows, columns) masks and which of them are drawn, a heart of one frame.
 Surfaces = Callable[[np.ndarray, np.ndarray, RadialGrid], BeatingHeart]
