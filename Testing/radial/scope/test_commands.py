@@ -81,7 +81,7 @@ def with_boxes(folder):
 
 def test_echo_uses_the_boxes_it_is_given(with_boxes, folder, a_beat):
     assert with_boxes.ventricles["lv"].edv_ml == pytest.approx(a_beat.volumes_ml["lv"][0], rel=0.1)
-    assert "boxes: 26" in (folder / "boxed" / "report.html").read_text("utf-8")
+    assert "boxes given: 26" in (folder / "boxed" / "report.html").read_text("utf-8")
 
 
 def test_the_ejection_fraction_with_boxes_is_within_six_points(with_boxes):
