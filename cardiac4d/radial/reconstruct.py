@@ -48,7 +48,7 @@ def reconstruct(
         )
     masks = case.masks if case.drawn.all() else case.masks.copy()
     fits: dict[int, FrameFit] = {}
-    touched = case.drawn.any(axis=1)
+    touched = np.count_nonzero(case.drawn, axis=1) > 0
 
     def fit(frame: int, slices: np.ndarray) -> None:
         progress((len(fits) + (0 if touched[frame] else case.frames)) / (2 * case.frames), "Fitting the meshes")

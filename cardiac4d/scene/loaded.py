@@ -1,10 +1,13 @@
 """Images that the user has loaded, as nodes that are on show and remember what their files said."""
 
 import slicer
+from vtkmodules.vtkCommonCore import vtkCommand
 
 from cardiac4d.scene.images import add_images, add_volume, keep_details, style_images
 from cardiac4d.scene.timeline import Timeline
 from cardiac4d.sequence import ImageSequence
+
+LOADED_EVENT = vtkCommand.UserEvent + 4404  # of the scene, once the views show a newly loaded study
 
 
 def add_loaded(scene: slicer.vtkMRMLScene, name: str, images: ImageSequence) -> slicer.vtkMRMLScalarVolumeNode:

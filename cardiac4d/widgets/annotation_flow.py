@@ -95,6 +95,8 @@ class AnnotationFlow(qt.QWidget):
         self._say(None)
         if stage == AXIS and self.study and not self._attempt(self._newPicker):
             return
+        if self.stage == RESULT != stage:
+            self._markChosenFrames()
         self.stage = stage
         self.resume()
 
@@ -160,10 +162,12 @@ class AnnotationFlow(qt.QWidget):
         layout = qt.QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addLayout(stages)
-        for widget in (self.rulerPanel, self.axisPanel, self.drawingPanel, self._resultFrame, self.runPanel):
+        layout.addWidget(self.folderPanel.alarm)
+        # The two long panels come after the button, its progress and its messages, which a low window must show too.
+        for widget in (self.rulerPanel, self.axisPanel, self.runPanel, self.noteLabel):
             layout.addWidget(widget)
-        layout.addWidget(self.noteLabel)
-        layout.addWidget(self.folderPanel)
+        for widget in (self.drawingPanel, self._resultFrame, self.folderPanel):
+            layout.addWidget(widget)
         layout.addWidget(self.drawingPanel.proposals.deviceLabel)
 
     def _suspend(self) -> None:
@@ -179,6 +183,14 @@ class AnnotationFlow(qt.QWidget):
 
     def _currentResult(self) -> Result | None:
         return self._result if self._result and self._result.browser.GetScene() else None
+
+    def _markChosenFrames(self) -> None:
+        """An ED or ES that was chosen for the result would otherwise go with it at the next edit."""
+        if (result := self._currentResult()) and self.study and self.study.editor:
+            annotation, chosen = self.study.editor.annotation, (result.choices.ed_frame, result.choices.es_frame)
+            if chosen != (None, None):
+                annotation.mark(result.summary.ed_frame, result.summary.es_frame)
+                self._resultOf = annotation.state
 
     def _followEdit(self) -> None:
         """Numbers of contours that have changed must not live on in a saved scene, or in another module's list."""
@@ -304,8 +316,12 @@ class AnnotationFlow(qt.QWidget):
         for stage, button in self.stageButtons.items():
             button.visible, button.checked = study is not None, stage == self.stage
             button.enabled = idle and bool(possible[stage])
+            font = button.font
+            font.setBold(button.checked)  # the dark theme hardly shows that a button is down
+            button.font = font
         for panel in (self.rulerPanel, self.axisPanel, self.drawingPanel, self.resultPanel, self.folderPanel):
             panel.enabled = idle
+        self.folderPanel.alarm.enabled = idle
         self._resultFrame.visible = self.stage in (RESULT, None)
         self.folderPanel.showStudy(study)
 

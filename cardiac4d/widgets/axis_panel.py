@@ -14,6 +14,7 @@ from cardiac4d.scene.views import SLICE_VIEWS
 from cardiac4d.widgets.actions import Actions
 from cardiac4d.widgets.labels import plainLabel, setMessage
 from cardiac4d.widgets.view_mouse import Pointer, ViewMouse
+from cardiac4d.widgets.window import showLayout
 
 
 class AxisPanel(qt.QWidget):
@@ -51,15 +52,15 @@ class AxisPanel(qt.QWidget):
         layout = qt.QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.hintLabel, 0, 0, 1, 2)
-        for row, widgets in enumerate(((self.frameLabel, self.frameSlider), (self.swapButton, clearButton)), 1):
+        layout.addWidget(self.findButton, 1, 0, 1, 2)
+        for row, widgets in enumerate(((self.frameLabel, self.frameSlider), (self.swapButton, clearButton)), 2):
             for column, widget in enumerate(widgets):
                 layout.addWidget(widget, row, column)
-        layout.addWidget(self.findButton, 3, 0, 1, 2)
         self.hide()
 
     def begin(self, picker: AxisPicker) -> None:
         self.picker = picker
-        slicer.app.layoutManager().setLayout(AXIS_LAYOUT)
+        showLayout(AXIS_LAYOUT)
         self.frameSlider.value, self.frameSlider.maximum = 0, picker.volume.frames - 1
         self.frameSlider.visible = self.frameLabel.visible = picker.volume.frames > 1
         self.display = AxisDisplay(slicer.mrmlScene, picker)

@@ -20,6 +20,7 @@ from cardiac4d.widgets.job_chain import JobChain
 from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
 from cardiac4d.widgets.status_grid import StatusGrid, legend
 from cardiac4d.widgets.view_mouse import Pointer, ViewMouse
+from cardiac4d.widgets.window import showLayout
 
 _MOST_FPS = 30
 _THICKNESS_STEP_MM = 0.1
@@ -47,7 +48,7 @@ class DrawingPanel(qt.QWidget):
     def begin(self, editor: Editor) -> None:
         self.editor, case = editor, editor.annotation.case
         self.proposals.follow(editor)
-        slicer.app.layoutManager().setLayout(DRAWING_LAYOUT)
+        showLayout(DRAWING_LAYOUT)
         self.banner = _banner()
         self.display = DrawingDisplay(slicer.mrmlScene, editor)
         self._player.interval = round(
@@ -99,7 +100,8 @@ class DrawingPanel(qt.QWidget):
         self.placeLabel, self.hintLabel, self.doubtLabel = plainLabel(), plainLabel(), plainLabel(WARNING)
         self.placeLabel.styleSheet = "font-weight: bold"
         self.hintLabel.alignment = qt.Qt.AlignTop
-        self.hintLabel.minimumHeight = 3 * self.hintLabel.fontMetrics().lineSpacing()  # so that the grid keeps still
+        for label in (self.hintLabel, self.doubtLabel):  # they take turns, and the grid must keep still
+            label.minimumHeight = 3 * label.fontMetrics().lineSpacing()
         self.grid = StatusGrid()
         self.grid.chosen.connect(lambda frame, index: self._edit(lambda editor: editor.go_to((frame, index))))
 
@@ -124,15 +126,14 @@ class DrawingPanel(qt.QWidget):
         common, others = self._buttons()
         layout, tools = qt.QGridLayout(self), qt.QGridLayout(self.toolsSection)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.placeLabel, self.hintLabel, self.grid, self.legendLabel):
+        for widget in (self.placeLabel, self.hintLabel, self.doubtLabel, self.grid, self.legendLabel):
             layout.addWidget(widget, layout.rowCount(), 0, 1, 4)
         for title, buttons in common.items():
             row = layout.rowCount()
             for column, widget in enumerate([qt.QLabel(title), *buttons]):
                 layout.addWidget(widget, row, column)
                 layout.setColumnStretch(column, int(column > 0))
-        for widget in (self.toolsSection, self.doubtLabel):
-            layout.addWidget(widget, layout.rowCount(), 0, 1, 4)
+        layout.addWidget(self.toolsSection, layout.rowCount(), 0, 1, 4)
         tools.addWidget(self.styleBox, 0, 0, 1, 2)
         tools.addWidget(self.thicknessBox, 0, 2)
         for index, button in enumerate(others):
@@ -193,7 +194,11 @@ class DrawingPanel(qt.QWidget):
         if self._mouse:
             self.perform(lambda: None)
         if note:
-            setMessage(self.doubtLabel, note)
+            self._warn(note)
+
+    def _warn(self, text: str | None) -> None:
+        setMessage(self.doubtLabel, text)
+        self.hintLabel.visible = not text
 
     def _edit(self, command: Callable[[Editor], object]) -> None:
         self.perform(lambda: self._stopAnd(command))
@@ -219,7 +224,7 @@ class DrawingPanel(qt.QWidget):
         setMessage(
             self.hintLabel, _("Space stops.") if self.playButton.checked else self.proposals.hint or hint(editor)
         )
-        setMessage(self.doubtLabel, refusal or doubt(editor))
+        self._warn(refusal or (None if self.playButton.checked or self.proposals.hint else doubt(editor)))
         labels = {
             frame: text
             for frame, text in zip(editor.inference.phases, (_("ED"), _("ES")), strict=True)
@@ -244,7 +249,7 @@ class DrawingPanel(qt.QWidget):
                 self.editor.press(self.display.on_slice(pointer.ras), pointer.reach_mm)
             except Refusal as refusal:
                 self._pressed = False
-                setMessage(self.doubtLabel, str(refusal))
+                self._warn(str(refusal))
             self.display.refresh_contour()
         return True
 

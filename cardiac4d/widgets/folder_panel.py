@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 
 from cardiac4d.errors import Refusal
 from cardiac4d.radial.annotation.study import Study
+from cardiac4d.widgets.buttons import button, row
 from cardiac4d.widgets.labels import ERROR, plainLabel, setMessage
 
 FOLDERS_SETTING = "Cardiac4D/AnnotationFolders"  # JSON: all that were ever chosen, the latest first
@@ -27,6 +28,8 @@ def _chosenFolders() -> list[str]:
 
 
 class FolderPanel(qt.QWidget):
+    """alarm: for the owner to place where it needs no scrolling."""
+
     moved = qt.Signal()
 
     def __init__(self, parent: qt.QWidget | None = None) -> None:
@@ -36,16 +39,18 @@ class FolderPanel(qt.QWidget):
         self.folderLabel, self.errorLabel = plainLabel(), plainLabel(ERROR)
         self.retryButton = qt.QPushButton(_("Try again"))
         self.retryButton.clicked.connect(lambda: self._retry())
-        elsewhereButton = qt.QPushButton(_("Save in..."))
-        elsewhereButton.toolTip = _("Go on with a copy in another folder.")
-        elsewhereButton.clicked.connect(lambda: self._askWhere())
 
-        layout = qt.QGridLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.errorLabel, 0, 0, 1, 3)
-        for column, widget in enumerate((self.folderLabel, self.retryButton, elsewhereButton)):
-            layout.addWidget(widget, 1, column)
-        layout.setColumnStretch(0, 1)
+        def elsewhereButton() -> qt.QPushButton:
+            return button(_("Save in..."), _("Go on with a copy in another folder."), self._askWhere)
+
+        self.alarm = qt.QWidget()
+        alarm, layout = qt.QVBoxLayout(self.alarm), qt.QHBoxLayout(self)
+        alarm.addWidget(self.errorLabel)
+        alarm.addLayout(row(self.retryButton, elsewhereButton()))
+        layout.addWidget(self.folderLabel, 1)
+        layout.addWidget(elsewhereButton())
+        for box in (alarm, layout):
+            box.setContentsMargins(0, 0, 0, 0)
         self.showStudy(None)
 
     def showStudy(self, study: Study | None) -> None:
@@ -59,7 +64,7 @@ class FolderPanel(qt.QWidget):
             "disk and try again, or save in another folder."
         )
         setMessage(self.errorLabel, alarm.format(cause=error.strerror) if error else None)
-        self.retryButton.visible = bool(error)
+        self.alarm.visible = self.retryButton.visible = bool(error)
         if study:
             text = _("Saved as you draw, in {folder}") if study.editor and not error else _("To be saved in {folder}")
             setMessage(self.folderLabel, text.format(folder=study.folder))
@@ -71,6 +76,7 @@ class FolderPanel(qt.QWidget):
                 self._study.save_in(parent)
         except Refusal as refusal:
             setMessage(self.errorLabel, str(refusal))
+            self.alarm.show()
         else:
             qt.QSettings().setValue(FOLDERS_SETTING, json.dumps([*dict.fromkeys([str(parent), *_chosenFolders()])]))
             self.moved.emit()

@@ -11,7 +11,8 @@ from slicer.i18n import tr as _
 from cardiac4d.errors import Refusal
 from cardiac4d.handover import load_images
 from cardiac4d.jobs import IMAGES
-from cardiac4d.scene.loaded import add_loaded
+from cardiac4d.scene.loaded import LOADED_EVENT, add_loaded
+from cardiac4d.scene.views import hide_results
 from cardiac4d.sequence import ImageSequence
 from cardiac4d.widgets.worker_client import Job, WorkerClient
 from cardiac4d.worker import Message
@@ -49,11 +50,13 @@ def waitForImages(job: str, arguments: Message, text: str) -> ImageSequence:
 def showImages(name: str, images: ImageSequence, *, inViews: bool = True) -> slicer.vtkMRMLScalarVolumeNode:
     volume = add_loaded(slicer.mrmlScene, name, images)
     if inViews:
+        hide_results(slicer.mrmlScene)  # or the last study's outlines and numbers would pass for this one's
         slicer.util.setSliceViewerLayers(background=volume, fit=True, rotateToVolumePlane=True)
         slicer.util.resetSliceViews()
         sequences = slicer.modules.sequences
         if browser := sequences.logic().GetFirstBrowserNodeForProxyNode(volume):
             sequences.showSequenceBrowser(browser)
+        slicer.mrmlScene.InvokeEvent(LOADED_EVENT)
     return volume
 
 

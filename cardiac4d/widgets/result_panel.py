@@ -15,6 +15,7 @@ from cardiac4d.function.choices import Choices
 from cardiac4d.results.layout import REPORT
 from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.layout import LAYOUT
+from cardiac4d.scene.loaded import LOADED_EVENT
 from cardiac4d.scene.result import Result, add_result, results_in
 from cardiac4d.scene.views import hide_results, show_result, shown_result, unclip_camera
 from cardiac4d.widgets.buttons import button, row
@@ -22,6 +23,7 @@ from cardiac4d.widgets.choices_panel import ChoicesPanel
 from cardiac4d.widgets.display_panel import DisplayPanel
 from cardiac4d.widgets.export_panel import ExportPanel
 from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
+from cardiac4d.widgets.window import makeRoom, showLayout
 from cardiac4d.widgets.worker_client import temporaryFolder
 
 
@@ -39,6 +41,7 @@ class ResultPanel(qt.QWidget):
         scene = slicer.mrmlScene
         self._observers = [
             scene.AddObserver(scene.EndImportEvent, self.followScene),
+            scene.AddObserver(LOADED_EVENT, self.followScene),
             scene.AddObserver(scene.NodeRemovedEvent, self._onNodeRemoved),
         ]
         self.followScene()
@@ -49,7 +52,8 @@ class ResultPanel(qt.QWidget):
 
     def add(self, name: str, source: str, analysis: Analysis) -> None:
         with slicer.util.RenderBlocker():
-            result = self._show(name, source, analysis)
+            isFree = all(other.name != name for other in results_in(slicer.mrmlScene))
+            result = self._show(name, source, analysis, sameName=isFree)
         result.browser.SetPlaybackActive(True)
 
     def replace(self, old: Result, analysis: Analysis) -> Result:
@@ -62,7 +66,7 @@ class ResultPanel(qt.QWidget):
     def showResult(self, result: Result | None) -> None:
         """None puts every result away."""
         if result:
-            slicer.app.layoutManager().setLayout(LAYOUT)
+            showLayout(LAYOUT)
             # A warning widens the column, which would push a centred heading, the study's name, out of sight.
             slicer.app.layoutManager().tableWidget(0).tableView().horizontalHeader().defaultAlignment = qt.Qt.AlignLeft
             show_result(result)
@@ -191,6 +195,7 @@ class ResultPanel(qt.QWidget):
         if result:
             hide_results(slicer.mrmlScene, but=result)
             unclip_camera(slicer.mrmlScene)
+            makeRoom()
         self._describe(result)
 
     @calldata_type(VTK_OBJECT)

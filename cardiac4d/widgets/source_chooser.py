@@ -11,6 +11,8 @@ from cardiac4d.handover import SUFFIX, save_images
 from cardiac4d.io.volume_files import SUFFIXES, has_suffix
 from cardiac4d.scene.analysis import study_name
 from cardiac4d.scene.images import images_from_node
+from cardiac4d.scene.loaded import LOADED_EVENT
+from cardiac4d.scene.views import SLICE_VIEWS, shown_result
 from cardiac4d.widgets.series_box import SeriesBox
 
 
@@ -82,6 +84,7 @@ class SourceChooser(qt.QWidget):
         layout.addRow(self._seriesLabel, self.seriesBox)
         layout.addRow(_("Or loaded:"), self.sequenceBox)
         self._showSeries()
+        self._observer = slicer.mrmlScene.AddObserver(LOADED_EVENT, self._chooseWhatIsShown)
 
     def source(self) -> Source | None:
         if path := self._path():
@@ -90,7 +93,20 @@ class SourceChooser(qt.QWidget):
         return Source(sequence) if sequence else None
 
     def cleanup(self) -> None:
+        slicer.mrmlScene.RemoveObserver(self._observer)
         self.seriesBox.client.close()
+
+    def showEvent(self, event: qt.QShowEvent) -> None:
+        if self.source() is None and not shown_result(slicer.mrmlScene):
+            self._chooseWhatIsShown()
+
+    def _chooseWhatIsShown(self, *event: object) -> None:
+        """Whoever has just loaded a study means to run that one, and not the one before."""
+        layers = slicer.mrmlScene.GetSingletonNode(SLICE_VIEWS[0], "vtkMRMLSliceCompositeNode")
+        if volume := layers and layers.GetNodeReference("backgroundVolume"):
+            browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(volume)
+            self.pathEdit.text = ""
+            self.sequenceBox.setCurrentNode(browser.GetSequenceNode(volume) if browser else volume)
 
     def _path(self) -> Path | None:
         text = pastedPath(self.pathEdit.text)

@@ -18,7 +18,7 @@ COLOURS = {
     Status.INFERRED: (60, 120, 175),
     Status.MISSING: (62, 66, 74),
 }
-_HEIGHT, _ROW_RANGE = 160, (3, 18)  # pixels
+_HEIGHT, _ROW_RANGE = 120, (3, 18)  # pixels
 
 
 class StatusGrid(qt.QWidget):

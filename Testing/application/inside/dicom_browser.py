@@ -9,7 +9,10 @@ import slicer
 from driver import FOLDER, finish, open_module, report, run_steps, screenshot, start, wait_until
 from loaded import assert_shown, shown_volume, start_afresh, told
 
+from cardiac4d.handover import load_images
 from cardiac4d.scene.images import images_from_node
+from cardiac4d.scene.views import shown_result
+from cardiac4d.widgets.loading import showImages
 
 
 def load(*folders):
@@ -54,10 +57,28 @@ def step_a_reopened_scene_still_knows_the_files_and_the_patient_s_size():
 
 def step_the_sequence_runs_in_tetheart():
     module = open_module()
-    module.chooser.sequenceBox.setCurrentNode(slicer.util.getNodesByClass("vtkMRMLSequenceNode")[0])
     start(module)
     assert finish(module)
     screenshot(FOLDER / "result.png")
+
+
+def step_a_second_study_is_chosen_and_the_first_one_s_numbers_are_put_away():
+    module = open_module()
+    first = module.resultPanel.result
+    volume = showImages("second", load_images(FOLDER / "few.npz"))
+    assert volume == shown_volume() and module.chooser.sequenceBox.currentNode().GetName().startswith("second")
+    assert module.resultPanel.result is None and shown_result(slicer.mrmlScene) is None
+    assert not first.models["lv"].GetDisplayVisibility()
+    module.resultPanel.showResult(first)
+
+
+def step_a_result_fits_a_laptop_s_screen_with_room_for_its_numbers():
+    window = slicer.util.mainWindow()
+    window.showNormal()
+    window.resize(1280, 720)
+    screenshot(FOLDER / "small.png")
+    table = slicer.app.layoutManager().tableWidget(0).tableView()
+    assert window.width == 1280 and table.viewport().width > table.fontMetrics().horizontalAdvance("1000.0 ")
 
 
 def step_a_qlab_export_opens_in_fetal_radial():

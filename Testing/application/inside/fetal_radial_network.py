@@ -32,11 +32,14 @@ from annotating import (
 )
 from driver import FOLDER, open_module, problems_logged, run_steps, screenshot
 
+from cardiac4d.function.choices import Choices
 from cardiac4d.radial.annotation.annotation import Annotation
 from cardiac4d.radial.annotation.inference import Status
 from cardiac4d.radial.scope.propose import UNCHECKED
+from cardiac4d.scene.layout import split, view
 from cardiac4d.scene.radial_layouts import DRAWING_VIEW
 from cardiac4d.scene.result import results_in
+from cardiac4d.widgets.window import showLayout
 
 UNACCEPTED = (Status.PROPOSED, Status.DOUBTFUL)
 TRUE_EF = 100 * (1 - TRUTH["lv_ml"][ES] / TRUTH["lv_ml"][ED])
@@ -90,6 +93,17 @@ def step_its_contours_are_marked_as_the_networks_with_the_most_doubtful_on_show(
     for place in sorted(doubts, key=doubts.get, reverse=True)[:3]:
         assert editor().place == place
         hands.key("W")
+
+
+def step_a_low_window_shows_the_next_step_without_scrolling():
+    window = slicer.util.mainWindow()
+    size = window.size
+    window.resize(1280, 720)
+    wait()
+    assert window.width == 1280
+    assert not any(part.visibleRegion().isEmpty() for part in (flow.runPanel.runButton, panel.hintLabel, panel.grid))
+    window.resize(size)
+    wait()
 
 
 def step_a_box_and_a_scribble_redo_a_slice():
@@ -157,6 +171,16 @@ def step_corrections_move_the_numbers_and_the_result_says_who_made_what():
     assert result["lv"]["esv_ml"] != automatic["lv"]["esv_ml"]
 
 
+def step_a_frame_that_was_chosen_as_end_systole_outlasts_an_edit():
+    flow.resultPanel.choose(Choices(es_frame=ES + 1))
+    flow.runPanel.runButton.click()
+    assert results_in(scene)
+    click_cell(ED, 0)
+    editor().annotation.put((ED, 0), true_wall())
+    press("R")
+    assert flow.resultPanel.result.summary.es_frame == ES + 1
+
+
 def step_a_picture_with_no_heart_gets_a_message_and_no_contour():
     open_study(FOLDER / "noise")
     for key, modifiers in (("P", qt.Qt.NoModifier), ("P", qt.Qt.ShiftModifier), ("A", qt.Qt.NoModifier)):
@@ -212,6 +236,17 @@ def step_one_click_goes_on_while_another_module_is_open():
     wait()
     open_module("FetalRadial")
     assert proposed().all(), error.text
+
+
+def step_a_view_that_is_shown_for_the_first_time_stays_where_it_is_put():
+    scene.Clear()
+    layouts = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
+    layouts.AddLayoutDescription(4499, split("vertical", [view("vtkMRMLSliceNode", "New", "N")]))
+    showLayout(4499)
+    node = slicer.app.layoutManager().sliceWidget("New").mrmlSliceNode()
+    node.SetSliceOffset(25)
+    wait()
+    assert node.GetSliceOffset() == 25
 
 
 def step_the_log_has_no_errors():

@@ -1,0 +1,50 @@
+"""Fitting the views and the panel on a laptop's screen."""
+
+from functools import cache
+
+import qt
+import slicer
+
+from cardiac4d.scene.layout import LAYOUT
+
+_LEAST_VIEW_WIDTH = 200  # pixels; three title bars at their own least width would push the window off the screen
+_LEAST_TABLE_WIDTH = 350  # or it shows the names, and only the first digits of the values
+_LOW_WINDOW = 900
+
+
+def showLayout(layout: int) -> None:
+    views = slicer.app.layoutManager()
+    views.setLayout(layout)
+    for name in views.sliceViewNames():
+        # A new view's slider has queued its first value, which would later move the slice away to the origin.
+        qt.QCoreApplication.sendPostedEvents(views.sliceWidget(name).sliceController(), qt.QEvent.MetaCall)
+    makeRoom()
+
+
+def makeRoom() -> None:
+    views = slicer.app.layoutManager()
+    for name in views.sliceViewNames():
+        views.sliceWidget(name).minimumWidth = _LEAST_VIEW_WIDTH
+    if views.layout == LAYOUT:
+        views.tableWidget(0).minimumWidth = _LEAST_TABLE_WIDTH
+    if slicer.util.mainWindow().height < _LOW_WINDOW:
+        _foldDataProbe()
+
+
+@cache
+def _foldDataProbe() -> None:
+    """It takes a third of the panel. Only once, since a user who opens it again wants it."""
+    slicer.util.findChild(slicer.util.mainWindow(), "DataProbeCollapsibleWidget").collapsed = True
+
+
+class HeightKeeper(qt.QObject):
+    """Once a module has been left and reopened, Slicer's scroll area no longer makes room for its wrapped text."""
+
+    def __init__(self, panel: qt.QWidget) -> None:
+        super().__init__(panel)
+        panel.installEventFilter(self)
+
+    def eventFilter(self, panel: qt.QWidget, event: qt.QEvent) -> bool:
+        if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
+            panel.minimumHeight = max(panel.heightForWidth(panel.width), 0)
+        return False
