@@ -6,6 +6,7 @@ The slices are cut from the labelled stack, so tilted ones are interpolated acro
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -39,7 +40,7 @@ class Room:
     other_contrast: bool = False
 
 
-ROOMS = {
+ROOMS: dict[str, dict[Any, Room]] = {
     "slices": {count: Room(slices=count) for count in (1, 2, 3, 5)},
     "offset": {offset: Room(offset=offset) for offset in range(-3, 4)},
     "tilt": {degrees: Room(tilt_degrees=degrees) for degrees in (0, 10, 20, 30, 40)},

@@ -29,7 +29,8 @@ def review(
 
     images: the short-axis cine or the radial slices that the heart was found in.
     """
-    fullest, doubts = _fullest(heart, measurements), []
+    fullest = _fullest(heart, measurements)
+    doubts: list[Doubt] = []
     if isinstance(images, ImageSequence):
         labels = _labels(heart, measurements, images)
         cavity, wall = (labels[0] == STRUCTURES[key].label for key in ("lv", "myo"))
