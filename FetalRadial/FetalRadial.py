@@ -31,6 +31,7 @@ from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
 from cardiac4d.widgets.sample_data import Sample
 from cardiac4d.widgets.source_chooser import SourceChooser
 from cardiac4d.widgets.weights_chooser import WeightsChooser
+from cardiac4d.widgets.window import HeightKeeper
 
 PHANTOM = Sample("echo", "Fetal echo phantom", "FetalRadial")
 
@@ -108,6 +109,7 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.layout.addWidget(widget)
         self.layout.addWidget(qt.QLabel(_("For research use, not a medical device.")))
         self.layout.addStretch(1)
+        self._heightKeeper = HeightKeeper(self.parent)
         self.weightsChooser.showStatement()
 
         scene = slicer.mrmlScene
@@ -125,6 +127,7 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def cleanup(self) -> None:
         self.removeObservers()
+        self.chooser.cleanup()
         self.flow.cleanup()
 
     def choose(self, sequence: slicer.vtkMRMLSequenceNode) -> None:

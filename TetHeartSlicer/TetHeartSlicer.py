@@ -31,6 +31,7 @@ from cardiac4d.widgets.result_panel import ResultPanel
 from cardiac4d.widgets.run_panel import RunPanel
 from cardiac4d.widgets.sample_data import Sample
 from cardiac4d.widgets.source_chooser import SourceChooser
+from cardiac4d.widgets.window import HeightKeeper
 from cardiac4d.widgets.worker_client import Job
 
 PHANTOM = Sample("cmr", "Cine MRI phantom", "TetHeartSlicer")
@@ -98,6 +99,7 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.layout.addWidget(widget)
         self.layout.addWidget(qt.QLabel(_("For research use, not a medical device.")))
         self.layout.addStretch(1)
+        self._heightKeeper = HeightKeeper(self.parent)
 
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
         self.addObserver(scene, scene.EndBatchProcessEvent, self._restoreChoices)  # after closing and after opening
