@@ -28,6 +28,7 @@ def test_it_listens_on_loopback_alone_with_keys_and_no_dashboard(client):
 
 
 def test_the_workers_share_out_the_cores(client):
+    client.wait_for_workers(2)
     threads = client.run(os.getenv, "OMP_NUM_THREADS")
     assert list(threads.values()) == [str(max(1, CPU_COUNT // 2))] * 2
 
