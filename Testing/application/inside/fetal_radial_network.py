@@ -39,6 +39,7 @@ from cardiac4d.radial.scope.propose import UNCHECKED
 from cardiac4d.scene.layout import split, view
 from cardiac4d.scene.radial_layouts import DRAWING_VIEW
 from cardiac4d.scene.result import results_in
+from cardiac4d.widgets.labels import setMessage
 from cardiac4d.widgets.window import showLayout
 
 UNACCEPTED = (Status.PROPOSED, Status.DOUBTFUL)
@@ -236,6 +237,14 @@ def step_one_click_goes_on_while_another_module_is_open():
     wait()
     open_module("FetalRadial")
     assert proposed().all(), error.text
+
+
+def step_a_reopened_module_makes_room_for_a_long_message():
+    wait()
+    setMessage(error, "A long message. " * 200)
+    wait()
+    assert error.height >= error.heightForWidth(error.width)
+    setMessage(error, None)
 
 
 def step_a_view_that_is_shown_for_the_first_time_stays_where_it_is_put():
