@@ -13,7 +13,8 @@ import torch
 _MOST_THREADS = 4  # a frame's steps are too small for more
 FIRST_FRAMES = 6  # these try both by turns
 _TRIAL_EVERY = 200  # frames
-_MEMORY = 0.75  # of the running mean that each new time leaves
+_MEMORY = 0.9  # of the running mean that each new time leaves
+_BENEFIT_OF_DOUBT = 0.75  # threads that have slept are slow on their trial frame, so only a real stall counts
 
 
 class ThreadChoice:
@@ -31,6 +32,8 @@ class ThreadChoice:
         return ranked[0] if self._frames % _TRIAL_EVERY else ranked[-1]
 
     def record(self, threads: int, seconds: float) -> None:
+        if threads > 1:
+            seconds *= _BENEFIT_OF_DOUBT
         in_use = self._frames > FIRST_FRAMES and self._seconds[threads] == min(self._seconds.values())
         self._seconds[threads] = _MEMORY * self._seconds[threads] + (1 - _MEMORY) * seconds if in_use else seconds
 
