@@ -7,10 +7,12 @@ import pytest
 import SimpleITK as sitk
 import torch
 
+from cardiac4d.cli.main import main
 from cardiac4d.errors import Refusal
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.resources import weights_path
-from cardiac4d.tetheart.config import STEPS
+from cardiac4d.tetheart.config import PARTS, STEPS
+from cardiac4d.tetheart.tracker import Tracker
 from cardiac4d.tetheart.training.cache import load_cache, pack
 from cardiac4d.tetheart.training.heart_stages import motion_losses
 from cardiac4d.tetheart.training.layouts import find_studies, read_study
@@ -139,6 +141,31 @@ def test_two_processes_under_torchrun_train_every_stage(cache, tmp_path):
     for stage in STEPS:
         assert json.loads((tmp_path / "checkpoints" / f"{stage}.jsonl").read_text())["step"] == 1
     assert all(weight.isfinite().all() for weight in load_weights(tmp_path / "tetheart.safetensors").parameters())
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_an_ablation_leaves_its_part_out_and_keeps_the_slice_networks(part, cache, tmp_path, a_small_phantom):
+    options = ["--keep-slice-networks", "--without", part, "--shape-steps=1", "--motion-steps=1", "--device=cpu"]
+    assert main(["train", "--cache", str(cache), "--out", str(tmp_path), *options]) == 0
+    model, shipped = load_weights(tmp_path / "tetheart.safetensors").eval(), load_weights(weights_path("tetheart"))
+    assert torch.equal(model.encoder.head.weight, shipped.encoder.head.weight)
+
+    torch.manual_seed(0)
+    features, heights, studies = torch.rand(3, 32, 24, 24), torch.tensor([-0.5, 0, 0.5]), load_cache(cache)
+    has = {
+        "position": model.assembler.queries(0 * features, heights).any(),
+        "image-query": not torch.equal(*(model.assembler.queries(n * features, heights) for n in (0, 1))),
+        "sharing": model.moving is model,
+        "distillation": "few distillation" in motion_losses(model, studies, []),
+    }
+    assert [name for name, there in has.items() if not there] == [part]
+    heart = Tracker(tmp_path / "tetheart.safetensors", "cpu").reconstruct(a_small_phantom.sequence, 1, refine=False)
+    assert np.isfinite(heart.meshes["lv"].points).all()
+
+
+def test_a_part_of_the_other_method_is_refused(tmp_path, capsys):
+    assert main(["train", "--out", str(tmp_path), "--without", "prompts"]) != 0
+    assert "no part 'prompts'" in capsys.readouterr().err
 
 
 def test_the_cache_keeps_each_grey_to_within_one_in_either_version(cache, tmp_path):

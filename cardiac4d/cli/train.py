@@ -8,7 +8,7 @@ from cardiac4d.cli.options import add_device, add_out
 from cardiac4d.cli.terminal import terminal_progress
 from cardiac4d.errors import Refusal
 from cardiac4d.radial.scope import config as scope
-from cardiac4d.tetheart.config import CONFIGS, STEPS
+from cardiac4d.tetheart.config import CONFIGS, PARTS, SLICE_STAGES, STEPS
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -26,12 +26,19 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("--config", choices=CONFIGS, default="compact", help="the networks' sizes")
     for stage, steps in STEPS.items():
         parser.add_argument(f"--{stage}-steps", type=int, default=steps, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--keep-slice-networks", action="store_true", help="take TetHeart's 2D networks as shipped; train the rest"
+    )
+    parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        choices=sorted({*PARTS, *scope.PARTS}),
+        help="leave a part of the paper's method out, for an ablation",
+    )
     echo = parser.add_argument_group("echo")
     echo.add_argument("--echo-network", action="store_true", help="train SCOPE-Net and its detector, not TetHeart")
     echo.add_argument("--fine-tune", action="store_true", help="start from the shipped weights, and train gently")
-    echo.add_argument(
-        "--without", action="append", default=[], choices=scope.PARTS, help="leave a part out, for an ablation"
-    )
     for stage, steps in scope.STEPS.items():
         echo.add_argument(f"--{stage}-steps", type=int, default=steps, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0)
@@ -42,8 +49,13 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.fine_tune and not (arguments.echo_network and arguments.config == "compact"):
         raise Refusal("Only the compact echo network can be fine-tuned: add --echo-network, and leave --config out.")
-    if arguments.without and (arguments.fine_tune or not arguments.echo_network):
-        raise Refusal("An ablation trains SCOPE-Net from the start: add --echo-network, and leave --fine-tune out.")
+    if arguments.keep_slice_networks and (arguments.echo_network or arguments.config != "compact"):
+        raise Refusal("Only the compact MRI network ships with slice networks: leave --echo-network and --config out.")
+    if arguments.without and arguments.fine_tune:
+        raise Refusal("An ablation trains SCOPE-Net from the start: leave --fine-tune out.")
+    parts = scope.PARTS if arguments.echo_network else PARTS
+    if unknown := [part for part in arguments.without if part not in parts]:
+        raise Refusal(f"This network has no part '{unknown[0]}': leave out one of {', '.join(parts)}.")
     (_train_echo if arguments.echo_network else _train_cmr)(arguments)
 
 
@@ -85,8 +97,10 @@ def _train_cmr(arguments: argparse.Namespace) -> None:
     import torch
 
     from cardiac4d.device import choose_device
+    from cardiac4d.resources import weights_path
     from cardiac4d.tetheart.networks.model import TetHeart
     from cardiac4d.tetheart.training.train import train
+    from cardiac4d.tetheart.weights import load_weights, save_weights
     from cardiac4d.training.processes import is_leader, process_group, wait_for_all
 
     cache = arguments.cache or arguments.out / "cache"
@@ -97,10 +111,14 @@ def _train_cmr(arguments: argparse.Namespace) -> None:
             prepare_cache(arguments.data, cache, progress)
         wait_for_all()
         torch.manual_seed(arguments.seed)
-        model = TetHeart(CONFIGS[arguments.config]).to(device)
+        shipped = load_weights(weights_path("tetheart")) if arguments.keep_slice_networks else None
+        config = shipped.config if shipped else CONFIGS[arguments.config]
+        model = TetHeart(replace(config, without=tuple(arguments.without)))
         steps = {stage: getattr(arguments, f"{stage}_steps") for stage in STEPS}
-        train(model, cache, arguments.out / "checkpoints", steps, arguments.seed, progress)
+        if shipped:
+            for name in SLICE_STAGES:
+                setattr(model, name, getattr(shipped, name))
+                steps[name] = 0
+        train(model.to(device), cache, arguments.out / "checkpoints", steps, arguments.seed, progress)
         if is_leader():
-            from cardiac4d.tetheart.weights import save_weights
-
             save_weights(model, arguments.out / "tetheart.safetensors")

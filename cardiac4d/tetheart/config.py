@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+PARTS = ("position", "image-query", "sharing", "distillation")  # of the paper's method, which an ablation may leave out
+
 
 @dataclass(frozen=True)
 class Config:
@@ -10,6 +12,7 @@ class Config:
     picture_size: int = 96
     locator_widths: tuple[int, ...] = (16, 32, 48, 64)
     encoder_widths: tuple[int, ...] = (32, 64, 96, 160)
+    context_widths: tuple[int, ...] = (48, 80, 128, 192)  # or none, for no such network
     feature_level: int = 1  # the level of the 2D encoder whose features the assembler takes
     volume_grid: tuple[int, int, int] = (12, 24, 24)
     volume_widths: tuple[int, ...] = (32, 48, 64)
@@ -22,6 +25,7 @@ class Config:
     graph_width: int = 48
     graph_layers: int = 2
     motion_steps: int = 3
+    without: tuple[str, ...] = ()  # some of PARTS
 
 
 CONFIGS = {
@@ -41,4 +45,5 @@ CONFIGS = {
 }
 
 # The training steps of the shipped weights, by stage.
-STEPS = {"encoder": 24000, "locator": 4000, "shape": 600, "motion": 15000}
+STEPS = {"encoder": 24000, "context": 30000, "locator": 4000, "shape": 600, "motion": 15000}
+SLICE_STAGES = ("encoder", "context", "locator")  # each trains the network of its name, and nothing else

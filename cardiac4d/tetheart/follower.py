@@ -14,7 +14,7 @@ from cardiac4d.sequence import ImageSequence
 from cardiac4d.tetheart.cycle import follow_stacks, move_with_slices
 from cardiac4d.tetheart.live_slices import LiveSlice, picture_of
 from cardiac4d.tetheart.networks.encoder import EPICARDIUM, LV, MYO
-from cardiac4d.tetheart.networks.model import Encoded
+from cardiac4d.tetheart.networks.encoding import Encoded
 from cardiac4d.tetheart.slices import Slab, middle_slices
 from cardiac4d.tetheart.threads import FIRST_FRAMES, ThreadChoice
 from cardiac4d.tetheart.tracker import Tracker
@@ -99,7 +99,7 @@ class Follower:
     def _moved(self, pictures: Tensor, planes: Tensor) -> list[Tensor] | None:
         """Each mesh's (vertices, 3) points in view space, from (slices, size, size) pictures."""
         with self._threads.in_use() as finished:
-            encoded = self._model.encode(pictures[None], planes)
+            encoded = self._model.moving.encode(pictures[None], planes)
             shown, shifts = self._find_the_lv(encoded)
             if not shown.any():
                 return None
@@ -114,7 +114,7 @@ class Follower:
         breath = shift * _BREATH_SHARE * (shift.norm() / _SWAY - 0.5).clamp(0, 1)
         laid_back = encoded.planes[shown] - functional.pad(breath[None], (0, 0, 0, 2))
         slices = Encoded(encoded.scores[:, shown], encoded.features[:, shown], laid_back)
-        sight = model.see(reference.queries, slices, model.neighbourhood(slices))
+        sight = model.moving.see(reference.queries, slices, model.moving.neighbourhood(slices))
         return [part + breath for part in next(move_with_slices(model, reference, self._diastole, sight))]
 
     def _find_the_lv(self, slices: Encoded) -> tuple[Tensor, Tensor]:

@@ -22,6 +22,7 @@ from cardiac4d.tetheart.cycle import follow_slices, follow_stacks
 from cardiac4d.tetheart.doubts import disagreements
 from cardiac4d.tetheart.labels import Labels
 from cardiac4d.tetheart.locate import fullest_frame, mid_ventricle
+from cardiac4d.tetheart.networks.encoder import SliceEncoder
 from cardiac4d.tetheart.networks.unet import fold_normalisation
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.slices import Slab, middle_slices
@@ -38,8 +39,9 @@ class Tracker:
     def __init__(self, weights: Path | None = None, device: str | None = None) -> None:
         weights = Path(weights or weights_path("tetheart"))
         self.model = load_weights(weights).eval().requires_grad_(False)
-        for network in (self.model.locator, self.model.encoder):
-            fold_normalisation(network)
+        for network in self.model.modules():
+            if isinstance(network, SliceEncoder):
+                fold_normalisation(network)
         self.model.unet.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         self.weights_description = {"name": weights.name, "sha256": hashlib.sha256(weights.read_bytes()).hexdigest()}
         self.device, self.device_description = choose_device(device)

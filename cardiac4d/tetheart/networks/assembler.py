@@ -46,7 +46,13 @@ class Assembler(nn.Module):
     def queries(self, features: Tensor, heights: Tensor) -> Tensor:
         """(width, voxels), from the reference stack's (slices, width, size, size) features."""
         position = functional.interpolate(self.position, self.config.volume_grid, mode="trilinear")[0].flatten(1)
-        return sample_level_stack(features.transpose(0, 1), heights, self.voxels()) + position
+        terms = {
+            "image-query": sample_level_stack(features.transpose(0, 1), heights, self.voxels()),
+            "position": position,
+        }
+        return sum(
+            (term for part, term in terms.items() if part not in self.config.without), torch.zeros_like(position)
+        )
 
     def neighbourhood(self, planes: Tensor, size: int) -> Neighbourhood:
         """The nearest positions, on feature maps `size` wide, of the nearest planes."""

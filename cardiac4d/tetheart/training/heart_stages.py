@@ -5,7 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from cardiac4d.geometry.surface import Surface
-from cardiac4d.tetheart.networks.model import Encoded, TetHeart
+from cardiac4d.tetheart.networks.encoding import Encoded, Encoding
+from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.networks.motion import Cage, Rest, Sight
 from cardiac4d.tetheart.networks.shape import DeformedGrid
 from cardiac4d.tetheart.training.cache import CachedStudy
@@ -22,7 +23,7 @@ _WEIGHTS = {"chamfer": 20, "normal": 20, "volume": 1.5, "sdf": 5, "segmentation"
 def shape_losses(model: TetHeart, studies: list[CachedStudy]) -> dict[str, Tensor]:
     example = _example(model, augment.pick(studies))
     frame = augment.pick([0, 1])
-    reference = _encode(model, example, [frame], example.planes)
+    reference = _encode(model, example.pictures([frame], example.planes), example.planes)
     _, scores, sight = _see(model, model.queries(reference), reference)
     grid = model.shape(sight.volumes, sight.solids(0))
     return _weighted("shape", _shape_terms(grid, grid.surfaces(), scores, example.truth(frame, grid.grid)))
@@ -32,18 +33,18 @@ def motion_losses(model: TetHeart, studies: list[CachedStudy], cines: list[Cache
     """The shape branch keeps its losses, since the networks that it shares go on changing."""
     study, source, target = _draw_pair(studies, cines)
     example = _example(model, study)
-    both = _encode(model, example, [source, target], example.planes)
-    reference, observed = (Encoded(both.scores[[n]], both.features[[n]], both.planes) for n in (0, 1))
+    before, after = example.pictures([source, target], example.planes).split(1)
+    reference, observed = _encode(model, before, example.planes), _encode(model.moving, after, example.planes)
     queries = model.queries(reference)
-    assembled, scores, sight = _see(model, queries, both)
-    still, moving = (Sight(sight.volumes[[n]], sight.distances[[n]], sight.planes) for n in (0, 1))
+    _, still_scores, still = _see(model, queries, reference)
+    assembled, scores, moving = _see(model.moving, queries, observed)
 
     losses: dict[str, Tensor] = {}
     with torch.set_grad_enabled(source < 2 and augment.chance(0.3)):
         grid = model.shape(still.volumes, still.solids(0))
         surfaces = grid.surfaces()
         if torch.is_grad_enabled():
-            losses |= _weighted("shape", _shape_terms(grid, surfaces, scores[:1], example.truth(source, grid.grid)))
+            losses |= _weighted("shape", _shape_terms(grid, surfaces, still_scores, example.truth(source, grid.grid)))
     cage = Cage.around(
         [Surface(points.detach(), triangles) for points, triangles in surfaces], model.config.motion_grid
     )
@@ -55,13 +56,13 @@ def motion_losses(model: TetHeart, studies: list[CachedStudy], cines: list[Cache
         roughness = (displacement - cage.graph.mean(displacement)).square().sum(-1).mean()
         return _surface_terms(moved, truth) | {"smooth": roughness}
 
-    losses |= _weighted("full", motion_terms(moving) | {"segmentation": segmentation_loss(scores[1], truth.shares)})
+    losses |= _weighted("full", motion_terms(moving) | {"segmentation": segmentation_loss(scores[0], truth.shares)})
     for branch, live in (("few", False), ("live", True)):
-        few, breath = _few_slices(model, example, target, observed, live)
-        few_assembled, _, few_sight = _see(model, queries, few)
+        few, breath = _few_slices(model.moving, example, target, observed, live)
+        few_assembled, _, few_sight = _see(model.moving, queries, few)
         terms = motion_terms(few_sight, breath)
-        if not breath.any():
-            whole = assembled[1:].detach()
+        if not breath.any() and "distillation" not in model.config.without:
+            whole = assembled.detach()
             terms["distillation"] = functional.mse_loss(few_assembled, whole) / whole.var()
         losses |= _weighted(branch, terms, share=0.4 if live else 0.7)
     return losses
@@ -76,7 +77,7 @@ def _draw_pair(studies: list[CachedStudy], cines: list[CachedStudy]) -> tuple[Ca
     return augment.pick(studies), source, target
 
 
-def _few_slices(model: TetHeart, example: Example, frame: int, whole: Encoded, live: bool) -> tuple[Encoded, Tensor]:
+def _few_slices(model: Encoding, example: Example, frame: int, whole: Encoded, live: bool) -> tuple[Encoded, Tensor]:
     """A random subset of the slices, most often a small one near the middle, and how far a breath moved the heart.
 
     live: as a live scan gives them: tilted, of another look, and of a heart that has shifted.
@@ -95,7 +96,7 @@ def _few_slices(model: TetHeart, example: Example, frame: int, whole: Encoded, l
     planes = augment.tilt(example.planes[chosen], degrees=augment.pick([0, 30, 30]))
     breath = functional.normalize(torch.randn(3), dim=0) * augment.pick([0, augment.uniform(0, _DEEPEST_BREATH)])
     through_the_heart = planes - functional.pad(breath[None], (0, 0, 0, 2))
-    encoded = _encode(model, example, [frame], through_the_heart)._replace(planes=planes.to(example.device))
+    encoded = _encode(model, example.pictures([frame], through_the_heart), planes)
     # A slice cannot tell how far the heart has moved across it, so that part is not asked for.
     return encoded, (breath * torch.tensor([1, 1, 0])).to(example.device)
 
@@ -104,13 +105,12 @@ def _example(model: TetHeart, study: CachedStudy) -> Example:
     return Example(study, model.config.picture_size, model.condense.weight.device)
 
 
-def _encode(model: TetHeart, example: Example, frames: list[int], planes: Tensor) -> Encoded:
-    pictures = example.pictures(frames, planes)
-    with mixed_precision(example.device):
-        return model.encode(pictures, planes.to(example.device))
+def _encode(model: Encoding, pictures: Tensor, planes: Tensor) -> Encoded:
+    with mixed_precision(pictures.device):
+        return model.encode(pictures, planes.to(pictures.device))
 
 
-def _see(model: TetHeart, queries: Tensor, slices: Encoded) -> tuple[Tensor, Tensor, Sight]:
+def _see(model: Encoding, queries: Tensor, slices: Encoded) -> tuple[Tensor, Tensor, Sight]:
     assembled = model.assembler(queries, slices.features, model.neighbourhood(slices))
     with mixed_precision(queries.device):
         volumes = model.volumes(assembled)
