@@ -97,3 +97,21 @@ def test_progress_in_a_log_is_a_line_every_few_seconds(monkeypatch, capsys):
             for second in range(12):
                 progress(second / 100, "Training")
     assert capsys.readouterr().err == "  5% Training\n 10% Training\n"
+
+
+def test_a_process_that_leaves_quickly_still_tidies_up_and_gives_its_output_and_status():
+    code = """
+import atexit, sys
+from cardiac4d.cli.process import run_quickly, start_loading_torch
+
+def command():
+    atexit.register(print, "tidied", end="")
+    start_loading_torch()
+    import torch
+    print(int(torch.ones(2, 2).mm(torch.ones(2, 2)).sum()), end=" ")
+    return 3
+
+sys.exit(run_quickly(command))
+"""
+    process = subprocess.run([sys.executable, "-EB", "-c", code], capture_output=True, text=True)  # -E: buffered
+    assert (process.returncode, process.stdout, process.stderr) == (3, "8 tidied", "")

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from cardiac4d.cli.options import add_choices, add_cine, add_device, add_exports, add_out, add_tracking, choices_of
+from cardiac4d.cli.process import start_loading_torch
 from cardiac4d.cli.terminal import print_results, terminal_progress
 from cardiac4d.errors import Refusal
 
@@ -40,23 +41,28 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cardiac4d.cmr import run_cmr
+    from cardiac4d.results.scene_writer import scene_process
 
     files, frames = arguments.labels, arguments.labels_frame
     if frames and not len(files) == len(frames) == len(set(frames)):
         raise Refusal("The labels and their frames do not pair up; give each --labels a --labels-frame of its own.")
-    with terminal_progress() as progress:
-        measurements = run_cmr(
-            arguments.input,
-            arguments.out,
-            series=arguments.series,
-            slices=arguments.slices,
-            refine=arguments.refine,
-            labels=dict(zip(frames, files, strict=True)) if frames else files,
-            choices=choices_of(arguments),
-            exports=arguments.exports,
-            weights=arguments.weights,
-            device=arguments.device,
-            progress=progress,
-        )
+    with scene_process() as scene:
+        from cardiac4d.cmr import run_cmr  # while the scene's process starts on another core
+
+        start_loading_torch()
+        with terminal_progress() as progress:
+            measurements = run_cmr(
+                arguments.input,
+                arguments.out,
+                series=arguments.series,
+                slices=arguments.slices,
+                refine=arguments.refine,
+                labels=dict(zip(frames, files, strict=True)) if frames else files,
+                choices=choices_of(arguments),
+                exports=arguments.exports,
+                weights=arguments.weights,
+                device=arguments.device,
+                scene=scene,
+                progress=progress,
+            )
     print_results(measurements, arguments.out)

@@ -33,19 +33,23 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cardiac4d.echo import run_echo
+    from cardiac4d.results.scene_writer import scene_process
 
-    with terminal_progress() as progress:
-        measurements = run_echo(
-            arguments.input,
-            arguments.out,
-            ignore_masks=arguments.ignore_masks,
-            boxes_file=arguments.boxes,
-            weights=arguments.weights,
-            device=arguments.device,
-            polish_steps=arguments.polish,
-            choices=choices_of(arguments),
-            exports=arguments.exports,
-            progress=progress,
-        )
+    with scene_process() as scene:
+        from cardiac4d.echo import run_echo  # while the scene's process starts on another core
+
+        with terminal_progress() as progress:
+            measurements = run_echo(
+                arguments.input,
+                arguments.out,
+                ignore_masks=arguments.ignore_masks,
+                boxes_file=arguments.boxes,
+                weights=arguments.weights,
+                device=arguments.device,
+                polish_steps=arguments.polish,
+                choices=choices_of(arguments),
+                exports=arguments.exports,
+                scene=scene,
+                progress=progress,
+            )
     print_results(measurements, arguments.out)

@@ -4,12 +4,13 @@ Slicer's libraries are slow to load and hold the interpreter's lock while they s
 load while torch does, and save while the other files are written.
 """
 
+import gc
 import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,18 +45,24 @@ class _OneSceneWriter(SceneWriter):
     process: subprocess.Popen
 
     def _attempt(self, *job: Any) -> str | None:
-        _, errors = self.process.communicate(pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
+        assert self.process.stdin
+        # Not through `communicate`, which waits for the interpreter's lock after every 4 KiB.
+        with suppress(OSError):  # the process has ended, and has said why
+            pickle.dump(job, self.process.stdin, pickle.HIGHEST_PROTOCOL)
+        _, errors = self.process.communicate()
         if self.process.returncode == 0:
             return None
         return errors.decode(errors="replace").strip().rpartition("\n")[2] or f"status {self.process.returncode}"
 
 
-@contextmanager
-def scene_writer(scene: bool | SceneWriter = True) -> Iterator[SceneWriter | None]:
+def scene_writer(scene: bool | SceneWriter = True) -> AbstractContextManager[SceneWriter | None]:
     """scene: whether one is wanted, or the writer to use."""
-    if scene is not True:
-        yield scene or None
-        return
+    return scene_process() if scene is True else nullcontext(scene or None)
+
+
+@contextmanager
+def scene_process() -> Iterator[SceneWriter]:
+    """A writer of one scene, which starts to load at once."""
     with subprocess.Popen(
         [sys.executable, "-m", __name__],
         cwd=Path(__file__).parents[2],  # so that it imports this same package
@@ -70,6 +77,7 @@ def scene_writer(scene: bool | SceneWriter = True) -> Iterator[SceneWriter | Non
 
 
 def _serve() -> None:
+    gc.disable()  # it lives for one scene
     try:
         from cardiac4d.scene.bundle import write_bundle
     except ImportError as error:
