@@ -47,6 +47,15 @@ def test_solids_hold_the_volume_of_their_slices():
     np.testing.assert_allclose([s.volume() for s in surfaces_of(solids)], [lv, epicardium - lv, rv], rtol=0.03)
 
 
+def test_refined_meshes_follow_ripples_finer_than_the_pull(reference):
+    points = plane_points(level_planes(HEIGHTS), 96)
+    ripples = 0.012 * torch.cos(9 * torch.atan2(points[..., 1], points[..., 0] - 0.2))
+    contours = Solids.through(cylinders() + ripples / REACH, HEIGHTS)
+    lv = onto_contours(reference, [surface.points[None] for surface in reference.cage.surfaces], [contours])[0][0]
+    side = lv[(lv[:, 2] > HEIGHTS[3]) & (lv[:, 2] < HEIGHTS[6])]
+    assert contours.distance_to(0, side).std() < 0.3 * ripples.std()
+
+
 def test_an_empty_slice_in_the_middle_is_bridged():
     solids = Solids.through(cylinders(lv=[2, 3, 4, 6, 7]), HEIGHTS)
     assert surfaces_of(solids)[0].volume() == pytest.approx(np.pi * STEP * 6 * 0.3**2, rel=0.03)

@@ -1,5 +1,6 @@
 """Triangle surfaces in torch, differentiable in their points."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -35,6 +36,13 @@ class Surface(NamedTuple):
     def holes(self) -> int:
         """The genus of a closed surface in one piece, from Euler's formula."""
         return 1 - (len(self.points) - len(self.triangles) // 2) // 2
+
+    def neighbour_mean(self) -> Callable[[Tensor], Tensor]:
+        """What replaces each of (vertices, ...) values on a closed surface by the mean of its neighbours'."""
+        starts, order = self.triangles.flatten().sort(stable=True)
+        ends = self.triangles.roll(1, 1).flatten()[order]
+        offsets = torch.searchsorted(starts, torch.arange(len(self.points), device=starts.device))
+        return lambda values: functional.embedding_bag(ends, values.flatten(1).contiguous(), offsets).view(values.shape)
 
     def normals(self) -> Tensor:
         return functional.normalize(self.vertex_areas(), dim=1)

@@ -13,14 +13,13 @@ _TAUBIN_STEPS = (0.6, -0.63) * 4  # each second step undoes the shrinking of the
 
 def tidy(surface: Surface) -> Surface:
     """Drop the islands, and even out the slivers without shrinking what is left."""
-    points, triangles = surface.points.cpu().numpy(), surface.triangles.cpu().numpy()
+    points, triangles, neighbour_mean = surface.points, surface.triangles.cpu().numpy(), surface.neighbour_mean()
+    for step in _TAUBIN_STEPS:
+        points = points.lerp(neighbour_mean(points), step)
     ends = triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()
     edges = sparse.csr_array((np.ones(triangles.size, np.float32), ends), shape=(len(points),) * 2)
-    degrees = edges.sum(axis=1)[:, None]
-    for step in _TAUBIN_STEPS:
-        points = points + step * (edges @ points / degrees - points)
     _, parts = connected_components(edges, directed=False)
     sizes = np.bincount(parts)
     kept = sizes[parts] >= _LEAST_PART * sizes.max()
     triangles = (kept.cumsum() - 1)[triangles[kept[triangles[:, 0]]]]
-    return Surface(torch.from_numpy(points[kept]).to(surface.points), torch.from_numpy(triangles).to(surface.triangles))
+    return Surface(points[torch.from_numpy(kept)], torch.from_numpy(triangles).to(surface.triangles))

@@ -8,6 +8,7 @@ from cardiac4d.quality.beat import closes
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, RV_BORDER
 from cardiac4d.tetheart.pull import pull_onto_border
 from cardiac4d.tetheart.reference import Reference
+from cardiac4d.tetheart.snap import snap
 from cardiac4d.tetheart.solid import Solids
 
 _LARGEST_SWELL = 0.005  # view units: under half a millimetre
@@ -26,29 +27,38 @@ def smooth_cycle(reference: Reference, points: list[Tensor]) -> list[Tensor]:
 
 
 def onto_contours(reference: Reference, points: list[Tensor], contours: list[Solids]) -> list[Tensor]:
-    """New (frames, vertices, 3) points for the LV, the wall and the RV, one frame for each of `contours`.
+    """New (frames, vertices, 3) points for the LV, the wall and the RV, one frame for each of `contours`."""
+    pulled = zip(reference.cage.surfaces, _pulled(reference, points, contours), strict=True)
+    snapped = [snap(structure, surface, part, contours) for structure, (surface, part) in enumerate(pulled)]
+    return _to_slice_sums(reference, snapped, contours)
 
-    The wall's inner face goes with the cavity, its outer face with the epicardium, and its rim between the two.
-    """
+
+def _pulled(reference: Reference, points: list[Tensor], contours: list[Solids]) -> list[Tensor]:
+    """The wall's inner face goes with the cavity, its outer face with the epicardium, and its rim between the two."""
     (lv, wall, rv), outer = reference.cage.surfaces, reference.outer
     endocardium = pull_onto_border(ENDOCARDIUM, lv, points[0], contours, carried=wall.points)
     epicardium = pull_onto_border(EPICARDIUM, wall, points[1], contours, on_border=outer > 0.5)
     lv_moves, inner_moves = endocardium.split([len(lv.points), len(wall.points)], 1)
-    wall_moves = inner_moves.lerp(epicardium, outer[:, None])
-    rv_moves = pull_onto_border(RV_BORDER, rv, points[2], contours)
-
-    # A smooth mesh cuts the corners of a stack of slices, whose sum is the volume that the clinic means.
-    lv_volumes, epicardial_volumes, rv_volumes = torch.stack([solids.volumes for solids in contours], 1)
-    lv_normals, wall_normals, rv_normals = (surface.normals() for surface in (lv, wall, rv))
-    lv_swell = _swell(lv, points[0] + lv_moves, lv_normals, lv_volumes)
-    outwards, inwards = wall_normals * outer[:, None], wall_normals * (1 - outer[:, None])
-    wall_moves = wall_moves - lv_swell * inwards
     moves = [
-        lv_moves + lv_swell * lv_normals,
-        wall_moves + _swell(wall, points[1] + wall_moves, outwards, epicardial_volumes - lv_volumes) * outwards,
-        rv_moves + _swell(rv, points[2] + rv_moves, rv_normals, rv_volumes) * rv_normals,
+        lv_moves,
+        inner_moves.lerp(epicardium, outer[:, None]),
+        pull_onto_border(RV_BORDER, rv, points[2], contours),
     ]
     return [before + move for before, move in zip(points, moves, strict=True)]
+
+
+def _to_slice_sums(reference: Reference, points: list[Tensor], contours: list[Solids]) -> list[Tensor]:
+    """A smooth mesh cuts the corners of a stack of slices, whose sum is the volume that the clinic means."""
+    (lv, wall, rv), outer = reference.cage.surfaces, reference.outer[:, None]
+    lv_volumes, epicardial_volumes, rv_volumes = torch.stack([solids.volumes for solids in contours], 1)
+    lv_normals, wall_normals, rv_normals = (surface.normals() for surface in (lv, wall, rv))
+    lv_swell = _swell(lv, points[0], lv_normals, lv_volumes)
+    lined, outwards = points[1] - lv_swell * wall_normals * (1 - outer), wall_normals * outer
+    return [
+        points[0] + lv_swell * lv_normals,
+        lined + _swell(wall, lined, outwards, epicardial_volumes - lv_volumes) * outwards,
+        points[2] + _swell(rv, points[2], rv_normals, rv_volumes) * rv_normals,
+    ]
 
 
 def _swell(surface: Surface, points: Tensor, directions: Tensor, volumes: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, REACH, RV_BORDER
+from cardiac4d.tetheart.networks.encoder import BORDERS, ENDOCARDIUM, EPICARDIUM, REACH
 from cardiac4d.tetheart.view import sample_level_stack
 
 # In view units: the wall is never thinner than about 3 mm, and closes over the apex with about 5 mm.
@@ -75,12 +75,16 @@ class Solids:
         distance = (tube + overhang * along * (0.3 + 0.5 * along)).maximum(past_apex)
         return distance if open_base else distance.maximum(base - points[..., 2])
 
+    def distance_to(self, structure: int, points: Tensor) -> Tensor:
+        """(points,): the signed distance from (points, 3) to the LV (0), the wall (1) or the RV (2)."""
+        distance = self.border_at(structure, points)  # each structure lies within the border of its number
+        if structure == EPICARDIUM:
+            return distance.maximum(-self.border_at(ENDOCARDIUM, points, open_base=True))
+        return distance
+
     def distances_at(self, points: Tensor) -> Tensor:
         """(STRUCTURES, points): signed distances at (points, 3), negative inside and at most REACH in size."""
-        open_cavity = self.border_at(ENDOCARDIUM, points, open_base=True)
-        lv = open_cavity.maximum(self.ends[ENDOCARDIUM, 0] - points[:, 2])
-        wall = self.border_at(EPICARDIUM, points).maximum(-open_cavity)
-        return torch.stack([lv, wall, self.border_at(RV_BORDER, points)]).clamp(-REACH, REACH)
+        return torch.stack([self.distance_to(structure, points) for structure in range(BORDERS)]).clamp(-REACH, REACH)
 
 
 def _main_run(areas: Tensor) -> Tensor:
