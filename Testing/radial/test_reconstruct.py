@@ -5,6 +5,7 @@ import pytest
 
 from cardiac4d.errors import Refusal
 from cardiac4d.evaluation.echo import score_case
+from cardiac4d.evaluation.echo_phantoms import random_phantom
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.function.measure import measure
 from cardiac4d.geometry.rasterise import rasterise
@@ -73,6 +74,25 @@ def test_a_frame_drawn_before_end_systole_is_not_taken_for_it(a_beat):
 def test_slices_that_crowd_on_one_side_are_warned_of(phantom):
     (warning,) = warnings_of(phantom.case(images=False, slices=[0, 1, 2, 3]))
     assert "frames 0-1 are over 60 degrees apart" in warning
+
+
+def test_four_slices_about_an_axis_in_the_wall_are_warned_of_and_all_of_them_are_not():
+    aside = echo_phantom(frames=2, pixels=128, off_centre_mm=5)
+    (warning,) = warnings_of(aside.case(images=False, slices=[0, 9, 18, 27]))
+    assert "The axis runs beside the cavity in frames 0-1," in warning
+    assert warnings_of(aside.case(images=False)) == ()
+
+
+def test_two_slices_that_graze_the_cavity_do_not_stretch_it():
+    phantom = random_phantom(311, frames=2)
+    shift = np.eye(4)
+    errors = []
+    for heading in np.radians(range(0, 360, 30)):
+        shift[:2, 3] = 5 * np.cos(heading), 5 * np.sin(heading)
+        aside = replace(phantom, grid=replace(phantom.grid, to_lps=phantom.grid.to_lps @ shift))
+        heart, _ = reconstruct(aside.case(images=False, slices=[0, 9, 18, 27]), {})
+        errors.append(measure(heart).volumes_ml["lv"][1] / phantom.volumes_ml["lv"][1] - 1)
+    assert max(errors) < 0.1
 
 
 def test_a_poor_fit_is_warned_of_by_frame(phantom):

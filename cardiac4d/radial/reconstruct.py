@@ -20,6 +20,7 @@ from cardiac4d.results.timings import timed
 
 SAFE_GAP_DEGREES = 60  # between drawn slices: wider is warned of
 KEY_GAP_DEGREES = 90  # wider, and the frame is better tracked from others than fitted alone
+_MOST_UNSEEN_DEGREES = 100  # round the ventricle's own axis; four slices through its middle leave about 55
 _MOST_TURN = np.cos(np.radians(60))  # of one frame's ventricle from the others'
 _MOST_OFF_CENTRE = 0.08  # of the pictures' width
 
@@ -126,6 +127,11 @@ def _doubts(case: RadialCase, keys: np.ndarray, fits: list[FrameFit]) -> Iterato
         yield (
             f"The drawn slices of {named_frames(sparse)} are over {SAFE_GAP_DEGREES} degrees apart, so the volumes are "
             "rough; draw at least four, evenly spread."
+        )
+    if (grazed := ~sparse & [fit.unseen_degrees > _MOST_UNSEEN_DEGREES for fit in fits]).any():
+        yield (
+            f"The axis runs beside the cavity in {named_frames(grazed)}, and the drawn slices miss much of it, so the "
+            "volumes are rough; draw more of the slices that cross it, or slice again through its middle."
         )
     if (poor := np.array([fit.is_poor for fit in fits])).any():
         yield (

@@ -19,6 +19,7 @@ from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.radial.angles import distinct_slices, mirrored
 from cardiac4d.radial.case import RadialGrid
 from cardiac4d.radial.ghd import template
+from cardiac4d.radial.ghd.coverage import unseen_degrees
 from cardiac4d.radial.ghd.edges import find_edges
 from cardiac4d.radial.ghd.pose import NotAVentricle, find_pose
 from cardiac4d.radial.ghd.solver import POINTS, solve
@@ -37,12 +38,13 @@ _HOPELESS = 0.5
 class FrameFit:
     """cup: as in `template`. missed: the share of the masks' edges that it passes far from.
 
-    cut_off: the masks reach the picture's border.
+    cut_off: the masks reach the picture's border. unseen_degrees: the widest arc of its cavity that no mask crosses.
     """
 
     cup: np.ndarray
     missed: float
     cut_off: bool
+    unseen_degrees: float = 0
 
     @property
     def is_poor(self) -> bool:
@@ -115,5 +117,5 @@ def _fit(masks: np.ndarray, slices: np.ndarray, grid: RadialGrid) -> FrameFit:
         if solution.missed > _HOPELESS:
             break
         if is_sound(solution.cup):
-            return FrameFit(solution.cup, solution.missed, edges.cut_off)
+            return FrameFit(solution.cup, solution.missed, edges.cut_off, unseen_degrees(solution.cup, edges))
     raise NotAVentricle("do not have a ventricle's shape")

@@ -94,7 +94,7 @@ def _inner_sheet(endo: np.ndarray) -> np.ndarray:
     )
     target, weights = x * x + y * y, np.ones_like(x)
     narrow, wide = np.linalg.eigvalsh(np.cov(x, y))  # the points of a single slice would fit a flat ventricle best
-    ridge = _ROUNDNESS * np.repeat([(wide / (narrow + 0.01 * wide)) ** 2, 0.1, 0], [2, 4, 3])
+    ridge = _ROUNDNESS * np.repeat([4 * (wide / (narrow + 0.01 * wide)) ** 2, 0.1, 0], [2, 4, 3])
     for _ in range(2):
         fit = _least_squares(terms, target, weights, ridge)
         weights = _trust(target - fit @ terms, 0.4)
