@@ -4,7 +4,9 @@ import pytest
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.cine import read_cine
+from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.nifti import write_nifti
+from cardiac4d.io.study import read_study
 
 
 @pytest.fixture
@@ -42,6 +44,22 @@ def test_two_patients_in_one_folder_are_refused(folder, a_cine):
     write_nifti(a_cine, folder / "patient008_4d.nii.gz")
     with pytest.raises(Refusal, match="several patients"):
         read_cine(folder)
+
+
+@pytest.mark.parametrize("within", [".", "exam/series 7"])
+@pytest.mark.parametrize("read", [read_cine, read_study])
+def test_a_4d_file_that_strayed_into_a_dicom_folder_is_passed_over_with_a_warning(a_cine, tmp_path, within, read):
+    write_dicom(a_cine, tmp_path / within)
+    write_nifti(replace(a_cine, voxels=a_cine.voxels[:3]), tmp_path / "x_4d.nii")
+    sequence = read(tmp_path)
+    assert (sequence.kind, sequence.frames) == ("dicom", a_cine.frames)
+    assert "The DICOM images were read, and not a NIfTI file" in sequence.warnings[-1]
+
+
+def test_a_4d_file_among_other_files_needs_no_info_cfg(a_cine, tmp_path):
+    write_nifti(a_cine, tmp_path / "x_4d.nii")
+    (tmp_path / "notes.txt").write_text("no DICOM")
+    assert read_cine(tmp_path).kind == "acdc"
 
 
 def test_frames_on_different_grids_are_refused(folder, a_cine):

@@ -118,7 +118,7 @@ def _peek(path: Path) -> tuple[tuple[str, ...] | None, int]:
 
 def _is_one_study(folder: Path) -> bool:
     """By its layout. 4D files with ACDC's names may have been gathered among other studies, so do not count."""
-    return is_case(folder) or is_4dview(folder) or (is_acdc(folder) and any(folder.glob("*_frame*.nii*")))
+    return is_case(folder) or is_4dview(folder) or (any(folder.glob("*_frame*.nii*")) and is_acdc(folder))
 
 
 def _is_results(folder: Path) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cardiac4d.errors import Refusal
+from cardiac4d.io.dicom.survey import holds_mr_images
 from cardiac4d.io.limits import check_cine_size
 from cardiac4d.io.nifti import read_nifti
 from cardiac4d.io.reading import decoding, true_height_cm, true_weight_kg
@@ -14,12 +15,17 @@ from cardiac4d.sequence import ImageSequence
 
 
 def is_acdc(folder: Path) -> bool:
-    return bool(_images(folder, r"4d|frame\d+"))
+    """Without Info.cfg, files of ACDC's names do not count beside a DICOM exam, into which they may have strayed."""
+    return bool(acdc_images(folder)) and ((folder / "Info.cfg").is_file() or not holds_mr_images(folder))
+
+
+def acdc_images(folder: Path) -> list[Path]:
+    return _images(folder, r"4d|frame\d+")
 
 
 def read_acdc(folder: Path) -> ImageSequence:
     """The 4D file if there is one, or else two frames: ED and then ES, as Info.cfg numbers them."""
-    if len({path.name.rpartition("_")[0] for path in _images(folder, r"4d|frame\d+")}) > 1:
+    if len({path.name.rpartition("_")[0] for path in acdc_images(folder)}) > 1:
         raise Refusal("The folder holds the images of several patients: give one patient's folder or 4D file.")
     cines = _images(folder, "4d")
     sequence = read_nifti(cines[0], check_cine_size) if cines else _keyframes(folder)

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from cardiac4d.errors import Refusal
-from cardiac4d.io.acdc import is_acdc, read_acdc
+from cardiac4d.io.acdc import acdc_images, is_acdc, read_acdc
 from cardiac4d.io.dicom import Candidate, open_exam
 from cardiac4d.io.limits import check_cine_size
 from cardiac4d.io.volumes import is_placed, is_volume_file, read_volumes, with_plain_voxels
 from cardiac4d.sequence import ImageSequence
 
 _SPACING_RANGE_MM = (0.2, 50.0)
+_PASSED_OVER = "The DICOM images were read, and not a NIfTI file in the same folder; to read that, give the file."
 
 
 def read_cine(path: Path, series: str | None = None, *, one_frame: bool = False) -> ImageSequence:
@@ -22,7 +23,10 @@ def read_cine(path: Path, series: str | None = None, *, one_frame: bool = False)
     one_frame: whether a stack that does not move will do.
     """
     if is_dicom(path):
-        return as_cine(open_exam(path, one_frame=one_frame).read(series), one_frame=one_frame)
+        sequence = open_exam(path, one_frame=one_frame).read(series)
+        if acdc_images(path):
+            sequence = replace(sequence, warnings=(*sequence.warnings, _PASSED_OVER))
+        return as_cine(sequence, one_frame=one_frame)
     if series is not None:
         raise Refusal("Only DICOM has series to choose from: leave out --series.")
     return as_cine(read_volumes(path, check_cine_size) or read_acdc(path), one_frame=one_frame)

@@ -49,6 +49,12 @@ def survey(source: Path | Iterable[Path]) -> Survey:
     raise Refusal("There are no DICOM MR images here: give a cine's whole folder or zip, a 4D NIfTI or a .seq.nrrd.")
 
 
+def holds_mr_images(folder: Path) -> bool:
+    """At any depth. It reads no further than the first."""
+    with Files() as files:
+        return any(_survey(files, [(path, None)]).images for path in folder.rglob("*") if path.is_file())
+
+
 def _survey(files: Files, places: list[Place]) -> Survey:
     found, images = Survey(), {}
     for place in places:
