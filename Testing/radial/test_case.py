@@ -13,10 +13,10 @@ def test_a_pixel_lies_where_the_design_puts_it(index, pixel, point):
 
 
 def test_points_go_to_pixels_and_back(a_small_echo):
-    grid, points = a_small_echo.grid, a_small_echo.heart.meshes["myo"].points[0]
-    slices, pixels = grid.lps_to_pixels(points)
+    grid, points = a_small_echo.grid, np.random.default_rng(0).uniform(-10, 10, (100, 3))
+    slices, pixels = grid.radial_to_pixels(points)
     assert slices.min() >= 0 and slices.max() <= grid.slices - 1
-    np.testing.assert_allclose(grid.pixels_to_lps(slices, pixels), points, atol=1e-9)
+    np.testing.assert_allclose(grid.pixels_to_radial(slices, pixels), points, atol=1e-9)
 
 
 def test_a_slice_is_a_right_handed_volume_on_the_same_pixels(a_small_echo):

@@ -35,9 +35,11 @@ def test_planes_are_sampled_in_patient_space_whatever_the_grid(handedness):
 
 def test_the_apex_is_at_the_top_and_the_last_slice_mirrors_the_first(a_small_echo):
     case = slice_echo(a_small_echo.sequence, (a_small_echo.apex, a_small_echo.base))
-    _, (apex, base) = case.grid.lps_to_pixels([a_small_echo.apex, a_small_echo.base])
+    apex, base = (
+        np.linalg.solve(case.grid.index_to_lps(0), [*end, 1]) for end in (a_small_echo.apex, a_small_echo.base)
+    )
     assert (case.frames, case.slices, case.warnings) == (2, 37, ())
-    assert apex[0] == pytest.approx(case.grid.centre[0]) and apex[1] < case.grid.centre[1] < base[1]
+    assert apex[::2] == pytest.approx([case.grid.centre[0], 0]) and apex[1] < case.grid.centre[1] < base[1]
     np.testing.assert_allclose(case.images[:, 0], case.images[:, -1, :, ::-1], atol=1)
 
 

@@ -65,9 +65,6 @@ class RadialGrid:
     def pixels_to_lps(self, slices: ArrayLike, pixels: ArrayLike) -> np.ndarray:
         return self.pixels_to_radial(slices, pixels) @ self.to_lps[:3, :3].T + self.to_lps[:3, 3]
 
-    def lps_to_pixels(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        return self.radial_to_pixels((np.asarray(points) - self.to_lps[:3, 3]) @ self.to_lps[:3, :3])
-
     def index_to_lps(self, index: float) -> np.ndarray:
         """(4, 4), from (column, row, mm off the plane, 1): one slice as a right-handed volume."""
         corner, right, below = self.pixels_to_lps(index, [(0, 0), (1, 0), (0, 1)])

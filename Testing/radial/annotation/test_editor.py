@@ -6,7 +6,8 @@ from cardiac4d.radial.annotation.annotation import Annotation
 from cardiac4d.radial.annotation.editor import Editor
 from cardiac4d.radial.annotation.inference import Status
 from cardiac4d.radial.case import CAVITY
-from cardiac4d.radial.contours.trace import even_wall
+from cardiac4d.radial.contours.masks import contour_mask
+from cardiac4d.radial.contours.trace import trace_wall
 
 U = np.array([(-6, 9), (-6.5, 1), (-4, -6), (0, -9), (4, -6), (6.5, 1), (5.5, 9)], float)
 
@@ -153,7 +154,7 @@ def test_evening_redraws_another_programs_wall_once_and_can_be_undone(a_masked_c
     original = its_case.masks[editor.place]
     for _ in range(2):
         editor.even_wall()
-        assert (editor.mask() == even_wall(original, its_case.grid)).all()
+        assert (editor.mask() == contour_mask(trace_wall(original, its_case.grid), its_case.grid)).all()
     assert (editor.mask() != original).any()
     editor.undo()
     assert (editor.mask() == original).all()

@@ -6,7 +6,7 @@ from cardiac4d.evaluation.metrics import dice
 from cardiac4d.radial.case import CAVITY, WALL, RadialGrid
 from cardiac4d.radial.contours.masks import contour_mask, from_pixels, to_pixels
 from cardiac4d.radial.contours.shapes import BorderContour, WallContour
-from cardiac4d.radial.contours.trace import even_wall, trace_borders, trace_contour, trace_wall
+from cardiac4d.radial.contours.trace import trace_borders, trace_contour, trace_wall
 
 GRID = RadialGrid(37, 160, 161, (0.2, 0.2))
 FLAT_PIXELS = RadialGrid(37, 260, 120, (0.25, 0.125))
@@ -80,7 +80,7 @@ def test_evening_the_wall_drops_islands_bridges_a_gap_and_levels_a_lump():
     spoilt = clean.copy()
     spoilt[5:12, 5:12] = spoilt[70:74, 78:82] = spoilt[85:93, 113:119] = WALL
     spoilt[75:83, :70][spoilt[75:83, :70] == WALL] = 0
-    even = even_wall(spoilt, GRID)
+    even = contour_mask(trace_wall(spoilt, GRID), GRID)
     assert dice(even == WALL, clean == WALL) > 95
     assert not even[5:12, 5:12].any()
     assert (even[70:74, 78:82] == CAVITY).all()

@@ -51,11 +51,6 @@ def trace_borders(mask: np.ndarray, grid: RadialGrid) -> BorderContour:
     return _borders(_cross(mask, grid))
 
 
-def even_wall(mask: np.ndarray, grid: RadialGrid) -> np.ndarray:
-    """The mask with one smooth wall of even thickness: no islands, gaps or ragged edges."""
-    return contour_mask(trace_wall(mask, grid), grid)
-
-
 def _wall(crossings: _Crossings) -> WallContour:
     depth = crossings.depth_mm
     # Past the centre of a round end, the deepest point of a ray only runs out to the tip.
