@@ -15,6 +15,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     source.add_argument("input", type=Path, nargs="?", metavar="INPUT", help="a cine MRI, or a radial echo case")
     source.add_argument("--echo-phantom", action="store_true", help="a 40-frame phantom with all its masks instead")
     source.add_argument("--echo-network", action="store_true", help="SCOPE-Net beside one of the paper's size instead")
+    source.add_argument("--features", action="store_true", help="every feature on small and large phantoms instead")
     source.add_argument("--batch", type=Path, metavar="FOLDER", help="batch beside cmr on each of these cines instead")
     parser.add_argument(
         "--live", action="store_true", help="a 30 Hz stream of the cine's middle slice, beside one demons registration"
@@ -32,7 +33,11 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.live and not arguments.input:
         raise Refusal("--live plays a cine, and none was given; give one as INPUT.")
     with terminal_progress() as progress:
-        if arguments.batch:
+        if arguments.features:
+            from cardiac4d.evaluation.features import benchmark_features
+
+            figures = benchmark_features(arguments.runs, arguments.device, progress)
+        elif arguments.batch:
             from cardiac4d.evaluation.batch_speed import benchmark_batch
 
             figures = benchmark_batch(arguments.batch, arguments.device, progress)
@@ -53,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
 
             figures = benchmark_echo(arguments.input, arguments.runs, progress)
         else:
-            from cardiac4d.evaluation.speed import benchmark_cmr
+            from cardiac4d.evaluation.cmr_speed import benchmark_cmr
 
             figures = benchmark_cmr(arguments.input, arguments.runs, arguments.device, progress)
     print(json.dumps(figures, indent=2))

@@ -3,7 +3,16 @@
 import argparse
 from pathlib import Path
 
-from cardiac4d.cli.options import add_choices, add_cine, add_device, add_exports, add_out, add_tracking, choices_of
+from cardiac4d.cli.options import (
+    add_choices,
+    add_cine,
+    add_device,
+    add_exports,
+    add_out,
+    add_series,
+    add_tracking,
+    choices_of,
+)
 from cardiac4d.cli.process import start_loading_torch
 from cardiac4d.cli.terminal import print_results, terminal_progress
 from cardiac4d.errors import Refusal
@@ -13,10 +22,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser("cmr", help="reconstruct and measure the heart in a short-axis cine MRI")
     add_cine(parser)
     add_out(parser)
-    parser.add_argument(
-        "--series",
-        help="the DICOM series to use, as `info` lists them, such as 7 or 7-16 (default: the short-axis stack)",
-    )
+    add_series(parser)
     parser.add_argument(
         "--labels",
         type=Path,

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cardiac4d.cli.options import add_series
 from cardiac4d.errors import Refusal
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser("info", help="describe an input as JSON")
     parser.add_argument("input", type=Path, metavar="INPUT", help="a cine MRI, a 3D or 4D echo, or a radial case")
-    parser.add_argument("--series", help="the DICOM series to use, such as 7 or 7-16 (default: the short-axis stack)")
+    add_series(parser)
     parser.set_defaults(run=run)
 
 

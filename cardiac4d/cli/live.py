@@ -1,6 +1,7 @@
 """`cardiac4d live`: move the heart with each frame of a real-time scan."""
 
 import argparse
+import gc
 import signal
 import sys
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 
-from cardiac4d.cli.options import add_device, add_out
+from cardiac4d.cli.options import add_device, add_out, add_series, add_weights
 from cardiac4d.cli.terminal import print_results, terminal_line
 from cardiac4d.live.address import parse_address
 from cardiac4d.live.status import State, Status
@@ -23,8 +24,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     add_out(parser)
     parser.add_argument("--reconnect", action="store_true", help="go on until Ctrl-C, whenever the sender is there")
     parser.add_argument("--record", type=Path, metavar="FILE", help="keep the stack and the slices, for `replay`")
-    parser.add_argument("--series", help="the DICOM series of the stack, as `info` lists them")
-    parser.add_argument("--weights", type=Path, metavar="FILE", help="trained weights to use instead of those shipped")
+    add_series(parser)
+    add_weights(parser, "FILE")
     add_device(parser)
     parser.set_defaults(run=run)
 
@@ -40,6 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     from cardiac4d.tetheart.tracker import Tracker
 
     tracker = Tracker(arguments.weights, arguments.device)
+    gc.freeze()  # or one collection would walk all of torch between two frames
     with _stopped_by_signals() as stop, terminal_line() as show:
         measurements, document = run_live(
             stack,

@@ -7,8 +7,8 @@ from cardiac4d.export import FORMATS
 from cardiac4d.function.choices import Choices
 
 
-def add_out(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
+def add_out(parser: argparse.ArgumentParser, contents: str = "the results") -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=f"the folder for {contents}")
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +24,17 @@ def add_cine(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_series(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--series",
+        help="the DICOM series to use, as `info` lists them, such as 7 or 7-16 (default: the short-axis stack)",
+    )
+
+
+def add_weights(parser: argparse._ActionsContainer, kind: str) -> None:
+    parser.add_argument("--weights", type=Path, metavar=kind, help="trained weights to use instead of those shipped")
+
+
 def add_tracking(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--slices",
@@ -31,7 +42,7 @@ def add_tracking(parser: argparse._ActionsContainer) -> None:
         metavar="N",
         help="see only end-diastole whole, and the middle N slices of the other frames",
     )
-    parser.add_argument("--weights", type=Path, metavar="FILE", help="trained weights to use instead of those shipped")
+    add_weights(parser, "FILE")
     parser.add_argument(
         "--no-refine", dest="refine", action="store_false", help="use the paper's path alone, with no refinement"
     )
@@ -41,7 +52,7 @@ def add_echo_network(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--boxes", type=Path, metavar="CSV", help="name,x0,y0,x1,y1: a box round the ventricle in each picture"
     )
-    parser.add_argument("--weights", type=Path, metavar="DIR", help="trained weights to use instead of those shipped")
+    add_weights(parser, "DIR")
     add_device(parser)
 
 

@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from cardiac4d.cli.options import positive_integer
+from cardiac4d.cli.options import add_series, positive_integer
 from cardiac4d.errors import Refusal
 from cardiac4d.live.address import DEFAULT_PORT, LOOPBACK
 
@@ -22,7 +22,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     cine = parser.add_argument_group("for a cine")
     cine.add_argument("--slices", type=positive_integer, metavar="N", help="send the middle N slices (default: 1)")
     cine.add_argument("--rate", type=positive_integer, metavar="HZ", help="frames a second (default: the cine's own)")
-    cine.add_argument("--series", help="the DICOM series to use, as `info` lists them")
+    add_series(cine)
     length = cine.add_mutually_exclusive_group()
     length.add_argument("--beats", type=positive_integer, metavar="N", help=f"then close (default: {BEATS})")
     length.add_argument("--loop", action="store_true", help="play until Ctrl-C")

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from cardiac4d.cli.options import add_echo_network
+from cardiac4d.cli.options import add_echo_network, add_out
 from cardiac4d.cli.terminal import terminal_progress
 from cardiac4d.radial.scope.config import WALLS
 
@@ -12,7 +12,7 @@ from cardiac4d.radial.scope.config import WALLS
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser("segment", help="outline the left ventricle in long-axis echo pictures")
     parser.add_argument("pictures", type=Path, metavar="PICTURES", help="a folder of PNGs with the apex at the top")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the masks")
+    add_out(parser, "the masks")
     parser.add_argument(
         "--wall",
         choices=WALLS,

@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+from cardiac4d.cli.options import add_out
 from cardiac4d.cli.terminal import terminal_progress
 from cardiac4d.errors import Refusal
 
@@ -12,7 +13,7 @@ from cardiac4d.errors import Refusal
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser("slice", help="cut a 3D or 4D echo into radial slices about the ventricle's axis")
     parser.add_argument("input", type=Path, metavar="INPUT", help="a NIfTI or NRRD file, or a 4DView export's folder")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the case, and its name")
+    add_out(parser, "the case, and its name")
     for end, place in (("apex", "the left ventricle's tip"), ("base", "the middle of the mitral valve")):
         parser.add_argument(
             f"--{end}", type=float, nargs=3, metavar=("X", "Y", "Z"), help=f"{place}, in LPS mm (default: found)"

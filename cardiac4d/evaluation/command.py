@@ -5,29 +5,67 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cardiac4d.errors import Refusal
 from cardiac4d.results.layout import MEASUREMENTS
 
+try:
+    import psutil
+except ModuleNotFoundError:
+    raise Refusal("Timing a command needs psutil; install Cardiac4D with its extra `all`.") from None
 
-def time_command(name: str, source: Path, device: str | None = None) -> tuple[float, dict]:
-    """The seconds that `cmr` or `echo` takes on `source`, and the measurements that it wrote."""
-    options = ["--device", device] if device else []
+_SAMPLE_EVERY_S = 0.2
+
+
+@dataclass(frozen=True)
+class Run:
+    """peak_gb: the most that it and its children held together when sampled; None if it ended before the first time."""
+
+    seconds: float
+    peak_gb: float | None
+    measurements: dict = field(default_factory=dict)
+
+
+def command_line(*arguments: object, device: str | None = None) -> list[str]:
+    return [sys.executable, "-m", "cardiac4d", *map(str, arguments), *(["--device", device] if device else [])]
+
+
+def time_process(command: list[str], watch: Callable[[float], None] = lambda held_gb: None) -> Run:
+    """watch: is given each sample of the resident size."""
+    samples_gb, errors, started = [], None, time.perf_counter()
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        while errors is None:
+            try:
+                _, errors = process.communicate(timeout=_SAMPLE_EVERY_S)
+            except subprocess.TimeoutExpired:
+                with suppress(psutil.Error):  # a process has just ended
+                    family = process, *process.children(recursive=True)
+                    samples_gb.append(sum(one.memory_info().rss for one in family) / 1e9)
+                    watch(samples_gb[-1])
+    seconds = time.perf_counter() - started
+    if process.returncode:
+        raise Refusal(errors.strip().rpartition("\n")[2] or f"`{command[3]}` ended with status {process.returncode}.")
+    return Run(seconds, max(samples_gb, default=None))
+
+
+def time_command(*arguments: object, device: str | None = None) -> Run:
+    """A command that takes `--out`, with the measurements that it wrote there, if any."""
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "cardiac4d", name, str(source), "--out", out, *options]
-        started = time.perf_counter()
-        process = subprocess.run(command, capture_output=True, text=True)
-        seconds = time.perf_counter() - started
-        if process.returncode:
-            raise Refusal(process.stderr.strip().splitlines()[-1])
-        return seconds, json.loads((Path(out) / MEASUREMENTS).read_bytes())
+        run, written = time_process(command_line(*arguments, "--out", out, device=device)), Path(out, MEASUREMENTS)
+        return replace(run, measurements=json.loads(written.read_bytes())) if written.exists() else run
 
 
-def peak_gb_of_children() -> float | None:
-    """The largest that any one of them grew; Windows does not keep it."""
-    if sys.platform == "win32":
-        return None
-    import resource
+def median_run(timed: Callable[[], Run], runs: int) -> Run:
+    """The slower of the middle two, where there are two."""
+    return sorted((timed() for _ in range(runs)), key=lambda run: run.seconds)[runs // 2]
 
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+def time_call(work: Callable[[], object]) -> Run:
+    """In this process, whose memory is not judged."""
+    started = time.perf_counter()
+    work()
+    return Run(time.perf_counter() - started, None)

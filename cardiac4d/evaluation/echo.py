@@ -1,7 +1,9 @@
 """How well the echo method's meshes match a case's masks, with all of them given or only some."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 
@@ -21,34 +23,22 @@ def score_case(
     angles: give the method only this many slices, evenly spread.
     two_frames: give it only ED and ES, and take Dice on the other frames.
     """
-    whole = np.flatnonzero(case.drawn[:, :-1].all(axis=1))
-    if case.masks is None or len(whole) < 2:
-        raise Refusal("Evaluation needs every slice drawn in at least two frames; give a case that has them.")
-    true_ml = np.array([cavity_ml(case.masks[frame], case.grid) for frame in whole])
-    ed, es = (
-        np.searchsorted(whole, named) if named in whole.tolist() else found
-        for named, found in ((case.ed_frame, true_ml.argmax()), (case.es_frame, true_ml.argmin()))
-    )
-    given = case.drawn.copy()
-    if angles:
-        given &= np.isin(np.arange(case.slices), np.arange(angles) * (case.slices - 1) // angles)
+    true_ml, (ed, es) = true_volumes(case)
+    assert case.masks is not None
+    given = at_angles(case, angles) if angles else case.drawn.copy()
     if two_frames:
-        given &= np.isin(np.arange(case.frames), whole[[ed, es]])[:, None]
-    scored = [frame for frame in whole if not (two_frames and given[frame].any())]
+        given &= np.isin(np.arange(case.frames), [ed, es])[:, None]
+    scored = [frame for frame in true_ml if not (two_frames and frame in (ed, es))]
 
     shown = replace(case, masks=case.masks * given[..., None, None], drawn=given)
     heart, _ = reconstruct(shown, {}, polish_steps=polish_steps)
-    fitted, measured = mesh_masks(heart, case.grid), measure(heart)
-    dices = {
-        name: float(np.mean([dice(fitted[frame, :-1] == value, case.masks[frame, :-1] == value) for frame in scored]))
-        for name, value in (("wall_dice", WALL), ("cavity_dice", CAVITY))
-    }
-    errors_ml = measured.volumes_ml["lv"][whole] - true_ml
+    measured = measure(heart)
+    errors_ml = [measured.volumes_ml["lv"][frame] - ml for frame, ml in true_ml.items()]
     return {
-        **dices,
+        **radial_dice(mesh_masks(heart, case.grid)[scored], case.masks[scored]),
         "ef_percent": measured.ventricles["lv"].ef_percent,
-        "masks_ef_percent": float(100 * (1 - true_ml[es] / true_ml[ed])),
-        "volume_rms_percent_of_edv": float(100 * np.sqrt(np.mean(errors_ml**2)) / true_ml[ed]),
+        "masks_ef_percent": 100 * (1 - true_ml[es] / true_ml[ed]),
+        "volume_rms_percent_of_edv": float(100 * np.sqrt(np.mean(np.square(errors_ml))) / true_ml[ed]),
         "warnings": len(measured.warnings),
     }
 
@@ -57,9 +47,40 @@ def score_trials(case: RadialCase, polish_steps: int = 0) -> dict[str, dict[str,
     """`score_case` with all the masks, with four angles and, where other frames are drawn too, with ED and ES."""
     score = partial(score_case, case, polish_steps=polish_steps)
     trials = {"all masks": score(), "4 angles": score(angles=4)}
-    if case.drawn[:, :-1].all(axis=1).sum() > 2:
+    if len(whole_frames(case)) > 2:
         trials["ED and ES"] = score(two_frames=True)
     return trials
+
+
+def whole_frames(case: RadialCase) -> list[int]:
+    """Those that have a mask at every angle."""
+    return np.flatnonzero(case.drawn[:, :-1].all(axis=1)).tolist()
+
+
+def true_volumes(case: RadialCase) -> tuple[dict[int, float], tuple[int, int]]:
+    """The cavity's millilitres by whole frame; and ED and ES among those: as the case names them, or the extremes."""
+    if case.masks is None or len(whole_frames(case)) < 2:
+        raise Refusal("Evaluation needs every slice drawn in at least two frames; give a case that has them.")
+    true_ml = {frame: cavity_ml(case.masks[frame], case.grid) for frame in whole_frames(case)}
+    ed, es = (
+        named if named is not None and named in true_ml else extreme(true_ml, key=true_ml.__getitem__)
+        for named, extreme in ((case.ed_frame, max), (case.es_frame, min))
+    )
+    return true_ml, (ed, es)
+
+
+def at_angles(case: RadialCase, angles: int) -> np.ndarray:
+    """(frames, slices): which masks lie at this many angles, evenly spread."""
+    return case.drawn & np.isin(np.arange(case.slices), np.arange(angles) * (case.slices - 1) // angles)
+
+
+def radial_dice(found: Iterable[np.ndarray], true: Iterable[np.ndarray]) -> dict[str, float]:
+    """Means over frames of (slices, rows, columns) masks, without the last slice, which repeats the first."""
+    frames = list(zip(found, true, strict=True))
+    return {
+        name: fmean(dice(first[:-1] == value, second[:-1] == value) for first, second in frames)
+        for name, value in (("wall_dice", WALL), ("cavity_dice", CAVITY))
+    }
 
 
 def cavity_ml(masks: np.ndarray, grid: RadialGrid) -> float:

@@ -1,16 +1,15 @@
 """The mesh fit and the whole `echo` process, timed beside VTK's surfaces and the paper's own objective."""
 
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-from vtkmodules.util.numpy_support import numpy_to_vtk
-from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
-from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.vtkFiltersCore import vtkWindowedSincPolyDataFilter
 
-from cardiac4d.evaluation.command import peak_gb_of_children, time_command
+from cardiac4d.evaluation.command import median_run, time_call, time_command
+from cardiac4d.evaluation.metrics import flying_edges
 from cardiac4d.evaluation.slicing_speed import benchmark_slicing
 from cardiac4d.io.feecho4d import read_case, write_case
 from cardiac4d.phantom.echo import echo_phantom
@@ -36,10 +35,8 @@ def benchmark_phantom(runs: int, progress: Progress = no_progress) -> dict:
 def benchmark_echo(folder: Path, runs: int, progress: Progress = no_progress) -> dict:
     """Medians over the runs, in seconds. Both baselines are given their easiest job: the wall alone, no files."""
     progress(0, "Timing echo")
-    commands = [time_command("echo", folder) for _ in range(runs)]
-    peak_gb = peak_gb_of_children()
-    echo_s = median(seconds for seconds, _ in commands)
-    fit_s = median(measurements["timings_s"]["fit"] for _, measurements in commands)
+    run = median_run(lambda: time_command("echo", folder), runs)
+    fit_s = run.measurements["timings_s"]["fit"]
 
     case = read_case(folder)
     _, masks = reconstruct(case, {})
@@ -50,31 +47,22 @@ def benchmark_echo(folder: Path, runs: int, progress: Progress = no_progress) ->
     return {
         "shape": masks.shape,
         "fit_s": fit_s,
-        "echo_s": echo_s,
-        "echo_runs_s": [seconds for seconds, _ in commands],
-        "echo_steps_s": commands[-1][1]["timings_s"],
-        "echo_peak_gb": peak_gb,
+        "echo_s": run.seconds,
+        "echo_steps_s": run.measurements["timings_s"],
+        "echo_peak_gb": run.peak_gb,
         "vtk_s": vtk_s,
         "paper_s_a_frame": paper_s,
         "fit_times_faster_than_vtk": vtk_s / fit_s,
         "fit_times_faster_than_paper": paper_s * case.frames / fit_s,
-        "echo_over_vtk": echo_s / vtk_s,
+        "echo_over_vtk": run.seconds / vtk_s,
         "slicing": benchmark_slicing(progress=progress),
     }
 
 
 def vtk_surface(voxels: np.ndarray) -> vtkPolyData:
     """Flying edges, and then windowed-sinc smoothing with VTK's defaults, on (z, y, x) zeros and ones."""
-    image = vtkImageData()
-    image.SetDimensions(voxels.shape[::-1])
-    image.GetPointData().SetScalars(numpy_to_vtk(voxels.ravel()))
-    edges = vtkFlyingEdges3D()
-    edges.SetInputData(image)
-    edges.SetValue(0, 0.5)
-    edges.ComputeNormalsOff()
-    edges.ComputeScalarsOff()
     smoothing = vtkWindowedSincPolyDataFilter()
-    smoothing.SetInputConnection(edges.GetOutputPort())
+    smoothing.SetInputData(flying_edges(voxels, 0.5))
     smoothing.Update()
     return smoothing.GetOutput()
 
@@ -84,9 +72,7 @@ def _time_vtk(masks: np.ndarray, grid: RadialGrid) -> float:
     side_mm = max(grid.columns * grid.pixel_mm[0], grid.rows * grid.pixel_mm[1])
     places_mm = (np.arange(_CUBE) - _CUBE // 2) * side_mm / _CUBE
     voxels = embed((masks == WALL).view(np.uint8), grid, places_mm, places_mm)
-    started = time.perf_counter()
-    vtk_surface(voxels)
-    return time.perf_counter() - started
+    return time_call(lambda: vtk_surface(voxels)).seconds
 
 
 def _time_paper(masks: np.ndarray, grid: RadialGrid) -> float:
@@ -95,6 +81,4 @@ def _time_paper(masks: np.ndarray, grid: RadialGrid) -> float:
     drawn = np.ones(grid.slices, bool)
     cup, slices = fit_frame(masks, drawn, grid).cup, distinct_slices(drawn)
     descend(cup, masks[slices], slices, grid, 1)  # torch's first step loads much that later ones reuse
-    started = time.perf_counter()
-    descend(cup, masks[slices], slices, grid, _TIMED_STEPS)
-    return (time.perf_counter() - started) * STEPS / _TIMED_STEPS
+    return time_call(lambda: descend(cup, masks[slices], slices, grid, _TIMED_STEPS)).seconds * STEPS / _TIMED_STEPS

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.evaluation.metrics import chamfer_mm2, dice, label_surface
+from cardiac4d.evaluation.metrics import chamfer_mm2, dice, ef_error, label_surface
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.heart import BeatingHeart
@@ -31,5 +31,5 @@ def score_keyframes(folder: Path, reconstruct: Callable[[ImageSequence], Beating
         figures[f"edv_bias_percent_{key}"] = 100 * (edv / true_edv - 1)
         if key != "myo":
             figures[f"esv_error_ml_{key}"] = abs(esv - true_esv)
-            figures[f"ef_error_{key}"] = 100 * abs(esv / edv - true_esv / true_edv)
+            figures[f"ef_error_{key}"] = ef_error((edv, esv), (true_edv, true_esv))
     return {name: float(figure) for name, figure in sorted(figures.items())}

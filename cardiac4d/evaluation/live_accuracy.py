@@ -3,19 +3,21 @@
 The slices are cut from the labelled stack, so tilted ones are interpolated across its gaps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from cardiac4d.evaluation.metrics import dice
+from cardiac4d.cmr import find_heart
+from cardiac4d.errors import Refusal
+from cardiac4d.evaluation.metrics import dice, ef_error, ef_percent, means
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.heart import BeatingMesh
+from cardiac4d.live.replay import cine_shots
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.sequence import ImageSequence
 from cardiac4d.structures import STRUCTURES
@@ -64,11 +66,25 @@ def score_rooms(folders: list[Path], tracker: Tracker, progress: Progress = no_p
 
     def summary(room: Room) -> dict[str, float]:
         scores = [study[room] for study in studies if room in study]
-        return {"followed": len(scores)} | {name: fmean(s[name] for s in scores) for name in next(iter(scores), ())}
+        return {"followed": len(scores)} | means(scores)
 
     return {"count": len(folders)} | {
         topic: {level: summary(room) for level, room in rooms.items()} for topic, rooms in ROOMS.items()
     }
+
+
+def score_replay(cine: ImageSequence, tracker: Tracker) -> dict[str, float]:
+    """The LV's EF from the whole stack, and from one beat of the middle slice as `replay` sends it."""
+    whole = find_heart(tracker, cine).meshes["lv"]
+    figures = {"whole stack": ef_percent(enclosed_volume(whole.points, whole.triangles))}
+    last_frame = replace(cine, voxels=cine.voxels[-1:], times_ms=None)
+    for name, stack in (("built from the cine", cine), ("built from its last frame", last_frame)):
+        follower = Follower(tracker, stack)
+        frames = (follower.move([LiveSlice(shot.voxels[0], shot.index_to_lps)]) for shot in cine_shots(cine, 1, 1))
+        if not (cavities := [points["lv"] for points in frames if points]):
+            raise Refusal("The cine's middle slice never shows the left ventricle; leave that cine out.")
+        figures[name] = ef_percent(enclosed_volume(np.stack(cavities), follower.heart.meshes["lv"].triangles))
+    return figures
 
 
 def _score_study(folder: Path, tracker: Tracker) -> dict[Room, dict[str, float]]:
@@ -88,8 +104,8 @@ def _score_study(folder: Path, tracker: Tracker) -> dict[Room, dict[str, float]]
             inside = rasterise(BeatingMesh((moved - breath_mm)[None], mesh.triangles), index_to_mm, truth.shape[1:])
             scores.setdefault(room, {})[f"dice_{key}"] = dice(inside[0], truth[1])
             if key != "myo":
-                edv, esv = enclosed_volume(np.stack([mesh.points[0], moved]), mesh.triangles)
-                scores[room][f"ef_error_{key}"] = float(100 * abs(esv / edv - truth[1].sum() / truth[0].sum()))
+                volumes = enclosed_volume(np.stack([mesh.points[0], moved]), mesh.triangles)
+                scores[room][f"ef_error_{key}"] = ef_error(volumes, truth.sum((1, 2, 3)))
     return scores
 
 

@@ -2,9 +2,9 @@
 
 import json
 import subprocess
-import sys
 import tempfile
 import time
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -13,7 +13,8 @@ from threading import Event
 import pyigtl
 
 from cardiac4d.errors import Refusal
-from cardiac4d.evaluation.speed import demons, frame_image
+from cardiac4d.evaluation.baselines.registration import demons, frame_image
+from cardiac4d.evaluation.command import command_line, time_call
 from cardiac4d.io.cine import read_cine
 from cardiac4d.live.address import LOOPBACK
 from cardiac4d.live.replay import cine_shots, in_real_time
@@ -34,9 +35,7 @@ def benchmark_live(cine: Path, runs: int, device: str | None, progress: Progress
         progress((run + 0.8) / runs, "Timing demons")
         # A cine starts at end-diastole, and systole takes about a third of it.
         pair = frame_image(sequence, max(sequence.frames // 3, 1)), frame_image(sequence, 0)
-        started = time.perf_counter()
-        demons(*pair)
-        demons_ms.append(1000 * (time.perf_counter() - started))
+        demons_ms.append(1000 * time_call(partial(demons, *pair)).seconds)
 
     latency_ms = {name: median(result["latency_ms"][name] for result in results) for name in ("median", "p95")}
     processed = sum(result["frames_received"] - result["frames_dropped"] for result in results)
@@ -56,9 +55,9 @@ def benchmark_live(cine: Path, runs: int, device: str | None, progress: Progress
 def stream(cine: Path, sequence: ImageSequence, device: str | None, frames: int = FRAMES) -> dict:
     """Send the middle slice to a `live` process, and return its measurements.json."""
     server = pyigtl.OpenIGTLinkServer(port=0)
-    options = ["--connect", f"{LOOPBACK}:{server.server_address[1]}", *(["--device", device] if device else [])]
+    address = f"{LOOPBACK}:{server.server_address[1]}"
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "cardiac4d", "live", str(cine), "--out", out, *options]
+        command = command_line("live", cine, "--connect", address, "--out", out, device=device)
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as live:
             try:
                 while not server.is_connected() and live.poll() is None:

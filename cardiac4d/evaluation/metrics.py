@@ -1,11 +1,17 @@
-"""Overlap and distance between a result and its labels."""
+"""Overlap and distance between a result and its labels, and their means."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
+
+from cardiac4d.progress import Progress
 
 _SURFACE_POINTS = 50_000
 
@@ -14,6 +20,30 @@ Mesh = tuple[np.ndarray, np.ndarray]  # (vertices, 3) millimetres, and (triangle
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:
     return float(200 * (first & second).sum() / (first.sum() + second.sum()))
+
+
+def ef_percent(volumes: np.ndarray) -> float:
+    """From the extremes of (frames,) volumes."""
+    return float(100 * (1 - volumes.min() / volumes.max()))
+
+
+def ef_error(volumes: Sequence[float] | np.ndarray, true: Sequence[float] | np.ndarray) -> float:
+    """In points, from two pairs of volumes at ED and ES, each in any unit."""
+    return float(100 * abs(volumes[1] / volumes[0] - true[1] / true[0]))
+
+
+def means(scores: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {name: fmean(score[name] for score in scores) for name in next(iter(scores), ())}
+
+
+def by_study(studies: Sequence[Path], score: Callable[[Path], dict[str, float]], progress: Progress) -> dict:
+    """Each study's figures, and their means."""
+    scores = []
+    for done, study in enumerate(studies):
+        progress(done / len(studies), "Evaluating")
+        scores.append(score(study))
+    named = {study.name: figures for study, figures in zip(studies, scores, strict=True)}
+    return {"studies": named, "count": len(scores), "mean": means(scores)}
 
 
 def chamfer_mm2(first: Mesh, second: Mesh) -> float:
@@ -40,18 +70,26 @@ def label_surface(mask: np.ndarray, spacing_mm: np.ndarray) -> Mesh:
     # Each end slice is repeated half a slice further out, and then again with no inside, which makes the cap.
     layers = np.concatenate([np.abs(distances[:1]), distances[:1], distances, distances[-1:], np.abs(distances[-1:])])
     heights = np.concatenate([[-0.501, -0.499], np.arange(len(distances)), len(distances) - np.array([0.501, 0.499])])
-    image = vtkImageData()
-    image.SetDimensions(layers.shape[::-1])
-    image.GetPointData().SetScalars(numpy_to_vtk(layers.ravel()))
-    contour = vtkFlyingEdges3D()
-    contour.SetInputData(image)
-    contour.SetValue(0, 0)
-    contour.Update()
-    points = vtk_to_numpy(contour.GetOutput().GetPoints().GetData()).astype(float)
+    surface = flying_edges(layers, 0)
+    points = vtk_to_numpy(surface.GetPoints().GetData()).astype(float)
     points[:, 2] = np.interp(points[:, 2], np.arange(len(heights)), heights)
     corner = np.array([box[2].start - margin, box[1].start - margin, box[0].start])
-    triangles = vtk_to_numpy(contour.GetOutput().GetPolys().GetConnectivityArray()).reshape(-1, 3).copy()
+    triangles = vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).reshape(-1, 3).copy()
     return (points + corner) * spacing_mm, triangles
+
+
+def flying_edges(voxels: np.ndarray, level: float) -> vtkPolyData:
+    """A level of (z, y, x) voxels, in (x, y, z) indices."""
+    image = vtkImageData()
+    image.SetDimensions(voxels.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(voxels.ravel()))
+    edges = vtkFlyingEdges3D()
+    edges.SetInputData(image)
+    edges.SetValue(0, level)
+    edges.ComputeNormalsOff()
+    edges.ComputeScalarsOff()
+    edges.Update()
+    return edges.GetOutput()
 
 
 def _sample(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:

@@ -1,9 +1,7 @@
-"""How often sound and spoilt studies are refused or warned of: `python -m cardiac4d.evaluation.quality FOLDER...`."""
+"""How often sound and spoilt studies are refused or warned of, and how wrong the others are."""
 
-import json
-import sys
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,33 +11,59 @@ from scipy import ndimage
 
 from cardiac4d.cmr import find_heart
 from cardiac4d.errors import Refusal
+from cardiac4d.evaluation.metrics import ef_error, means
 from cardiac4d.function.measure import measure
+from cardiac4d.progress import Progress, no_progress
 from cardiac4d.quality.cine import check_cine
 from cardiac4d.quality.review import review
 from cardiac4d.sequence import ImageSequence
 from cardiac4d.structures import STRUCTURES
 from cardiac4d.tetheart.tracker import Tracker
-from cardiac4d.tetheart.training.layouts import LabelledStudy, find_studies, read_study
+from cardiac4d.tetheart.training.layouts import LabelledStudy, read_study
+
+_WRONG_POINTS = 10  # of the LV's EF
+
+Outcome = dict[str, float] | None  # None where the study is refused
 
 
-def count_outcomes(folders: list[Path], tracker: Tracker) -> dict[str, Counter[str]]:
-    """By the kind of damage, over the validation studies at ED and ES."""
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for path in (path for folder in folders for path in find_studies(folder, "validation")):
-        for name, cine in spoilt(read_study(path), np.random.default_rng(zlib.crc32(path.name.encode()))):
-            counts[name][outcome(cine, tracker)] += 1
-    return counts
+def count_outcomes(folders: list[Path], tracker: Tracker, progress: Progress = no_progress) -> dict[str, dict]:
+    """By the kind of damage, at ED and ES. Errors are against the whole stack's labels, where there is a result."""
+    outcomes: dict[str, list[Outcome]] = defaultdict(list)
+    for done, folder in enumerate(folders):
+        progress(done / len(folders), "Evaluating")
+        study = read_study(folder)
+        for damage, cine in _spoilt(study, np.random.default_rng(zlib.crc32(folder.name.encode()))):
+            outcomes[damage].append(_outcome(cine, study, tracker))
+    return {damage: _summary(found) for damage, found in outcomes.items()}
 
 
-def outcome(cine: ImageSequence, tracker: Tracker) -> str:
+def _outcome(cine: ImageSequence, study: LabelledStudy, tracker: Tracker) -> Outcome:
     try:
         heart = find_heart(tracker, replace(cine, warnings=tuple(check_cine(cine))))
-        return "warned" if review(heart, measure(heart), cine).warnings else "passed"
+        measured = review(heart, measure(heart), cine)
     except Refusal:
-        return "refused"
+        return None
+    voxel_ml = study.spacing_mm.prod() / 1000
+    true_ml = {key: voxel_ml * (study.labels == STRUCTURES[key].label).sum((1, 2, 3)) for key in ("lv", "rv")}
+    return {
+        **{f"ef_error_{key}": ef_error(measured.volumes_ml[key], ml) for key, ml in true_ml.items()},
+        "edv_bias_percent_lv": float(100 * (measured.volumes_ml["lv"][0] / true_ml["lv"][0] - 1)),
+        "warned": bool(measured.warnings),
+    }
 
 
-def spoilt(study: LabelledStudy, random: np.random.Generator) -> Iterator[tuple[str, ImageSequence]]:
+def _summary(outcomes: list[Outcome]) -> dict[str, float]:
+    results = [outcome for outcome in outcomes if outcome]
+    quiet = [result for result in results if not result["warned"]]
+    return means(results) | {
+        "refused": len(outcomes) - len(results),
+        "warned": len(results) - len(quiet),
+        "passed": len(quiet),
+        "passed_and_wrong": sum(result["ef_error_lv"] > _WRONG_POINTS for result in quiet),
+    }
+
+
+def _spoilt(study: LabelledStudy, random: np.random.Generator) -> Iterator[tuple[str, ImageSequence]]:
     voxels, labels = study.voxels[:2].astype(np.float32), study.labels
     areas = np.count_nonzero(labels[0], axis=(1, 2))
     if np.average(np.arange(len(areas)), weights=areas) > np.flatnonzero(areas).mean():  # the bulk is near the base
@@ -68,7 +92,3 @@ def spoilt(study: LabelledStudy, random: np.random.Generator) -> Iterator[tuple[
     along = ndimage.zoom(voxels.take(rows, 2, mode="clip").swapaxes(1, 2), (1, 1, slice_mm / column_mm, 1), order=1)
     along = np.pad(along, ((0, 0), (0, 0), (30, 30), (0, 0)), "reflect")
     yield "cut along the long axis", cine(along, np.array([column_mm, column_mm, 8]))
-
-
-if __name__ == "__main__":
-    print(json.dumps(count_outcomes([Path(name) for name in sys.argv[1:]], Tracker()), indent=2))

@@ -1,6 +1,6 @@
 """How well SCOPE-Net's masks match labelled ones, with boxes and with none, by the FeEcho4D paper's metrics."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -9,8 +9,9 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from cardiac4d.errors import Refusal
-from cardiac4d.evaluation.echo import cavity_ml
-from cardiac4d.evaluation.metrics import dice
+from cardiac4d.evaluation.echo import true_volumes, whole_frames
+from cardiac4d.evaluation.echo_phantoms import random_phantom
+from cardiac4d.evaluation.metrics import dice, means
 from cardiac4d.function.measure import measure
 from cardiac4d.io.camus import is_camus, read_camus
 from cardiac4d.io.labelled_echo import read_labelled
@@ -45,6 +46,21 @@ def score_network(folder: Path, segmenter: Segmenter, progress: Progress = no_pr
     return figures
 
 
+def score_network_on_phantoms(seeds: Sequence[int], segmenter: Segmenter, progress: Progress = no_progress) -> dict:
+    """At ED and ES: the meshes' mean figures, and each seed's EF less its masks'. One that is refused is in neither."""
+    cases = {seed: random_phantom(seed, frames=2).case() for seed in seeds}
+    figures = {}
+    for trial, boxed in _TRIALS.items():
+        scores = {seed: _score_case(case, segmenter, boxed, progress) for seed, case in cases.items()}
+        meshed = {seed: score for seed, score in scores.items() if "meshes" in score}
+        figures[trial] = {
+            "refused": len(scores) - len(meshed),
+            "meshes": means([score["meshes"] for score in meshed.values()]),
+            "ef_errors": {seed: score["ef_percent"] - score["masks_ef_percent"] for seed, score in meshed.items()},
+        }
+    return figures
+
+
 def true_box(mask: np.ndarray) -> np.ndarray:
     """(x0, y0, x1, y1), a tenth wider on each side than a mask but within its picture; NaN if the mask is empty."""
     if not mask.any():
@@ -73,17 +89,12 @@ def score_masks(
 def _score_case(case: RadialCase, segmenter: Segmenter, boxed: bool, progress: Progress) -> dict:
     assert case.masks is not None
     boxes = np.array([[true_box(mask) for mask in frame] for frame in case.masks]) if boxed else None
-    proposal = segmenter.study(case.images, boxes, aspect=case.pixel_mm[0] / case.pixel_mm[1], progress=progress)
+    proposal = segmenter.study(case.images, boxes, aspect=float(np.divide(*case.pixel_mm)), progress=progress)
     true = case.masks[case.drawn]
     figures: dict = {"masks": score_masks(proposal.masks[case.drawn], true, case.pixel_mm, "mm")}
-    whole = np.flatnonzero(case.drawn[:, :-1].all(axis=1))
-    if len(whole) < 2:
+    if len(whole_frames(case)) < 2:
         return figures
-    true_ml = {int(frame): cavity_ml(case.masks[frame], case.grid) for frame in whole}
-    ed, es = (
-        named if named in true_ml else extreme(true_ml, key=true_ml.__getitem__)
-        for named, extreme in ((case.ed_frame, max), (case.es_frame, min))
-    )
+    true_ml, (ed, es) = true_volumes(case)
     try:
         heart, _ = reconstruct(with_proposal(case, proposal), {})
         ef_percent = measure(heart).ventricles["lv"].ef_percent

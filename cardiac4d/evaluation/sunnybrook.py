@@ -1,13 +1,13 @@
 """Accuracy on whole cines in the Sunnybrook layout: dicom/N.dcm, with contours/i-contours/IM-0001-NNNN-*.txt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 import pydicom
 from PIL import Image, ImageDraw
 
-from cardiac4d.evaluation.metrics import dice
+from cardiac4d.evaluation.metrics import dice, ef_percent
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.heart import BeatingHeart
@@ -17,8 +17,8 @@ from cardiac4d.sequence import ImageSequence
 _SUBPIXELS = 9
 
 
-def find_cines(folder: Path) -> list[Path]:
-    return sorted(contours.parents[1] for contours in folder.glob("**/contours/i-contours"))
+def find_cines(folders: Iterable[Path]) -> list[Path]:
+    return sorted(contours.parents[1] for folder in folders for contours in folder.glob("**/contours/i-contours"))
 
 
 def score_cine(folder: Path, reconstruct: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:
@@ -39,8 +39,8 @@ def score_cine(folder: Path, reconstruct: Callable[[ImageSequence], BeatingHeart
     neighbours = (np.roll(volumes, 1) + np.roll(volumes, -1)) / 2
     return {
         "dice_lv": dice(inside[contoured], drawn[contoured]),
-        "ef_lv": float(100 * (1 - volumes.min() / volumes.max())),
-        "ef_lv_drawn": float(100 * (1 - areas.min() / areas.max())),
+        "ef_lv": ef_percent(volumes),
+        "ef_lv_drawn": ef_percent(areas),
         "roughness_percent": float(100 * np.abs(volumes - neighbours).max() / volumes.max()),
     }
 

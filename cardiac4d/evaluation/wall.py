@@ -1,8 +1,8 @@
-"""Strain and wall thickness against the phantoms' formulae: `python -m cardiac4d.evaluation.wall` prints JSON."""
+"""Strain and wall thickness against the phantoms' formulae."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +14,11 @@ from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.echo import EchoPhantom
 from cardiac4d.phantom.ventricles import Ventricles
 from cardiac4d.phantom.wall_truth import lengths_mm, thickness_mm
+from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.reconstruct import reconstruct
+
+if TYPE_CHECKING:
+    from cardiac4d.tetheart.tracker import Tracker
 
 SEEDS = range(100, 124)
 Truth = tuple[dict[str, float], np.ndarray]  # strains in percent by name; (2, 17) thicknesses at ED and ES
@@ -42,44 +46,37 @@ def errors(heart: BeatingHeart, truth: Truth) -> dict[str, np.ndarray]:
     return found | {"segments at ED": off[0, :APEX], "segments at ES": off[1, :APEX], "apex": off[:, APEX]}
 
 
-def _trials() -> Iterator[tuple[str, dict[str, np.ndarray]]]:
-    from cardiac4d.tetheart.tracker import Tracker
-
-    tracker = Tracker()
-    for seed in SEEDS:
-        ef_percent, scale, slice_mm, turn = np.random.default_rng(seed).uniform((20, 0.85, 7, 0), (70, 1.1, 10.5, 360))
-        adult = cmr_phantom(
-            frames=2,
-            slices=int(np.ceil(108 * scale / slice_mm)),
-            size=(128, 128),
-            slice_mm=slice_mm,
-            heart_scale=scale,
-            ef_percent=ef_percent,
-            turn_degrees=turn,
-            seed=seed,
-        )
-        truth = cmr_truth(ef_percent, scale)
-        yield "MRI, true meshes", errors(adult.heart, truth)
-        yield "MRI, from images", errors(tracker.reconstruct(replace(adult.sequence, keyframes_only=True)), truth)
-
-        fetus = random_phantom(seed, frames=2)
-        drawn = fetus.case(images=False, slices=range(0, 36, 6))
-        yield "echo, true meshes", errors(fetus.heart, echo_truth(fetus))
-        yield "echo, from six masks a frame", errors(reconstruct(drawn, {})[0], echo_truth(fetus))
-
-
-def main() -> None:
-    gathered: dict[str, list[float]] = {}
-    for trial, found in _trials():
-        for name, values in found.items():
-            gathered.setdefault(f"{trial}: {name}", []).extend(values[np.isfinite(values)])
-    figures = {
-        name: {"mean": np.mean(values), "rms": np.sqrt(np.mean(np.square(values))), "worst": max(values, key=abs)}
-        for name, values in gathered.items()
-        if values
+def score_walls(tracker: "Tracker", progress: Progress = no_progress, seeds: Sequence[int] = SEEDS) -> dict:
+    """By trial and then by what is measured: the mean and the worst of `errors` over random phantoms."""
+    gathered: dict[str, dict[str, list[float]]] = {}
+    for done, seed in enumerate(seeds):
+        progress(done / len(seeds), "Evaluating")
+        for trial, found in _trials(seed, tracker):
+            for name, values in found.items():
+                gathered.setdefault(trial, {}).setdefault(name, []).extend(values[np.isfinite(values)].tolist())
+    return {
+        trial: {name: {"mean": np.mean(off), "worst": max(off, key=abs)} for name, off in by_name.items() if off}
+        for trial, by_name in gathered.items()
     }
-    print(json.dumps(figures, indent=2))
 
 
-if __name__ == "__main__":
-    main()
+def _trials(seed: int, tracker: "Tracker") -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+    ef_percent, scale, slice_mm, turn = np.random.default_rng(seed).uniform((20, 0.85, 7, 0), (70, 1.1, 10.5, 360))
+    adult = cmr_phantom(
+        frames=2,
+        slices=int(np.ceil(108 * scale / slice_mm)),
+        size=(128, 128),
+        slice_mm=slice_mm,
+        heart_scale=scale,
+        ef_percent=ef_percent,
+        turn_degrees=turn,
+        seed=seed,
+    )
+    truth = cmr_truth(ef_percent, scale)
+    yield "MRI, true meshes", errors(adult.heart, truth)
+    yield "MRI, from images", errors(tracker.reconstruct(replace(adult.sequence, keyframes_only=True)), truth)
+
+    fetus = random_phantom(seed, frames=2)
+    drawn = fetus.case(images=False, slices=range(0, 36, 6))
+    yield "echo, true meshes", errors(fetus.heart, echo_truth(fetus))
+    yield "echo, from six masks a frame", errors(reconstruct(drawn, {})[0], echo_truth(fetus))

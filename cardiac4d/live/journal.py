@@ -8,6 +8,7 @@ from typing import TextIO
 
 from cardiac4d.live.beats import Beat, Moment
 from cardiac4d.results.layout import BEATS, VOLUMES
+from cardiac4d.results.tables import csv_cell
 from cardiac4d.structures import STRUCTURES
 
 _VENTRICLE_COLUMNS = [(key, name) for key in ("lv", "rv") for name in ("edv_ml", "esv_ml", "ef_percent")]
@@ -20,13 +21,13 @@ class Journal:
         self._beats.writerow(["ed_frame", "es_frame", "time_ms", "heart_rate_bpm", *map("_".join, _VENTRICLE_COLUMNS)])
 
     def add_moment(self, moment: Moment) -> None:
-        volumes = (_cell(moment.volumes_ml.get(key)) for key in STRUCTURES)
+        volumes = (csv_cell(moment.volumes_ml.get(key)) for key in STRUCTURES)
         self._volumes.writerow([moment.row, round(moment.time_ms, 3), *volumes])
 
     def add_beat(self, beat: Beat) -> None:
         ed, es = beat.moments[beat.ed], beat.moments[beat.es]
         values = (beat.rate_bpm, *(getattr(beat.ventricle(key), name) for key, name in _VENTRICLE_COLUMNS))
-        self._beats.writerow([ed.row, es.row, round(ed.time_ms, 3), *map(_cell, values)])
+        self._beats.writerow([ed.row, es.row, round(ed.time_ms, 3), *map(csv_cell, values)])
 
 
 @contextmanager
@@ -36,7 +37,3 @@ def journal_in(folder: Path) -> Iterator[Journal]:
         (folder / BEATS).open("w", newline="", encoding="utf-8") as beats,
     ):
         yield Journal(volumes, beats)
-
-
-def _cell(value: float | None) -> str:
-    return "" if value is None else f"{value:.7g}"

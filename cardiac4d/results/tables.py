@@ -89,6 +89,11 @@ def write_truth(folder: Path, measurements: Measurements, truth: Measurements) -
         writer.writerows([row.name, row.unit, row.text, true_texts.get(row.key)] for row in measurements.rows())
 
 
+def csv_cell(value: float | None) -> str:
+    """Empty where unknown. Seven digits are all that the meshes' points have."""
+    return "" if value is None or not np.isfinite(value) else f"{value:.7g}"
+
+
 def _entries(measurements: Measurements) -> dict[str, Any]:
     rows = measurements.rows()
     entries: dict[str, Any] = {
@@ -138,15 +143,14 @@ def _strain_columns(from_short_axis: bool) -> dict[str, str]:
 
 
 def _write_curves(path: Path, measurements: Measurements, curves: dict[str, Any]) -> None:
-    """curves: (frames,) each, or None. A cell is empty where its value is unknown."""
+    """curves: (frames,) each, or None."""
     curves = {"time_ms": measurements.times_ms, **curves}
     unknown = np.full(measurements.frames, np.nan)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["frame", *curves])
         for frame, values in enumerate(np.column_stack([unknown if c is None else c for c in curves.values()])):
-            # Seven digits are all that the meshes' points have.
-            writer.writerow([frame, *(f"{value:.7g}" if np.isfinite(value) else "" for value in values)])
+            writer.writerow([frame, *map(csv_cell, values)])
 
 
 def _read_curves(path: Path) -> dict[str, np.ndarray]:

@@ -35,4 +35,4 @@ def test_an_axis_5_mm_aside_leaves_the_ejection_fraction(a_small_echo):
 
 def test_baselines_are_refused_where_there_are_none(tmp_path, capsys):
     assert main(["evaluate", str(tmp_path), "--baselines", "--live"]) != 0
-    assert "no baselines for --live" in capsys.readouterr().err
+    assert "baselines and live are separate trials" in capsys.readouterr().err

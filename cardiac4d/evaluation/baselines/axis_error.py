@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 
 import numpy as np
 
 from cardiac4d.errors import Refusal
-from cardiac4d.evaluation.metrics import dice
+from cardiac4d.evaluation.metrics import dice, ef_percent, means
 from cardiac4d.function.measure import measure
 from cardiac4d.phantom.echo import EchoPhantom
 from cardiac4d.radial.case import WALL
@@ -49,7 +48,7 @@ def score_about(
     walls = (mesh_masks(one, phantom.grid, range(0, phantom.grid.slices - 1, 4)) for one in (heart, phantom.heart))
     return {
         "wall_dice": dice(*(masks == WALL for masks in walls)),
-        "ef_error": abs(measured.ventricles["lv"].ef_percent - float(100 * (1 - true_ml.min() / true_ml.max()))),
+        "ef_error": abs(measured.ventricles["lv"].ef_percent - ef_percent(true_ml)),
         "warned": bool(measured.warnings),
     }
 
@@ -59,5 +58,4 @@ def _summary(runs: list[dict[str, float] | None]) -> dict[str, float]:
     counts = {"runs": len(runs), "refused": runs.count(None), "warned": sum(score["warned"] for score in scores)}
     if not scores:
         return counts
-    means = {name: fmean(score[name] for score in scores) for name in ("wall_dice", "ef_error")}
-    return {**counts, **means, "worst_ef_error": max(score["ef_error"] for score in scores)}
+    return {**means(scores), **counts, "worst_ef_error": max(score["ef_error"] for score in scores)}

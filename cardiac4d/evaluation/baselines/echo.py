@@ -3,37 +3,32 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
 from cardiac4d.evaluation.baselines.axis_error import score_axis_errors
 from cardiac4d.evaluation.baselines.simpson import simpson_ml
 from cardiac4d.evaluation.baselines.surfaces import SURFACES, Surfaces
-from cardiac4d.evaluation.echo import cavity_ml
+from cardiac4d.evaluation.echo import at_angles, cavity_ml, radial_dice, true_volumes
 from cardiac4d.evaluation.echo_phantoms import random_phantom, roughen
-from cardiac4d.evaluation.metrics import dice
+from cardiac4d.evaluation.metrics import ef_error, means
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.progress import Progress, no_progress
-from cardiac4d.radial.case import CAVITY, WALL, RadialCase
+from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.mesh_masks import mesh_masks
 
 Scores = dict[str, dict[str, float]]  # by method, and then by figure
 
 
 def compare_case(case: RadialCase, progress: Progress = no_progress) -> dict[str, Scores]:
-    """On the fullest and the emptiest of the frames that are wholly drawn."""
-    whole = np.flatnonzero(case.drawn[:, :-1].all(axis=1))
-    if case.masks is None or len(whole) < 2:
-        raise Refusal("Evaluation needs every slice drawn in at least two frames; give a case that has them.")
-    volumes_ml = [cavity_ml(case.masks[frame], case.grid) for frame in whole]
-    frames = whole[[np.argmax(volumes_ml), np.argmin(volumes_ml)]]
+    """On ED and ES."""
+    frames = list(true_volumes(case)[1])
+    assert case.masks is not None
     case = replace(case, images=case.images[frames], masks=case.masks[frames], drawn=case.drawn[frames])
     progress(0, "Comparing on all masks")
     from_all = _compare(case, case)
     progress(0.5, "Comparing on 4 angles")
-    return {"all masks": from_all, "4 angles": _compare(_four_angles(case), case)}
+    return {"all masks": from_all, "4 angles": _compare(replace(case, drawn=at_angles(case, 4)), case)}
 
 
 def compare_phantoms(seeds: Sequence[int], progress: Progress = no_progress) -> dict[str, dict]:
@@ -44,18 +39,11 @@ def compare_phantoms(seeds: Sequence[int], progress: Progress = no_progress) -> 
         progress(done / len(seeds), "Comparing")
         case = phantom.case(images=False)
         runs.append({**compare_case(case), "ragged": _compare(roughen(case, seed), case)})
-    means = {
-        trial: {
-            method: {name: fmean(run[trial][method][name] for run in runs) for name in figures}
-            for method, figures in scores.items()
-        }
+    figures = {
+        trial: {method: means([run[trial][method] for run in runs]) for method in scores}
         for trial, scores in runs[0].items()
     }
-    return {**means, "axis errors": score_axis_errors(phantoms)}
-
-
-def _four_angles(case: RadialCase) -> RadialCase:
-    return replace(case, drawn=case.drawn & np.isin(np.arange(case.slices), np.arange(4) * (case.slices - 1) // 4))
+    return {**figures, "axis errors": score_axis_errors(phantoms)}
 
 
 def _compare(given: RadialCase, truth: RadialCase) -> Scores:
@@ -72,16 +60,11 @@ def _score_surfaces(method: Surfaces, given: RadialCase, truth: np.ndarray, true
     started = time.process_time()
     hearts = [method(masks, drawn, given.grid) for masks, drawn in zip(given.masks, given.drawn, strict=True)]
     seconds = time.process_time() - started
-    fitted = [mesh_masks(heart, given.grid)[0] for heart in hearts]
-    dices = {
-        name: fmean(dice(found[:-1] == value, true[:-1] == value) for found, true in zip(fitted, truth, strict=True))
-        for name, value in (("wall_dice", WALL), ("cavity_dice", CAVITY))
-    }
+    dices = radial_dice((mesh_masks(heart, given.grid)[0] for heart in hearts), truth)
     cavities = [heart.meshes["lv"] for heart in hearts]
     volumes_ml = [enclosed_volume(mesh.points, mesh.triangles).item() / 1000 for mesh in cavities]
     return {**dices, **_errors(volumes_ml, true_ml), "cpu_s_a_frame": seconds / len(hearts)}
 
 
 def _errors(volumes_ml: list[float], true_ml: list[float]) -> dict[str, float]:
-    (edv, esv), (true_edv, true_esv) = volumes_ml, true_ml
-    return {"ef_error": 100 * abs(esv / edv - true_esv / true_edv), "edv_bias_percent": 100 * (edv / true_edv - 1)}
+    return {"ef_error": ef_error(volumes_ml, true_ml), "edv_bias_percent": 100 * (volumes_ml[0] / true_ml[0] - 1)}

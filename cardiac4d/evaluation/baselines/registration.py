@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
-from cardiac4d.evaluation.speed import demons, frame_image
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.sequence import ImageSequence
 
@@ -15,6 +14,7 @@ Registration = Callable[[sitk.Image, sitk.Image], sitk.Transform]
 
 _MARGIN_MM = 15
 _GREY_PERCENTILES = (1, 99)
+_DEMONS_LEVELS = ((4, 60), (2, 40), (1, 20))  # in-plane shrink factor, and steps
 _FFD_KNOT_MM, _FFD_BLUR_MM = 20, 1
 _FFD_STEPS, _FFD_SAMPLES = 30, 7000
 
@@ -31,6 +31,18 @@ def bspline_ffd(at_ed: sitk.Image, at_es: sitk.Image) -> sitk.Transform:
     method.SetOptimizerAsLBFGSB(numberOfIterations=_FFD_STEPS, maximumNumberOfFunctionEvaluations=_FFD_STEPS)
     method.Execute(at_ed, at_es)
     return spline
+
+
+def demons(fixed: sitk.Image, moving: sitk.Image) -> sitk.Image:
+    """The displacement field, coarse to fine. A stack has too few slices to shrink across them."""
+    field = None
+    for shrink, steps in _DEMONS_LEVELS:
+        small_fixed, small_moving = (sitk.BinShrink(image, (shrink, shrink, 1)) for image in (fixed, moving))
+        registration = sitk.DiffeomorphicDemonsRegistrationFilter()
+        registration.SetNumberOfIterations(steps)
+        start: list = [] if field is None else [sitk.Resample(field, small_fixed)]
+        field = registration.Execute(small_fixed, small_moving, *start)
+    return field
 
 
 def diffeomorphic_demons(at_ed: sitk.Image, at_es: sitk.Image) -> sitk.Transform:
@@ -50,6 +62,12 @@ def move_to_es(heart: BeatingHeart, cine: ImageSequence, register: Registration)
         for key, points in at_ed.items()
     }
     return replace(heart, meshes=meshes)
+
+
+def frame_image(sequence: ImageSequence, frame: int) -> sitk.Image:
+    image = sitk.GetImageFromArray(sequence.voxels[frame].astype(np.float32))
+    image.SetSpacing(sequence.spacing_mm.tolist())
+    return image
 
 
 def _images_around(points: np.ndarray, cine: ImageSequence) -> tuple[sitk.Image, sitk.Image]:
