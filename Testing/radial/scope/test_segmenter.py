@@ -56,6 +56,10 @@ def test_nor_does_a_photograph_a_page_or_a_chest(segmenter, box):
         assert not segmenter.picture(picture, box).masks.any()
 
 
+def test_a_pixel_size_from_numpy_is_taken(segmenter, case):
+    assert segmenter.picture(case.images[0, 2], true_box(case.masks[0, 2]), aspect=np.float64(1)).found
+
+
 def test_a_box_beside_the_ventricle_gets_no_contour(segmenter, case):
     assert not segmenter.picture(case.images[0, 6], (92, 70, 125, 120)).found
 

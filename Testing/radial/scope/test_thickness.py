@@ -37,6 +37,17 @@ def wall_share(layers):
 def test_the_wall_thickens_at_least_as_feecho4d_s_does_inside_the_same_outer_border(shrunk, drawn, wanted):
     layers = torch.stack([ventricle(1, drawn[0]), ventricle(shrunk, drawn[1])])[:, None]
     outer = layers[:, :, 1].clone()
-    thicken_in_systole(layers, torch.ones(2, 1, dtype=torch.bool), torch.ones(2))
+    thicken_in_systole(layers, torch.ones(2, 1, dtype=torch.bool), torch.ones(2), boxed=True)
     assert [wall_share(frame[0]) for frame in layers] == pytest.approx(wanted, abs=0.008)
     assert torch.equal(layers[:, :, 1], outer)
+
+
+def test_with_no_boxes_it_thickens_about_its_middle_and_stays_open_at_the_base():
+    layers = torch.stack([ventricle(1, 0.11), ventricle(0.8, 0.11)])[:, None]
+    before = (layers[1, 0] > 0.5).sum((1, 2))
+    thicken_in_systole(layers, torch.ones(2, 1, dtype=torch.bool), torch.ones(2), boxed=False)
+    assert [wall_share(frame[0]) for frame in layers] == pytest.approx((0.1, 0.125), abs=0.008)
+    cavity_gain, whole_gain = (layers[1, 0] > 0.5).sum((1, 2)) - before
+    assert 0.5 < -cavity_gain / whole_gain < 1.5
+    below_the_middle = layers[:, 0, :, 64:, 56] > 0.5
+    assert torch.equal(below_the_middle[:, 0], below_the_middle[:, 1])

@@ -21,6 +21,7 @@ from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.case import CAVITY, WALL
 from cardiac4d.radial.scope.config import BOX_MARGIN
 from cardiac4d.radial.scope.consensus import agree
+from cardiac4d.radial.scope.length import lengthen_cut_frames
 from cardiac4d.radial.scope.locate import locate
 from cardiac4d.radial.scope.networks import Networks
 from cardiac4d.radial.scope.thickness import thicken_in_systole
@@ -29,6 +30,7 @@ from cardiac4d.radial.shared_line import axis_column
 
 _CANVAS = (128, 112)  # rows and columns of the region on which a study's slices are compared
 _LEAST_AREA = 0.1  # of the box: a smaller outline is no ventricle
+_LENGTHENED_DOUBT = 0.25  # of a slice whose length rests on the other frames
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class Segmenter:
         boxes: (frames, slices, 4), NaN where there is none. scribbles: flags shaped as the images, set along the wall.
         wall: one of WALLS. aspect: a pixel's width over its height.
         """
+        aspect = float(aspect)  # numpy's would make tensors of double precision
         pictures = torch.from_numpy(np.require(images, np.uint8, ["C", "W"]))
         none = torch.full((*images.shape[:2], 4), torch.nan)
         given = none if boxes is None else torch.tensor(np.asarray(boxes, np.float32))
@@ -123,12 +126,14 @@ class Segmenter:
 
         # A first outline frames the ventricle better than the detector, or than a box that the picture's edge cut.
         settled = torch.cat([given[..., :2].abs(), (given[..., 2:] - extent[2:] + 0.5).abs()], -1) > 0.75
+        lengthened = torch.zeros_like(found)
         if not settled[found].all():
             first = _agreed(outline(settled.all(-1), (False,), 0.15), found, prompted)[0]
             outlined = grown(bounds(first[:, :, 1] > 0.5, region), 1 + 2 * BOX_MARGIN)
             outlined = torch.where(boxed[..., None], union(outlined, given), outlined)
             current = torch.where(settled | outlined.isnan(), current, outlined)
-        layers = outline(boxed, (False, True), 0.4)
+            current, lengthened = lengthen_cut_frames(current, first, found & ~prompted)
+        layers = outline(boxed | lengthened, (False, True), 0.4)
 
         progress(0.9, "Comparing neighbouring slices")
         vagueness = torch.stack(
@@ -139,9 +144,9 @@ class Segmenter:
         found &= layers[:, :, 1].sum((2, 3)) * cell.prod() > _LEAST_AREA * (current[..., 2:] - current[..., :2]).prod(
             -1
         )
-        if wall == "thin" and boxed[found].all():
-            thicken_in_systole(layers, found, cell * torch.tensor([aspect, 1]))
-        doubt = 1 - (1 - oddness) * (1 - vagueness) * (0.8 + 0.2 * chances)
+        if wall == "thin":
+            thicken_in_systole(layers, found, cell * torch.tensor([aspect, 1]), bool(boxed[found].all()))
+        doubt = 1 - (1 - oddness) * (1 - vagueness) * (0.8 + 0.2 * chances) * (1 - _LENGTHENED_DOUBT * lengthened)
         masks = _masks(layers, found, region, images.shape)
         return Proposal(masks, found.numpy(), torch.where(found, doubt.clamp(0, 1), 1).numpy())
 
