@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from cardiac4d.correction.checks import check_whole, misfit_doubts, network_doubts, picture_doubts
 from cardiac4d.correction.numbering import LV, WALL, renumbered
@@ -81,6 +80,8 @@ def edits_of(heart: BeatingHeart) -> tuple[str, ...]:
 
 def _filled(labels: np.ndarray) -> np.ndarray:
     """A mesh has no holes: one in the cavity is cavity, and what is rubbed off the cavity's edge is wall."""
+    from scipy import ndimage  # slow to import, and seldom needed
+
     labels = np.where(ndimage.binary_fill_holes(labels == LV, _IN_PLANE), LV, labels)
     return np.where((labels == 0) & ndimage.binary_fill_holes(labels >= WALL, _IN_PLANE), WALL, labels)
 

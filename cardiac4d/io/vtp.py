@@ -26,6 +26,7 @@ def write_vtp(mesh: BeatingMesh, paths: Sequence[Path], arrays: Mapping[str, np.
     writer = vtkXMLPolyDataWriter()
     writer.SetInputData(surface)
     writer.SetCompressorTypeToNone()
+    writer.EncodeAppendedDataOff()  # base64 would take most of the time
     writer.WriteToOutputStringOn()  # Python writes the file, so that a full disk raises
     for frame, (frame_points, path) in enumerate(zip(mesh.points, paths, strict=True)):
         points = vtkPoints()
@@ -36,7 +37,8 @@ def write_vtp(mesh: BeatingMesh, paths: Sequence[Path], arrays: Mapping[str, np.
             array.SetName(name)
             surface.GetPointData().AddArray(array)
         writer.Write()
-        path.write_bytes(writer.GetOutputString().encode())
+        written = writer.GetOutputString()  # text where the bytes happen to be UTF-8
+        path.write_bytes(written.encode() if isinstance(written, str) else written)
 
 
 def read_vtp(paths: Sequence[Path]) -> BeatingMesh:
