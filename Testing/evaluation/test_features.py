@@ -11,7 +11,7 @@ from cardiac4d.export import FORMATS
 def test_every_feature_is_timed_and_its_parts_lie_within_it():
     table = benchmark_features(1, "cpu", sizes={"tiny": Size(frames=3, slices=8, pixels=96, voxels=48)})
     rows = {feature: by_size["tiny"] for feature, by_size in table.items()}
-    assert {"--help", "info, zip", "report", "scene", "segment", *(f"--{key}" for key in FORMATS)} < rows.keys()
+    assert {"--help", "info, zip", "report", "scene", *(f"--{key}" for key in FORMATS)} < rows.keys()
     assert {"echo, 8 slices drawn: track", "echo, all drawn: fit", "cmr: network encoder"} < rows.keys()
     assert "echo, all drawn: track" not in rows
     for whole, step in (("cmr", "reconstruct"), ("echo, from a volume", "segment")):

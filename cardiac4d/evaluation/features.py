@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from shutil import make_archive, rmtree
+from shutil import copy, make_archive, rmtree
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.echo import read_echo
 from cardiac4d.io.feecho4d import write_case
+from cardiac4d.io.feecho4d.pictures import IMAGES
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.io.study import read_study
 from cardiac4d.phantom.cmr import cmr_phantom
@@ -53,6 +54,7 @@ class Size:
 
 SIZES = {"small": Size(10, 9, 128, 64), "large": Size(40, 14, 320, 128)}
 _SEED = 9
+_SHORT_S = 2
 _FIELD_MM, _STACK_MM = 300, 112
 _DRAWN_SLICES = np.array([0, 9, 18, 27])
 
@@ -64,7 +66,7 @@ def benchmark_features(
     table: dict[str, dict[str, dict]] = defaultdict(dict)
     for done, (name, size) in enumerate(sizes.items()):
         with tempfile.TemporaryDirectory() as folder:
-            timer = _Timer(Path(folder), runs, device, warm_up=not done)
+            timer = _Timer(Path(folder), runs, device)
             for part in (timer.start_up(), timer.mri(size), timer.echo(size)):
                 for feature, figures in part:
                     progress(done / len(sizes), f"Timed {feature}")
@@ -74,12 +76,9 @@ def benchmark_features(
 
 @dataclass(frozen=True)
 class _Timer:
-    """warm_up: make each call from Python once before it is timed."""
-
     folder: Path
     runs: int
     device: str | None
-    warm_up: bool
 
     def start_up(self) -> Iterator[Row]:
         yield self._row("--help", partial(time_process, command_line("--help")))
@@ -129,18 +128,22 @@ class _Timer:
         few = np.zeros_like(case.drawn)
         few[np.ix_(np.array([case.ed_frame, case.es_frame]), _DRAWN_SLICES)] = True
         write_case(replace(case, drawn=few), sparse)
+        pictures = self._new_folder()
+        for path in (drawn / IMAGES).glob("*time001.png"):
+            copy(path, pictures)
         yield self._reading("radial case", drawn)
+
+        loaded = Networks.load(None, self.device)
+        networks = {"detector": loaded.detector, "SCOPE-Net": loaded.scope}
 
         def cut() -> None:
             write_case(slice_echo(read_echo(volume)), self._new_folder())
 
         def segment() -> None:
-            run_segment(drawn / "image", self._new_folder(), device=self.device)
+            run_segment(pictures, self._new_folder(), device=self.device)
 
+        yield self._row("segment, one frame", partial(time_command, "segment", pictures, device=self.device), segment)
         yield self._row("slice, finding the axis", partial(time_command, "slice", volume), cut)
-        yield self._row("segment", partial(time_command, "segment", drawn / "image", device=self.device), segment)
-        loaded = Networks.load(None, self.device)
-        networks = {"detector": loaded.detector, "SCOPE-Net": loaded.scope}
         yield from self._analysis("echo, all drawn", ("echo", drawn), analyse_echo, {})
         yield from self._analysis("echo, 8 slices drawn", ("echo", sparse), analyse_echo, {})
         yield from self._analysis("echo, from a volume", ("echo", volume), analyse_echo, networks)
@@ -181,9 +184,9 @@ class _Timer:
                 yield f"{name}: {step}", {"command_s": command.measurements["timings_s"].get(step), "python_s": seconds}
 
     def _warm(self, timed: Callable[[], Run]) -> Run:
-        if self.warm_up:
-            timed()
-        return median_run(timed, self.runs)
+        """A short call is made again, since what its first run loads could be most of its time."""
+        first = timed()
+        return first if first.seconds > _SHORT_S and self.runs == 1 else median_run(timed, self.runs)
 
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder))

@@ -33,14 +33,18 @@ def read_manifest(folder: Path) -> dict[str, int]:
 
 def own_files(folder: Path) -> list[str]:
     """The files that are still as Cardiac4D wrote them."""
-    return [name for name, checksum in read_manifest(folder).items() if _is_intact(folder, name, checksum)]
+    return [name for name, checksum in read_manifest(folder).items() if is_intact(folder, name, checksum)]
 
 
-def _is_intact(folder: Path, name: str, checksum: int) -> bool:
+def is_intact(folder: Path, name: str, checksum: int) -> bool:
     path = folder / name
     # A folder may come from someone else, so its manifest has no say over anything outside it.
     return path.is_file() and path.resolve().is_relative_to(folder.resolve()) and _checksum(path) == checksum
 
 
 def _checksum(path: Path) -> int:
-    return zlib.crc32(path.read_bytes())
+    checksum = 0
+    with path.open("rb") as file:
+        while piece := file.read(2**20):  # a scene can be hundreds of megabytes
+            checksum = zlib.crc32(piece, checksum)
+    return checksum

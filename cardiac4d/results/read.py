@@ -11,7 +11,7 @@ from cardiac4d.function.measurements import Measurements
 from cardiac4d.heart import BeatingHeart
 from cardiac4d.io.vtp import read_vtp
 from cardiac4d.results.layout import MEASUREMENTS, MESHES, mesh_paths
-from cardiac4d.results.manifest import own_files, read_manifest
+from cardiac4d.results.manifest import is_intact, read_manifest
 from cardiac4d.results.tables import TABLES, read_tables
 from cardiac4d.slice_shifts import SliceShifts
 
@@ -21,8 +21,8 @@ def read_results(folder: Path) -> tuple[BeatingHeart, Measurements]:
     listed = read_manifest(folder)
     if MEASUREMENTS not in listed:
         raise Refusal(f"{folder} holds no finished results; run the analysis into it, or choose another folder.")
-    for name in sorted(listed.keys() - own_files(folder)):
-        if name in TABLES or name.startswith(f"{MESHES}/"):
+    for name, checksum in sorted(listed.items()):
+        if (name in TABLES or name.startswith(f"{MESHES}/")) and not is_intact(folder, name, checksum):
             raise Refusal(f"{folder / name} is missing or was changed; run the analysis again.")
 
     if "frames_received" in json.loads((folder / MEASUREMENTS).read_bytes()):

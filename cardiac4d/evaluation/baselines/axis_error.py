@@ -58,4 +58,8 @@ def _summary(runs: list[dict[str, float] | None]) -> dict[str, float]:
     counts = {"runs": len(runs), "refused": runs.count(None), "warned": sum(score["warned"] for score in scores)}
     if not scores:
         return counts
-    return {**means(scores), **counts, "worst_ef_error": max(score["ef_error"] for score in scores)}
+    worst = {
+        "worst_ef_error": max(score["ef_error"] for score in scores),
+        "worst_unwarned_ef_error": max((score["ef_error"] for score in scores if not score["warned"]), default=0),
+    }
+    return means(scores) | counts | worst
