@@ -36,7 +36,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         choices=sorted({*PARTS, *scope.PARTS}),
         help="leave a part of the paper's method out, for an ablation",
     )
-    echo = parser.add_argument_group("echo")
+    echo = parser.add_argument_group("echo", "--detector-steps 0 keeps the shipped detector")
     echo.add_argument("--echo-network", action="store_true", help="train SCOPE-Net and its detector, not TetHeart")
     echo.add_argument("--fine-tune", action="store_true", help="start from the shipped weights, and train gently")
     for stage, steps in scope.STEPS.items():
@@ -76,7 +76,7 @@ def _train_echo(arguments: argparse.Namespace) -> None:
             if arguments.fine_tune
             else (
                 ScopeNet(replace(scope.CONFIGS[arguments.config], without=tuple(arguments.without))),
-                pretrained_detector(),
+                pretrained_detector() if arguments.detector_steps else load_weights()[1],
             )
         )
         train(
