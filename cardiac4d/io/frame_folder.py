@@ -10,7 +10,8 @@ import numpy as np
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.limits import check_files, check_size
-from cardiac4d.io.volume_files import SUFFIXES, has_suffix, is_4d, read_volume_file
+from cardiac4d.io.volume_files import SUFFIXES, has_suffix, is_4d
+from cardiac4d.io.volumes import read_volume_file
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.sequence import ImageSequence
 

@@ -1,16 +1,13 @@
-"""One file of volumes in any format that has a suffix of its own, and what can be told of it without reading it."""
+"""What a file's name and its first bytes say of the volumes in it."""
 
 import gzip
 import re
 import struct
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from cardiac4d.errors import Refusal
 from cardiac4d.io.reading import decoding
-from cardiac4d.io.volumes import read_volumes
-from cardiac4d.sequence import ImageSequence
 
 NIFTI, NRRD, METAIMAGE, KRETZ = (".nii", ".nii.gz"), (".nrrd", ".nhdr"), (".mha", ".mhd"), (".vol", ".v00")
 SUFFIXES = NIFTI + NRRD + METAIMAGE + KRETZ
@@ -39,24 +36,6 @@ def is_4d(path: Path) -> bool:
             axes, *dims = struct.unpack_from(order + layout[1], start, layout[0])
             return axes >= 4 and dims[3] > 1 and all(size == 1 for size in dims[4:axes])
     return False
-
-
-def read_volume_file(path: Path) -> ImageSequence | None:
-    """Unchecked. None for a folder or another kind of file."""
-    if has_suffix(path, METAIMAGE):
-        from cardiac4d.io.metaimage import read_metaimage
-
-        return read_metaimage(path)
-    if has_suffix(path, KRETZ) or is_kretz(path):
-        from cardiac4d.io.kretz import read_kretz
-
-        return read_kretz(path)
-    if has_suffix(path, NIFTI) and not find_spec("nibabel"):
-        from cardiac4d.io.plain_nifti import read_plain_nifti
-
-        if sequence := read_plain_nifti(path):
-            return sequence
-    return read_volumes(path)
 
 
 def _start(path: Path) -> bytes:

@@ -1,6 +1,7 @@
 """The files that hold a whole sequence of volumes, be it MRI or echo, and the checks that both need."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,12 @@ from cardiac4d.io.limits import SizeCheck, check_size
 from cardiac4d.io.nifti import read_nifti
 from cardiac4d.io.nrrd import read_nrrd
 from cardiac4d.io.reading import decoding
+from cardiac4d.io.volume_files import KRETZ, METAIMAGE, NIFTI, NRRD, has_suffix, is_kretz
 from cardiac4d.sequence import ImageSequence
 
 
 def is_volume_file(path: Path) -> bool:
-    return path.name.lower().endswith((".nii", ".nii.gz", ".nrrd", ".nhdr", SUFFIX)) and not path.is_dir()
+    return path.name.lower().endswith((*NIFTI, *NRRD, SUFFIX)) and not path.is_dir()
 
 
 def read_volumes(path: Path, check: SizeCheck = check_size) -> ImageSequence | None:
@@ -27,7 +29,25 @@ def read_volumes(path: Path, check: SizeCheck = check_size) -> ImageSequence | N
     if path.name.lower().endswith(SUFFIX):
         with decoding("The images that Slicer handed over are damaged: run it again."):
             return load_images(path)
-    return (read_nrrd if path.suffix.lower() in (".nrrd", ".nhdr") else read_nifti)(path, check)
+    return (read_nrrd if path.suffix.lower() in NRRD else read_nifti)(path, check)
+
+
+def read_volume_file(path: Path) -> ImageSequence | None:
+    """As `read_volumes`, with the formats that only an echo comes in too."""
+    if has_suffix(path, METAIMAGE):
+        from cardiac4d.io.metaimage import read_metaimage
+
+        return read_metaimage(path)
+    if has_suffix(path, KRETZ) or is_kretz(path):
+        from cardiac4d.io.kretz import read_kretz
+
+        return read_kretz(path)
+    if has_suffix(path, NIFTI) and not find_spec("nibabel"):
+        from cardiac4d.io.plain_nifti import read_plain_nifti
+
+        if sequence := read_plain_nifti(path):
+            return sequence
+    return read_volumes(path)
 
 
 def is_placed(sequence: ImageSequence) -> bool:

@@ -67,7 +67,8 @@ def write_4dview(sequence: ImageSequence, folder: Path) -> None:
     for number, volume in enumerate(sequence.voxels, 1):
         with av.open(str(folder / "video" / f"time{number}.avi"), "w") as container:
             stream = container.add_stream("ffv1", 25)
-            stream.height, stream.width, stream.pix_fmt = volume.shape[1], volume.shape[2], "gray"
+            codec = stream.codec_context
+            codec.height, codec.width, codec.pix_fmt = volume.shape[1], volume.shape[2], "gray"
             for picture in volume:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
             container.mux(stream.encode())

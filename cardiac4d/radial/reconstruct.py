@@ -1,6 +1,5 @@
 """A radial case to a beating ventricle: drawn frames are fitted, and the others tracked from them and fitted."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from cardiac4d.heart import BeatingHeart
 from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.angles import widest_gap_degrees
 from cardiac4d.radial.case import RadialCase
+from cardiac4d.radial.doubts import fit_doubts
 from cardiac4d.radial.ghd.fit import FrameFit, fill_angles, fit_frame, polish, to_heart
 from cardiac4d.radial.ghd.template import base_to_apex, unit
 from cardiac4d.radial.overrule import overruled
@@ -18,9 +18,7 @@ from cardiac4d.radial.phases import with_phases
 from cardiac4d.radial.shared_line import axis_column
 from cardiac4d.results.timings import timed
 
-SAFE_GAP_DEGREES = 60  # between drawn slices: wider is warned of
 KEY_GAP_DEGREES = 90  # wider, and the frame is better tracked from others than fitted alone
-_MOST_UNSEEN_DEGREES = 100  # round the ventricle's own axis; four slices through its middle leave about 55
 _MOST_TURN = np.cos(np.radians(60))  # of one frame's ventricle from the others'
 _MOST_OFF_CENTRE = 0.08  # of the pictures' width
 
@@ -88,7 +86,7 @@ def reconstruct(
                 in_order[frame] = polish(fits[frame], masks[frame], drawn, grid, polish_steps)
     with timed(timings_s, "fit"):
         heart = to_heart(in_order, grid)
-    warnings = (*warnings, *map(Doubt, _doubts(case, keys, in_order)))
+    warnings = (*warnings, *map(Doubt, fit_doubts(case, keys, in_order)))
     heart = replace(heart, times_ms=case.times_ms, ed_frame=case.ed_frame, es_frame=case.es_frame, warnings=warnings)
     return with_phases(heart, keys), masks
 
@@ -119,33 +117,3 @@ def _refuse_turned(fits: dict[int, FrameFit]) -> None:
     if agreement[typical].min() < _MOST_TURN:
         one, other = sorted(list(fits)[index] for index in (typical, agreement[typical].argmin()))
         raise Refusal(f"The ventricle points different ways in frames {one} and {other}; redraw the one that is wrong.")
-
-
-def _doubts(case: RadialCase, keys: np.ndarray, fits: list[FrameFit]) -> Iterator[str]:
-    sparse = keys & [widest_gap_degrees(drawn) > SAFE_GAP_DEGREES for drawn in case.drawn]
-    if sparse.any():
-        yield (
-            f"The drawn slices of {named_frames(sparse)} are over {SAFE_GAP_DEGREES} degrees apart, so the volumes are "
-            "rough; draw at least four, evenly spread."
-        )
-    if (grazed := ~sparse & [fit.unseen_degrees > _MOST_UNSEEN_DEGREES for fit in fits]).any():
-        yield (
-            f"The axis runs beside the cavity in {named_frames(grazed)}, and the drawn slices miss much of it, so the "
-            "volumes are rough; draw more of the slices that cross it, or slice again through its middle."
-        )
-    if (poor := np.array([fit.is_poor for fit in fits])).any():
-        yield (
-            f"The mesh misses up to {max(fit.missed for fit in fits):.0%} of the masks' edges in {named_frames(poor)}; "
-            "check that neighbouring slices agree before using the numbers."
-        )
-    if (cut_off := np.array([fit.cut_off for fit in fits])).any():
-        yield f"The masks reach the picture's border in {named_frames(cut_off)}, so the volumes may be too small."
-
-
-def named_frames(chosen: np.ndarray) -> str:
-    """As "frame 3" or "frames 0-4, 7", from (frames,) flags."""
-    starts, stops = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).T
-    runs = (
-        str(start) if stop == start + 1 else f"{start}-{stop - 1}" for start, stop in zip(starts, stops, strict=True)
-    )
-    return f"frame{'s' * int(chosen.sum() > 1)} {', '.join(runs)}"

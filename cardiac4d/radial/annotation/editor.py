@@ -13,7 +13,7 @@ from cardiac4d.radial.annotation.inference import Inference
 from cardiac4d.radial.annotation.sketch import Handle, Sketch
 from cardiac4d.radial.contours.masks import from_pixels
 from cardiac4d.radial.contours.shapes import LEAST_POINTS
-from cardiac4d.radial.reconstruct import SAFE_GAP_DEGREES
+from cardiac4d.radial.doubts import SAFE_GAP_DEGREES
 from cardiac4d.radial.slicing import FIELD
 
 _FIRST_THICKNESS = 0.1 / FIELD  # of the picture's height: a tenth of the ventricle that it was cut round

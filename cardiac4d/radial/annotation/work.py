@@ -10,7 +10,8 @@ from cardiac4d.io.feecho4d.pictures import MASKS, Place, find_pictures
 from cardiac4d.radial.annotation.authors import Author, authors_of, masks_in_use
 from cardiac4d.radial.annotation.marks import Mark, read_chunks, read_marks
 from cardiac4d.radial.case import RadialCase
-from cardiac4d.radial.reconstruct import key_frames, named_frames
+from cardiac4d.radial.doubts import named_frames
+from cardiac4d.radial.reconstruct import key_frames
 from cardiac4d.radial.scope.propose import DOUBTFUL, network_warnings
 from cardiac4d.results.provenance import Provenance
 
