@@ -6,6 +6,7 @@ and Slicer's own if it is set but empty. CARDIAC4D_MODULES names the modules' fo
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,16 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "steps_of(script): run once for each `step` of that script in inside/")
+
+
+def pytest_generate_tests(metafunc):
+    if marker := metafunc.definition.get_closest_marker("steps_of"):
+        script = (HERE / "inside" / marker.args[0]).read_text(encoding="utf-8")
+        metafunc.parametrize("step", re.findall(r"^def (step_\w+)", script, re.MULTILINE))
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,10 @@
-import re
-from pathlib import Path
-
 import pytest
 
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.phantom.cmr import cmr_phantom
 
-SCRIPT = Path(__file__).parent / "inside" / "export.py"
-STEPS = re.findall(r"^def step_(\w+)", SCRIPT.read_text(encoding="utf-8"), re.MULTILINE)
+SCRIPT = "export.py"
 
 
 @pytest.fixture(scope="module")
@@ -18,10 +14,10 @@ def failures(run_in_slicer, tmp_path_factory):
     write_dicom(cine, folder / "study")
     write_nifti(cine, folder / "cine.nii")
     write_dicom(cmr_phantom(frames=6, ef_percent=35).sequence, folder / "another")
-    return run_in_slicer(SCRIPT.name, folder)
+    return run_in_slicer(SCRIPT, folder)
 
 
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.steps_of(SCRIPT)
 def test_in_the_application(failures, step):
-    if failure := failures[f"step_{step}"]:
+    if failure := failures[step]:
         pytest.fail(failure, pytrace=False)

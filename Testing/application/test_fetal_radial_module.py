@@ -1,7 +1,5 @@
 import json
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import av
 import nibabel
@@ -11,11 +9,6 @@ import pytest
 from cardiac4d.echo import run_echo
 from cardiac4d.io.feecho4d import write_case
 from cardiac4d.phantom.echo import echo_phantom
-
-
-def steps_of(script):
-    text = (Path(__file__).parent / "inside" / script).read_text(encoding="utf-8")
-    return re.findall(r"^def (step_\w+)", text, re.MULTILINE)
 
 
 def write_inputs(folder):
@@ -75,13 +68,13 @@ def failures_with_the_network(run_in_slicer, tmp_path_factory):
     return run_in_slicer("fetal_radial_network.py", folder)
 
 
-@pytest.mark.parametrize("step", steps_of("fetal_radial_module.py"))
+@pytest.mark.steps_of("fetal_radial_module.py")
 def test_in_the_application(failures, step):
     if failure := failures[step]:
         pytest.fail(failure, pytrace=False)
 
 
-@pytest.mark.parametrize("step", steps_of("fetal_radial_network.py"))
+@pytest.mark.steps_of("fetal_radial_network.py")
 def test_with_the_network(failures_with_the_network, step):
     if failure := failures_with_the_network[step]:
         pytest.fail(failure, pytrace=False)

@@ -1,14 +1,11 @@
 """pip really runs, but it sees only the wheels made here, and installs into the test's folder."""
 
 import os
-import re
-from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 
-SCRIPT = Path(__file__).parent / "inside" / "first_use.py"
-STEPS = re.findall(r"^def (step_\w+)", SCRIPT.read_text(encoding="utf-8"), re.MULTILINE)
+SCRIPT = "first_use.py"
 
 
 def write_wheel(folder, package, version, module, needs=()):
@@ -40,13 +37,13 @@ def failures(run_in_slicer, tmp_path_factory):
     write_wheel(wheels, "torch", "2.3", "torch", needs=["numpy>=99"])
     variables = {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1", "PIP_TARGET": str(site), "PYTHONPATH": str(site)}
     variables |= {"PIP_FIND_LINKS": "", "CARDIAC4D_PYTHON": ""}
-    failures = run_in_slicer(SCRIPT.name, folder, testing=False, variables=variables)
+    failures = run_in_slicer(SCRIPT, folder, testing=False, variables=variables)
     if not failures:
         pytest.skip("this Slicer is past its first use: it has torch, the PyTorch extension or another of the packages")
     return failures
 
 
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.steps_of(SCRIPT)
 def test_in_the_application(failures, step):
     if failure := failures[step]:
         pytest.fail(failure, pytrace=False)

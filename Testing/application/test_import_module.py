@@ -1,6 +1,4 @@
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -16,12 +14,6 @@ from cardiac4d.io.nifti import write_nifti
 from cardiac4d.io.scan_conversion import Sweep
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
-
-INSIDE = Path(__file__).parent / "inside"
-
-
-def steps(script):
-    return re.findall(r"^def step_(\w+)", (INSIDE / script).read_text(encoding="utf-8"), re.MULTILINE)
 
 
 def write_series(cine, folder, study, number, *, one_a_slice=False):
@@ -90,13 +82,13 @@ def dicom_failures(run_in_slicer, inputs):
     return run_in_slicer("dicom_browser.py", inputs) or pytest.skip("this Slicer was built without DICOM support")
 
 
-@pytest.mark.parametrize("step", steps("dropping.py"))
+@pytest.mark.steps_of("dropping.py")
 def test_dropped_files_and_the_series_chooser(drop_failures, step):
-    if failure := drop_failures[f"step_{step}"]:
+    if failure := drop_failures[step]:
         pytest.fail(failure, pytrace=False)
 
 
-@pytest.mark.parametrize("step", steps("dicom_browser.py"))
+@pytest.mark.steps_of("dicom_browser.py")
 def test_the_dicom_browser(dicom_failures, step):
-    if failure := dicom_failures[f"step_{step}"]:
+    if failure := dicom_failures[step]:
         pytest.fail(failure, pytrace=False)

@@ -1,6 +1,4 @@
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,8 +13,7 @@ from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.write import write_results
 from cardiac4d.slice_shifts import SliceShifts
 
-SCRIPT = Path(__file__).parent / "inside" / "result_panel.py"
-STEPS = re.findall(r"^def step_(\w+)", SCRIPT.read_text(encoding="utf-8"), re.MULTILINE)
+SCRIPT = "result_panel.py"
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +28,10 @@ def failures(run_in_slicer, tmp_path_factory):
         measurements = measure(heart, header_size=(None, 80), beat_ms=900)
         write_results(results, phantom.sequence, heart, measurements, Provenance("TetHeart", "CPU", {}, {}), {})
     save_images(phantom.sequence, folder / "job" / IMAGES)
-    return run_in_slicer(SCRIPT.name, folder)
+    return run_in_slicer(SCRIPT, folder)
 
 
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.steps_of(SCRIPT)
 def test_in_the_application(failures, step):
-    if failure := failures[f"step_{step}"]:
+    if failure := failures[step]:
         pytest.fail(failure, pytrace=False)

@@ -1,15 +1,12 @@
 import json
-import re
 import venv
-from pathlib import Path
 
 import pytest
 
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.phantom.cmr import cmr_phantom
 
-SCRIPT = Path(__file__).parent / "inside" / "tetheart_module.py"
-STEPS = re.findall(r"^def step_(\w+)", SCRIPT.read_text(encoding="utf-8"), re.MULTILINE)
+SCRIPT = "tetheart_module.py"
 
 
 @pytest.fixture(scope="module")
@@ -22,10 +19,10 @@ def failures(run_in_slicer, write_images, tmp_path_factory):
     (folder / "Zoë Patient" / "slice05_phase06.dcm").unlink()  # which earns a warning
     write_images(cmr_phantom(frames=8, ef_percent=ef["second"], turn_degrees=40).sequence, folder / "second.seq.nrrd")
     venv.create(folder / "bare")
-    return run_in_slicer(SCRIPT.name, folder)
+    return run_in_slicer(SCRIPT, folder)
 
 
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.steps_of(SCRIPT)
 def test_in_the_application(failures, step):
-    if failure := failures[f"step_{step}"]:
+    if failure := failures[step]:
         pytest.fail(failure, pytrace=False)
