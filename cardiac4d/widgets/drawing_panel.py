@@ -1,8 +1,7 @@
-"""Drawing: the mouse, the keys and the buttons, each handed to the editor."""
+"""Drawing: the keys and the buttons, each handed to the editor, and what the panel shows of it."""
 
 from collections.abc import Callable
 
-import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -14,12 +13,13 @@ from cardiac4d.scene.drawing_display import PROPOSED_RGB, DrawingDisplay
 from cardiac4d.scene.radial_layouts import DRAWING_LAYOUT, DRAWING_VIEW
 from cardiac4d.scene.timeline import Timeline
 from cardiac4d.widgets.actions import Actions
+from cardiac4d.widgets.buttons import section
 from cardiac4d.widgets.drawing_hints import doubt, hint, placeText
+from cardiac4d.widgets.drawing_mouse import DrawingMouse
 from cardiac4d.widgets.drawing_proposals import ProposalControls
 from cardiac4d.widgets.job_chain import JobChain
 from cardiac4d.widgets.labels import WARNING, plainLabel, setMessage
 from cardiac4d.widgets.status_grid import StatusGrid, legend
-from cardiac4d.widgets.view_mouse import Pointer, ViewMouse
 from cardiac4d.widgets.window import showLayout
 
 _MOST_FPS = 30
@@ -36,14 +36,17 @@ class DrawingPanel(qt.QWidget):
 
     def __init__(self, jobs: JobChain, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
-        self._mouse: ViewMouse | None = None
-        self._pressed = self._deletedPoint = False
+        self._mouse: DrawingMouse | None = None
         self._player = qt.QTimer(self)
         self._player.timeout.connect(self._playOn)
         self.keys = Actions(self.perform)
         self.proposals = ProposalControls(self.keys, jobs, lambda: self.playButton.setChecked(False), self._onProposed)
         self._build()
         self.hide()
+
+    @property
+    def playing(self) -> bool:
+        return self.playButton.checked
 
     def begin(self, editor: Editor) -> None:
         self.editor, case = editor, editor.annotation.case
@@ -54,17 +57,7 @@ class DrawingPanel(qt.QWidget):
         self._player.interval = round(
             1000 / min(Timeline(max(case.frames, 2), case.times_ms).frames_per_second, _MOST_FPS)
         )
-        handlers = {
-            "LeftButtonPressEvent": self._onPress,
-            "LeftButtonDoubleClickEvent": self._onDoubleClick,
-            "MouseMoveEvent": self._onMove,
-            "LeftButtonReleaseEvent": self._onRelease,
-            "RightButtonPressEvent": self._onRightPress,
-            "RightButtonReleaseEvent": lambda pointer: self._deletedPoint,  # or Slicer would open its menu
-            "MouseWheelForwardEvent": lambda pointer: self._onWheel(1),
-            "MouseWheelBackwardEvent": lambda pointer: self._onWheel(-1),
-        }
-        self._mouse = ViewMouse(DRAWING_VIEW, handlers)
+        self._mouse = DrawingMouse(self)
         self._mouse.takeFocus()
         self.keys.setEnabled(True)
         self.show()
@@ -77,7 +70,7 @@ class DrawingPanel(qt.QWidget):
             self.display.remove()
             self.banner.hide()
             self.banner.deleteLater()
-        self._mouse, self._pressed, self.playButton.checked = None, False, False
+        self._mouse, self.playButton.checked = None, False
         self._player.stop()
         self.proposals.putToolAway()
         self.keys.setEnabled(False)
@@ -96,6 +89,14 @@ class DrawingPanel(qt.QWidget):
         self.changed.emit()
         return refusal is None
 
+    def edit(self, command: Callable[[Editor], object]) -> None:
+        """As `perform`, with the beat stopped first."""
+        self.perform(lambda: self._stopAnd(command))
+
+    def warn(self, text: str | None) -> None:
+        setMessage(self.doubtLabel, text)
+        self.hintLabel.visible = not text
+
     def _build(self) -> None:
         self.placeLabel, self.hintLabel, self.doubtLabel = plainLabel(), plainLabel(), plainLabel(WARNING)
         self.placeLabel.styleSheet = "font-weight: bold"
@@ -103,16 +104,16 @@ class DrawingPanel(qt.QWidget):
         for label in (self.hintLabel, self.doubtLabel):  # they take turns, and the grid must keep still
             label.minimumHeight = 3 * label.fontMetrics().lineSpacing()
         self.grid = StatusGrid()
-        self.grid.chosen.connect(lambda frame, index: self._edit(lambda editor: editor.go_to((frame, index))))
+        self.grid.chosen.connect(lambda frame, index: self.edit(lambda editor: editor.go_to((frame, index))))
 
         self.styleBox = qt.QComboBox()
         self.styleBox.addItems([_("Mid-wall line"), _("Inner and outer borders")])
         self.styleBox.focusPolicy = qt.Qt.NoFocus
-        self.styleBox.connect("activated(int)", lambda index: self._edit(lambda editor: editor.set_borders(index == 1)))
+        self.styleBox.connect("activated(int)", lambda index: self.edit(lambda editor: editor.set_borders(index == 1)))
         self.thicknessBox = box = qt.QDoubleSpinBox()
         box.prefix, box.suffix, box.toolTip = _("Wall "), _(" mm"), _("The wall's thickness.")
         box.decimals, box.singleStep, box.maximum, box.keyboardTracking = 1, _THICKNESS_STEP_MM, 40, False
-        box.connect("valueChanged(double)", lambda mm: self._edit(lambda editor: editor.set_thickness(mm)))
+        box.connect("valueChanged(double)", lambda mm: self.edit(lambda editor: editor.set_thickness(mm)))
         box.focusPolicy = qt.Qt.ClickFocus
         for signal in ("valueChanged(double)", "editingFinished()"):
             box.connect(signal, lambda *value: box.clearFocus())  # or it would keep the keys
@@ -120,12 +121,9 @@ class DrawingPanel(qt.QWidget):
         self.legendLabel, otherKeys = qt.QLabel(), plainLabel()
         self.legendLabel.alignment, self.legendLabel.wordWrap = qt.Qt.AlignCenter, True
         setMessage(otherKeys, _("Left, Right: angle.  Up, Down: frame.  +, -: wall.  F: fit."))
-        self.toolsSection = ctk.ctkCollapsibleButton()
-        self.toolsSection.text, self.toolsSection.focusPolicy = _("Drawing by hand"), qt.Qt.NoFocus
 
         common, others = self._buttons()
-        layout, tools = qt.QGridLayout(self), qt.QGridLayout(self.toolsSection)
-        layout.setContentsMargins(0, 0, 0, 0)
+        layout, tools = qt.QGridLayout(self), qt.QGridLayout()
         for widget in (self.placeLabel, self.hintLabel, self.doubtLabel, self.grid, self.legendLabel):
             layout.addWidget(widget, layout.rowCount(), 0, 1, 4)
         for title, buttons in common.items():
@@ -133,15 +131,18 @@ class DrawingPanel(qt.QWidget):
             for column, widget in enumerate([qt.QLabel(title), *buttons]):
                 layout.addWidget(widget, row, column)
                 layout.setColumnStretch(column, int(column > 0))
-        layout.addWidget(self.toolsSection, layout.rowCount(), 0, 1, 4)
         tools.addWidget(self.styleBox, 0, 0, 1, 2)
         tools.addWidget(self.thicknessBox, 0, 2)
         for index, button in enumerate(others):
             tools.addWidget(button, 1 + index // 3, index % 3)
         tools.addWidget(otherKeys, tools.rowCount(), 0, 1, 3)
         for grid in (layout, tools):
+            grid.setContentsMargins(0, 0, 0, 0)
             grid.setVerticalSpacing(3)
-        self.toolsSection.collapsed = True
+        byHand = qt.QWidget()
+        byHand.setLayout(tools)
+        self.toolsSection = section(_("Drawing by hand"), byHand)
+        layout.addWidget(self.toolsSection, layout.rowCount(), 0, 1, 4)
 
     def _buttons(self) -> tuple[dict[str, list[qt.QPushButton]], list[qt.QPushButton]]:
         """The rows that are always on show, by their titles; and the buttons that are folded away."""
@@ -194,14 +195,7 @@ class DrawingPanel(qt.QWidget):
         if self._mouse:
             self.perform(lambda: None)
         if note:
-            self._warn(note)
-
-    def _warn(self, text: str | None) -> None:
-        setMessage(self.doubtLabel, text)
-        self.hintLabel.visible = not text
-
-    def _edit(self, command: Callable[[Editor], object]) -> None:
-        self.perform(lambda: self._stopAnd(command))
+            self.warn(note)
 
     def _stopAnd(self, command: Callable[[Editor], object]) -> None:
         self.playButton.checked = False
@@ -221,10 +215,8 @@ class DrawingPanel(qt.QWidget):
     def _refreshPanel(self, refusal: str | None) -> None:
         editor, annotation = self.editor, self.editor.annotation
         setMessage(self.placeLabel, placeText(editor))
-        setMessage(
-            self.hintLabel, _("Space stops.") if self.playButton.checked else self.proposals.hint or hint(editor)
-        )
-        self._warn(refusal or (None if self.playButton.checked or self.proposals.hint else doubt(editor)))
+        setMessage(self.hintLabel, _("Space stops.") if self.playing else self.proposals.hint or hint(editor))
+        self.warn(refusal or (None if self.playing or self.proposals.hint else doubt(editor)))
         labels = {
             frame: text
             for frame, text in zip(editor.inference.phases, (_("ED"), _("ES")), strict=True)
@@ -239,56 +231,6 @@ class DrawingPanel(qt.QWidget):
         self.thicknessBox.blockSignals(True)
         self.thicknessBox.value = editor.thickness_mm
         self.thicknessBox.blockSignals(False)
-
-    def _onPress(self, pointer: Pointer) -> bool:
-        if self.playButton.checked:  # the click was aimed at a frame that has gone
-            self._edit(lambda editor: None)
-        elif self.enabled and not self.proposals.press(self.display.on_slice(pointer.ras)):
-            self._pressed = True
-            try:
-                self.editor.press(self.display.on_slice(pointer.ras), pointer.reach_mm)
-            except Refusal as refusal:
-                self._pressed = False
-                self._warn(str(refusal))
-            self.display.refresh_contour()
-        return True
-
-    def _onMove(self, pointer: Pointer) -> bool:
-        if prompt := self.proposals.prompt:
-            prompt.path.append(self.display.on_slice(pointer.ras))
-            self.display.show_prompt(prompt)
-            return True
-        if self._pressed:
-            self.editor.drag(self.display.on_slice(pointer.ras), pointer.reach_mm)
-            self.display.refresh_contour()
-        return self._pressed
-
-    def _onRelease(self, pointer: Pointer) -> bool:
-        if prompt := self.proposals.prompt:
-            self.perform(self.proposals.putToolAway)
-            self.proposals.proposeSlice(prompt)
-            return True
-        used, self._pressed = self._pressed, False
-        if used:
-            self._edit(Editor.release)
-        return used
-
-    def _onDoubleClick(self, pointer: Pointer) -> bool:
-        if self.editor.is_drawing:
-            self._edit(Editor.finish)
-        return True
-
-    def _onRightPress(self, pointer: Pointer) -> bool:
-        """Anywhere but on a point, Slicer zooms."""
-        point, sketch = self.display.on_slice(pointer.ras), self.editor.sketch
-        if handle := sketch and sketch.handle_near(point, pointer.reach_mm):
-            self._edit(lambda editor: editor.delete_point(handle))
-        self._deletedPoint = bool(handle)
-        return self._deletedPoint
-
-    def _onWheel(self, slices: int) -> bool:
-        self.perform(lambda: self.editor.step(slices=slices))
-        return True
 
 
 def _banner() -> qt.QLabel:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-import ctk
 import qt
 from slicer.i18n import tr as _
 
 from cardiac4d.errors import Refusal
 from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.exporting import hand_over, with_exports
+from cardiac4d.widgets.buttons import group
 from cardiac4d.widgets.labels import plainLabel, setMessage
 from cardiac4d.widgets.run_panel import RunPanel
 from cardiac4d.widgets.worker_client import Job
@@ -37,15 +37,9 @@ class ExportPanel(qt.QWidget):
         self.runPanel.busyChanged.connect(self._updateEnabled)
         self.savedLabel = plainLabel()
 
-        self.section = ctk.ctkCollapsibleGroupBox()
-        self.section.title = _("Export")
-        self.section.collapsed = True
-        inside = qt.QVBoxLayout(self.section)
         for box in self.boxes.values():
             box.toggled.connect(lambda checked: self._updateEnabled())
-            inside.addWidget(box)
-        inside.addWidget(self.runPanel)
-        inside.addWidget(self.savedLabel)
+        self.section = group(_("Export"), *self.boxes.values(), self.runPanel, self.savedLabel)
         layout = qt.QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.section)

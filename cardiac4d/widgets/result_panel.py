@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -18,7 +17,7 @@ from cardiac4d.scene.layout import LAYOUT
 from cardiac4d.scene.loaded import LOADED_EVENT
 from cardiac4d.scene.result import Result, add_result, results_in
 from cardiac4d.scene.views import hide_results, show_result, shown_result, unclip_camera
-from cardiac4d.widgets.buttons import button, row
+from cardiac4d.widgets.buttons import button, group, row
 from cardiac4d.widgets.choices_panel import ChoicesPanel
 from cardiac4d.widgets.display_panel import DisplayPanel
 from cardiac4d.widgets.export_panel import ExportPanel
@@ -135,7 +134,7 @@ class ResultPanel(qt.QWidget):
 
         self.displayPanel = DisplayPanel()
         self.choicesPanel = ChoicesPanel(self.choose, self._currentFrame)
-        self.choicesSection = _section(_("Change the frames, height or weight"), self.choicesPanel)
+        self.choicesSection = group(_("Change the frames, height or weight"), self.choicesPanel)
         self.exportPanel = ExportPanel()
         self.correctionRow = qt.QVBoxLayout()  # for the module to fill
 
@@ -241,10 +240,3 @@ class ResultPanel(qt.QWidget):
     def _askWhereToSave(self) -> None:
         if parent := qt.QFileDialog.getExistingDirectory(self, _("Choose where to make the results folder")):
             self.saveResults(Path(parent))
-
-
-def _section(title: str, content: qt.QWidget) -> ctk.ctkCollapsibleGroupBox:
-    section = ctk.ctkCollapsibleGroupBox()
-    section.title, section.collapsed = title, True
-    qt.QVBoxLayout(section).addWidget(content)
-    return section
