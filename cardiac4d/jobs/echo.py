@@ -1,6 +1,7 @@
 """A radial case with contours to a results folder."""
 
 from pathlib import Path
+from typing import Any
 
 from cardiac4d.jobs import BASE, IMAGES, RESULTS
 from cardiac4d.progress import Progress
@@ -8,8 +9,9 @@ from cardiac4d.progress import Progress
 NEEDS = BASE
 
 
-def run(folder: Path, progress: Progress, *, source: str) -> None:
+def run(folder: Path, progress: Progress, *, source: str, choices: dict[str, Any] | None = None) -> None:
     from cardiac4d.echo import run_echo
+    from cardiac4d.function.choices import Choices
     from cardiac4d.handover import save_images
     from cardiac4d.radial.annotation.work import read_work
     from cardiac4d.radial.embedding import images_around
@@ -18,6 +20,6 @@ def run(folder: Path, progress: Progress, *, source: str) -> None:
 
     progress(0, "Reading the images")
     case = read_work(Path(source))
-    run_echo(case, folder / RESULTS, scene=False, progress=progress)
+    run_echo(case, folder / RESULTS, choices=Choices(**choices or {}), scene=False, progress=progress)
     save_shown_slices(case, folder)
     save_images(images_around(case, read_results(folder / RESULTS)[0]), folder / IMAGES)

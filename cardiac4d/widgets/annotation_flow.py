@@ -1,6 +1,7 @@
 """An echo's way through the module: open it, set its scale and axis, draw or propose, reconstruct, and back again."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,9 @@ from cardiac4d.jobs.read_ruler import SCREEN
 from cardiac4d.radial.annotation.ruler import Ruler
 from cardiac4d.radial.annotation.study import Study, case_at, prepare_search, take_search
 from cardiac4d.scene.analysis import Analysis
+from cardiac4d.scene.case_result import CaseResult
 from cardiac4d.scene.layout import LAYOUT
 from cardiac4d.scene.radial_layouts import AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT
-from cardiac4d.scene.result import Result, results_in
 from cardiac4d.widgets.axis_panel import AxisPanel
 from cardiac4d.widgets.drawing_panel import DrawingPanel
 from cardiac4d.widgets.folder_panel import FolderPanel, workFolders
@@ -29,10 +30,10 @@ from cardiac4d.widgets.result_panel import ResultPanel
 from cardiac4d.widgets.ruler_panel import RulerPanel
 from cardiac4d.widgets.run_panel import RunPanel
 from cardiac4d.widgets.source_chooser import Source
+from cardiac4d.widgets.stage_bar import AXIS, DRAW, RESULT, SCALE, StageBar
 from cardiac4d.widgets.weights_chooser import chosenWeights
 from cardiac4d.widgets.worker_client import Job
 
-SCALE, AXIS, DRAW, RESULT = "scale", "axis", "draw", "result"
 _OWN_LAYOUTS = (AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT)
 
 
@@ -41,13 +42,13 @@ class AnnotationFlow(qt.QWidget):
 
     changed = qt.Signal()
 
+    _result: CaseResult  # of the study
+
     def __init__(self, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
         self.study: Study | None = None
         self.stage: str | None = None
         self.isEntered = False
-        self._result: Result | None = None
-        self._resultOf: object = None  # the state of the annotation that gave it, or in which it was opened
         self._layoutBefore = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
         self._build()
         self._update()
@@ -83,7 +84,6 @@ class AnnotationFlow(qt.QWidget):
         """Close the study, unless it has changes that exist nowhere else."""
         self.runPanel.cancel()
         self._giveBackViews()
-        self._result = self._resultOf = None
         if not (self.study and self.study.save_error):
             self.study = None
         self.stage = DRAW if self.study else None
@@ -96,7 +96,7 @@ class AnnotationFlow(qt.QWidget):
         if stage == AXIS and self.study and not self._attempt(self._newPicker):
             return
         if self.stage == RESULT != stage:
-            self._markChosenFrames()
+            self._result.mark_chosen_frames()
         self.stage = stage
         self.resume()
 
@@ -115,7 +115,7 @@ class AnnotationFlow(qt.QWidget):
             if (layout := slicer.app.layoutManager().layout) not in (*_OWN_LAYOUTS, LAYOUT):
                 self._layoutBefore = layout
             with slicer.util.RenderBlocker():
-                self.resultPanel.showResult(self._currentResult() if self.stage == RESULT else None)
+                self.resultPanel.showResult(self._result.current if self.stage == RESULT else None)
                 if self.stage == SCALE:
                     self.rulerPanel.begin()
                 elif self.stage == AXIS:
@@ -133,13 +133,8 @@ class AnnotationFlow(qt.QWidget):
         self.resultPanel.cleanup()
 
     def _build(self) -> None:
-        stages = qt.QHBoxLayout()
-        self.stageButtons = {}
-        for stage, text in ((AXIS, _("1. Axis")), (DRAW, _("2. Draw")), (RESULT, _("3. Result"))):
-            button = self.stageButtons[stage] = qt.QPushButton(text)
-            button.checkable, button.focusPolicy = True, qt.Qt.NoFocus
-            button.clicked.connect(lambda checked=False, stage=stage: self.goTo(stage))
-            stages.addWidget(button)
+        self.stageBar = StageBar()
+        self.stageBar.chosen.connect(self.goTo)
         self.runPanel, self.folderPanel, self.noteLabel = RunPanel(), FolderPanel(), plainLabel(WARNING)
         self.runPanel.busyChanged.connect(self._update)  # first, so that the next job finds the panels enabled
         self._jobs = JobChain(self.runPanel)
@@ -155,13 +150,13 @@ class AnnotationFlow(qt.QWidget):
         self.rulerPanel.accepted.connect(self._goOn)
         self.axisPanel.searchWanted.connect(lambda: qt.QTimer.singleShot(0, self._findAxis))
         self.folderPanel.moved.connect(self._update)
-        self.drawingPanel.changed.connect(self._followEdit)
+        self.drawingPanel.changed.connect(lambda: self._result.follow_edit())
         for panel in (self.rulerPanel, self.axisPanel, self.drawingPanel):
             panel.changed.connect(lambda: self._say(None))
 
         layout = qt.QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addLayout(stages)
+        layout.addWidget(self.stageBar)
         layout.addWidget(self.folderPanel.alarm)
         # The two long panels come after the button, its progress and its messages, which a low window must show too.
         for widget in (self.rulerPanel, self.axisPanel, self.runPanel, self.noteLabel):
@@ -181,32 +176,8 @@ class AnnotationFlow(qt.QWidget):
         if (views := slicer.app.layoutManager()) and views.layout in _OWN_LAYOUTS:
             views.setLayout(self._layoutBefore)
 
-    def _currentResult(self) -> Result | None:
-        return self._result if self._result and self._result.browser.GetScene() else None
-
-    def _markChosenFrames(self) -> None:
-        """An ED or ES that was chosen for the result would otherwise go with it at the next edit."""
-        if (result := self._currentResult()) and self.study and self.study.editor:
-            annotation, chosen = self.study.editor.annotation, (result.choices.ed_frame, result.choices.es_frame)
-            if chosen != (None, None):
-                annotation.mark(result.summary.ed_frame, result.summary.es_frame)
-                self._resultOf = annotation.state
-
-    def _followEdit(self) -> None:
-        """Numbers of contours that have changed must not live on in a saved scene, or in another module's list."""
-        if self.drawingPanel.editor.annotation.state != self._resultOf:
-            self._removeResults()
-
-    def _removeResults(self) -> None:
-        """This case's, among them any from before it was last opened."""
-        assert self.study and self.study.editor
-        for result in results_in(slicer.mrmlScene):
-            if result == self._result or result.summary.source == str(self.study.folder):
-                result.remove()
-        self._result, self._resultOf = None, self.study.editor.annotation.state
-
     def _take(self, study: Study) -> None:
-        self.study, self._resultOf = study, study.editor and study.editor.annotation.state
+        self.study, self._result = study, CaseResult(slicer.mrmlScene, study)
         self.goTo(DRAW if study.editor else AXIS)
         doubts = study.editor.annotation.case.warnings if study.editor else study.volume and study.volume.warnings
         setMessage(self.noteLabel, "\n\n".join(doubts or ()))
@@ -257,7 +228,8 @@ class AnnotationFlow(qt.QWidget):
         study = self.study
         assert study and study.editor
         if (self.drawingPanel.perform if self.isEntered else self._attempt)(study.editor.settle):
-            self._jobs.run(Job("echo", lambda job: {"source": str(study.folder)}, self._collectReconstruction))
+            arguments = {"source": str(study.folder), "choices": asdict(self._result.size)}
+            self._jobs.run(Job("echo", lambda job: arguments, self._collectReconstruction))
 
     def _collectRuler(self, job: Path) -> None:
         self.rulerPanel.take(Ruler(np.load(job / SCREEN)))
@@ -276,7 +248,7 @@ class AnnotationFlow(qt.QWidget):
     def _collectCut(self, job: Path) -> None:
         assert self.study
         aside = self.study.take_cut(job)
-        self._removeResults()
+        self._result.remove()
         self.goTo(DRAW)
         note = _(
             "Your contours were moved onto the new slices: check them. Proposals were not. The case as it was is kept "
@@ -291,9 +263,10 @@ class AnnotationFlow(qt.QWidget):
         analysis = Analysis.from_job(job)
         self.study.editor.inference.use_tracked(analysis.heart)
         self._suspend()
-        self._removeResults()
+        self._result.remove()
         self.resultPanel.add(self.study.name, str(self.study.folder), analysis)
-        self._result, self.stage = self.resultPanel.result, RESULT
+        self._result.take(self.resultPanel.result)
+        self.stage = RESULT
         setMessage(self.noteLabel, None)
 
     def _attempt(self, step: Callable[[], None]) -> bool:
@@ -312,13 +285,9 @@ class AnnotationFlow(qt.QWidget):
     def _update(self) -> None:
         study, idle = self.study, not self.runPanel.client.busy
         editor = study.editor if study else None
-        possible = {AXIS: study, DRAW: editor, RESULT: self._currentResult()}
-        for stage, button in self.stageButtons.items():
-            button.visible, button.checked = study is not None, stage == self.stage
-            button.enabled = idle and bool(possible[stage])
-            font = button.font
-            font.setBold(button.checked)  # the dark theme hardly shows that a button is down
-            button.font = font
+        possible = {AXIS: study, DRAW: editor, RESULT: study and self._result.current}
+        self.stageBar.visible = study is not None
+        self.stageBar.showStage(self.stage, [stage for stage in possible if idle and possible[stage]])
         for panel in (self.rulerPanel, self.axisPanel, self.drawingPanel, self.resultPanel, self.folderPanel):
             panel.enabled = idle
         self.folderPanel.alarm.enabled = idle

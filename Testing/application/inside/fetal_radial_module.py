@@ -254,7 +254,7 @@ def step_reconstruct_gives_the_phantoms_numbers_and_leaves_the_contours_alone():
 def step_the_annotator_goes_back_and_an_edit_removes_the_result():
     flow.runPanel.runButton.click()
     assert flow.stage == "draw"
-    assert flow.stageButtons["result"].enabled
+    assert flow.stageBar.buttons["result"].enabled
     assert not (panel.grid.statuses == Status.MISSING).any()
     click_cell(ES + 2, 4)
     screenshot(FOLDER / "7-tracked.png")
@@ -264,7 +264,7 @@ def step_the_annotator_goes_back_and_an_edit_removes_the_result():
     hands.drag(DRAWING_VIEW, in_lps(inferred), in_lps(np.add(inferred, (0.5, 0))))
     assert 0 < np.abs(preview_points() - mesh).max() < 1
     assert panel.grid.statuses[ES + 2, 4] == Status.DRAWN
-    assert not flow.stageButtons["result"].enabled
+    assert not flow.stageBar.buttons["result"].enabled
     assert not results_in(scene)
     assert "cavity" not in panel.placeLabel.text
     hands.key("Z")
@@ -272,7 +272,7 @@ def step_the_annotator_goes_back_and_an_edit_removes_the_result():
 
 def step_the_axis_is_corrected_and_the_contours_follow():
     before, old_axis = stored_points(), editor().annotation.grid.long_axis
-    flow.stageButtons["axis"].click()
+    flow.stageBar.buttons["axis"].click()
     settle()
     apex = flow.axisPanel.picker.ends[0]
     hands.drag("RadialA", apex, apex + 2.5 * editor().annotation.grid.to_lps[:3, 0])
@@ -288,7 +288,7 @@ def step_the_axis_is_corrected_and_the_contours_follow():
     assert flow.resultPanel.resultBox.count == 2
     flow.resultPanel.saveResults(FOLDER / "kept")
     assert slicer.util.saveScene(str(FOLDER / "result.mrb"))
-    flow.stageButtons["draw"].click()
+    flow.stageBar.buttons["draw"].click()
 
 
 def step_a_saved_scene_and_the_volume_both_reopen_the_work():
@@ -345,7 +345,7 @@ def step_another_programs_masks_are_editable_and_untouched_until_edited():
         hands.key(name)
     hands.click(DRAWING_VIEW, in_lps(points()[1]))
     assert files_of(FOREIGN) == before
-    flow.stageButtons["axis"].click()
+    flow.stageBar.buttons["axis"].click()
     assert "open the volume" in error.text
     assert flow.stage == "draw"
     hands.drag(DRAWING_VIEW, in_lps(points()[1]), in_lps(points()[1] + (0.6, 0)))

@@ -32,7 +32,6 @@ from annotating import (
 )
 from driver import FOLDER, open_module, problems_logged, run_steps, screenshot
 
-from cardiac4d.function.choices import Choices
 from cardiac4d.radial.annotation.annotation import Annotation
 from cardiac4d.radial.annotation.inference import Status
 from cardiac4d.radial.scope.propose import UNCHECKED
@@ -172,14 +171,16 @@ def step_corrections_move_the_numbers_and_the_result_says_who_made_what():
     assert result["lv"]["esv_ml"] != automatic["lv"]["esv_ml"]
 
 
-def step_a_frame_that_was_chosen_as_end_systole_outlasts_an_edit():
-    flow.resultPanel.choose(Choices(es_frame=ES + 1))
+def step_a_chosen_end_systole_and_a_typed_size_outlast_an_edit():
+    choices = flow.resultPanel.choicesPanel
+    choices.esBox.value, choices.heightBox.value, choices.weightBox.value = ES + 1, 52, 3.5
     flow.runPanel.runButton.click()
     assert results_in(scene)
     click_cell(ED, 0)
     editor().annotation.put((ED, 0), true_wall())
     press("R")
     assert flow.resultPanel.result.summary.es_frame == ES + 1
+    assert (choices.heightBox.value, choices.weightBox.value) == (52, 3.5)
 
 
 def step_a_picture_with_no_heart_gets_a_message_and_no_contour():
