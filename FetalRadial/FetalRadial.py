@@ -5,7 +5,6 @@ import logging
 import sys
 from pathlib import Path
 
-import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -26,6 +25,7 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
 from cardiac4d.scene.layout import register_layout
 from cardiac4d.scene.radial_layouts import register_radial_layouts
 from cardiac4d.scene.views import shown_result
+from cardiac4d.widgets.buttons import section
 from cardiac4d.widgets.credits import acknowledgement
 from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
 from cardiac4d.widgets.sample_data import Sample
@@ -97,14 +97,14 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.measureButton.clicked.connect(lambda: self.open(automatic=True))
         self.openButton.toolTip = _("Go step by step: the axis, the contours, the result.")
         self.openButton.clicked.connect(lambda: self.open())
-        self.studySection = _section(_("Study"), self.chooser, self.measureButton, self.openButton)
+        self.studySection = section(_("Study"), self.chooser, self.measureButton, self.openButton, collapsed=False)
         self.flow = AnnotationFlow()
         self.flow.changed.connect(self._update)
+        self.chooser.chosen.connect(lambda: self.flow.runPanel.client.expect("propose"))
         self._study: object = None
 
         self.interpreterChooser, self.weightsChooser = InterpreterChooser(), WeightsChooser()
-        advanced = _section(_("Advanced"), self.weightsChooser, self.interpreterChooser)
-        advanced.collapsed = True
+        advanced = section(_("Advanced"), self.weightsChooser, self.interpreterChooser)
         for widget in (self.studySection, self.flow, advanced, self.weightsChooser.statementLabel):
             self.layout.addWidget(widget)
         self.layout.addWidget(qt.QLabel(_("For research use, not a medical device.")))
@@ -173,12 +173,3 @@ class FetalRadialTest(ScriptedLoadableModuleTest):
             checkPhantomResult(widget.flow.runPanel, widget.flow.resultPanel, withinPoints=10)
         finally:
             settings.setValue(FOLDERS_SETTING, usersFolders)
-
-
-def _section(title: str, *widgets: qt.QWidget) -> ctk.ctkCollapsibleButton:
-    section = ctk.ctkCollapsibleButton()
-    section.text, section.focusPolicy = title, qt.Qt.NoFocus
-    layout = qt.QVBoxLayout(section)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return section

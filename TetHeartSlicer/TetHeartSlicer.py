@@ -3,7 +3,6 @@
 import sys
 from pathlib import Path
 
-import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -23,6 +22,7 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
 
 from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.layout import register_layout
+from cardiac4d.widgets.buttons import section
 from cardiac4d.widgets.correction_panel import CorrectionPanel
 from cardiac4d.widgets.credits import acknowledgement
 from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
@@ -86,14 +86,15 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.runPanel = RunPanel()
         self.runPanel.runButton.clicked.connect(self.run)
         self.runPanel.busyChanged.connect(self._updateEnabled)
+        self.chooser.chosen.connect(lambda: self.runPanel.client.expect("cmr"))
         self.resultPanel = ResultPanel()
         self.correctionPanel = CorrectionPanel(self.resultPanel, self.runPanel)
         self.livePanel = LivePanel(self.runPanel)
         self.livePanel.prepareButton.clicked.connect(lambda: self.livePanel.prepare(self.chooser.source()))
         self.livePanel.preparing.connect(lambda: self.resultPanel.showResult(None))
-        self.liveSection = _section(_("Live"), self.livePanel)
+        self.liveSection = section(_("Live"), self.livePanel)
         self.interpreterChooser = InterpreterChooser()
-        advanced = _section(_("Advanced"), self.interpreterChooser)
+        advanced = section(_("Advanced"), self.interpreterChooser)
 
         for widget in (self.chooser, self.runPanel, self.resultPanel, self.correctionPanel, self.liveSection, advanced):
             self.layout.addWidget(widget)
@@ -162,11 +163,3 @@ class TetHeartSlicerTest(ScriptedLoadableModuleTest):
         widget = openWithPhantom(PHANTOM)
         widget.runPanel.runButton.click()
         checkPhantomResult(widget.runPanel, widget.resultPanel, withinPoints=5)
-
-
-def _section(title: str, content: qt.QWidget) -> ctk.ctkCollapsibleButton:
-    section = ctk.ctkCollapsibleButton()
-    section.text = title
-    section.collapsed = True
-    qt.QVBoxLayout(section).addWidget(content)
-    return section

@@ -12,6 +12,9 @@ standard output: `MARKER`, then JSON whose `event` is one of these, of which all
 
 A line of input with no `job` is a note for the running job. One that `TALKS` gets a `Channel` for notes and news.
 
+A request with no `folder` only says that its job is likely to come. It gets no reply: the worker imports the job's
+`LOADS` meanwhile, which for torch takes longer than many a job.
+
 Closing standard input ends the process at once, in the middle of a job too, and deletes the last job's folder. That
 is how Cancel works: `PythonSlicer` is only a launcher, and killing it would leave the interpreter running.
 """
@@ -25,6 +28,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -53,6 +57,10 @@ def encode_request(job: str, folder: Path, arguments: Message) -> bytes:
     return encode_note({"job": job, "folder": str(folder), "arguments": arguments})
 
 
+def encode_expectation(job: str) -> bytes:
+    return encode_note({"job": job})
+
+
 def decode_reply(line: bytes) -> Message | None:
     """None for whatever a launcher or a start-up script printed before the worker took over the output."""
     _, marker, reply = line.partition(MARKER)
@@ -71,7 +79,10 @@ def main() -> None:
             pipe_out.flush()
 
     while True:
-        send(_run(requests.get(), send))
+        if "folder" in (request := requests.get()):
+            send(_run(request, send))
+        else:
+            _load_ahead(request["job"], requests.empty)
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
@@ -90,7 +101,9 @@ def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Message]) -> None:
     try:
         for line in pipe:
             message = json.loads(line)
-            if "job" in message:
+            if "job" in message and "folder" not in message:
+                requests.put(message)
+            elif "job" in message:
                 folder, notes = message["folder"], queue.SimpleQueue()  # notes for the last job are not for this one
                 requests.put({**message, "notes": notes})
             else:
@@ -101,6 +114,15 @@ def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Message]) -> None:
         while folder and os.path.exists(folder) and time.monotonic() < deadline:  # the job may still be adding files
             shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
+
+
+def _load_ahead(name: str, is_idle: Callable[[], bool]) -> None:
+    job = import_module(f"cardiac4d.jobs.{name}")
+    if not lacking(job.NEEDS):  # or an installation would find files in use
+        with suppress(Exception):  # the job will meet it again, and report it
+            for module in job.LOADS:
+                if is_idle():
+                    import_module(module)
 
 
 def _run(request: Message, send: Callable[[Message], None]) -> Message:

@@ -2,6 +2,7 @@
 
 Each module has `NEEDS`, and a `run` that takes its own empty folder, a progress callback, and the request's arguments
 by name. The worker must be able to say which packages it lacks, so the engine is imported only inside `run`.
+A job that the application may announce also has `LOADS`: the modules that are worth importing ahead of it.
 """
 
 RESULTS = "results"  # a results folder, without its scene

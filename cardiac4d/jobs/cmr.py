@@ -6,6 +6,7 @@ from cardiac4d.jobs import BASE, IMAGES, NETWORKS, RESULTS
 from cardiac4d.progress import Progress
 
 NEEDS = BASE | NETWORKS
+LOADS = ("cardiac4d.cmr", "cardiac4d.io.dicom", "torch", "cardiac4d.tetheart.tracker")
 
 
 def run(folder: Path, progress: Progress, *, source: str, series: str | None = None) -> None:

@@ -6,6 +6,7 @@ from cardiac4d.jobs import BASE, NETWORKS
 from cardiac4d.progress import Progress
 
 NEEDS = BASE | NETWORKS
+LOADS = ("cardiac4d.io.echo", "cardiac4d.echo", "torch", "cardiac4d.radial.annotation.network")
 
 
 def run(folder: Path, progress: Progress, *, source: str, frame: int | None, weights: str | None) -> None:

@@ -50,6 +50,7 @@ class SourceChooser(qt.QWidget):
     """
 
     changed = qt.Signal()
+    chosen = qt.Signal()  # after `changed`, if there is something to run
 
     def __init__(self, fileFilter: str, parent: qt.QWidget | None = None, *, volumes: bool = False) -> None:
         super().__init__(parent)
@@ -135,12 +136,17 @@ class SourceChooser(qt.QWidget):
             self.seriesBox.listExam(None)
         else:
             self._listSeries()
-        self.changed.emit()
+        self._tell()
 
     def _onSequenceChanged(self, sequence: slicer.vtkMRMLSequenceNode | None) -> None:
         if sequence:
             self.pathEdit.text = ""
+        self._tell()
+
+    def _tell(self) -> None:
         self.changed.emit()
+        if self.source():
+            self.chosen.emit()
 
 
 def pastedPath(text: str) -> str:

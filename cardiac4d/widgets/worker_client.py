@@ -63,6 +63,11 @@ class WorkerClient:
         self._job, self._folder = job, None
         self._attempt(lambda: self._start(job))
 
+    def expect(self, name: str) -> None:
+        """Start the worker while the user is still choosing, so that this job finds its libraries loaded."""
+        if not (self._job or self._worker):
+            self._currentWorker().expect(name)
+
     def note(self, note: Message) -> None:
         """To the running job."""
         if self._job and self._worker:
@@ -83,11 +88,14 @@ class WorkerClient:
     def _start(self, job: Job) -> None:
         self._folder = temporaryFolder()
         arguments = job.prepare(self._folder)
+        self._currentWorker().send(job.name, self._folder, arguments)
+
+    def _currentWorker(self) -> WorkerProcess:
         interpreter = qt.QSettings().value(INTERPRETER_SETTING, "")
         if self._worker and self._worker.interpreter != interpreter:
             self._stopWorker()
         self._worker = self._worker or WorkerProcess(interpreter, self._onReply, self._onLost)
-        self._worker.send(job.name, self._folder, arguments)
+        return self._worker
 
     def _installAndRetry(self, job: Job, packages: list[str]) -> None:
         from cardiac4d.widgets.installer import install

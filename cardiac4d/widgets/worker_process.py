@@ -46,15 +46,13 @@ class WorkerProcess:
     def send(self, job: str, folder: Path, arguments: worker.Message) -> None:
         """Start the process if need be. The folder is deleted, at the latest, when the process ends."""
         self._folder = folder
-        if self._process.state() == qt.QProcess.NotRunning:
-            program = self.interpreter or shutil.which("PythonSlicer") or "PythonSlicer"
-            self._process.start(program, ["-m", worker.__name__])
-        if not self.ended:
-            self._process.write(qt.QByteArray(worker.encode_request(job, folder, arguments)))
+        self._request(worker.encode_request(job, folder, arguments))
+
+    def expect(self, job: str) -> None:
+        self._request(worker.encode_expectation(job))
 
     def note(self, note: worker.Message) -> None:
-        if not self.ended:
-            self._process.write(qt.QByteArray(worker.encode_note(note)))
+        self._write(worker.encode_note(note))
 
     def stop(self) -> None:
         """Return at once. Nothing more is heard from this process."""
@@ -68,6 +66,16 @@ class WorkerProcess:
         if not self.ended and not self._process.waitForFinished(GRACE_MS):
             self._kill()
             self._process.waitForFinished(GRACE_MS)
+
+    def _request(self, line: bytes) -> None:
+        if self._process.state() == qt.QProcess.NotRunning:
+            program = self.interpreter or shutil.which("PythonSlicer") or "PythonSlicer"
+            self._process.start(program, ["-m", worker.__name__])
+        self._write(line)
+
+    def _write(self, line: bytes) -> None:
+        if not self.ended:
+            self._process.write(qt.QByteArray(line))
 
     def _kill(self) -> None:
         self._process.kill()
