@@ -110,11 +110,11 @@ class AnnotationFlow(qt.QWidget):
         self._giveBackViews()
 
     def resume(self) -> None:
-        self._suspend()
-        if self.stage and self.isEntered:
-            if (layout := slicer.app.layoutManager().layout) not in (*_OWN_LAYOUTS, LAYOUT):
-                self._layoutBefore = layout
-            with slicer.util.RenderBlocker():
+        with slicer.util.RenderBlocker():
+            self._suspend()
+            if self.stage and self.isEntered:
+                if (layout := slicer.app.layoutManager().layout) not in (*_OWN_LAYOUTS, LAYOUT):
+                    self._layoutBefore = layout
                 self.resultPanel.showResult(self._result.current if self.stage == RESULT else None)
                 if self.stage == SCALE:
                     self.rulerPanel.begin()
@@ -166,9 +166,9 @@ class AnnotationFlow(qt.QWidget):
         layout.addWidget(self.drawingPanel.proposals.deviceLabel)
 
     def _suspend(self) -> None:
-        self.rulerPanel.end()
-        self.axisPanel.end()
-        self.drawingPanel.end()
+        with slicer.util.RenderBlocker():
+            for panel in (self.rulerPanel, self.axisPanel, self.drawingPanel):
+                panel.end()
 
     def _giveBackViews(self) -> None:
         """This module's layouts show nothing without it."""
@@ -262,9 +262,10 @@ class AnnotationFlow(qt.QWidget):
         assert self.study and self.study.editor
         analysis = Analysis.from_job(job)
         self.study.editor.inference.use_tracked(analysis.heart)
-        self._suspend()
-        self._result.remove()
-        self.resultPanel.add(self.study.name, str(self.study.folder), analysis)
+        with slicer.util.RenderBlocker():
+            self._suspend()
+            self._result.remove()
+            self.resultPanel.add(self.study.name, str(self.study.folder), analysis)
         self._result.take(self.resultPanel.result)
         self.stage = RESULT
         setMessage(self.noteLabel, None)

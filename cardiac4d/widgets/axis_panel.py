@@ -90,7 +90,8 @@ class AxisPanel(qt.QWidget):
             command()
         if self.display is None:
             return
-        self.display.refresh(turn_previews=turnPreviews)
+        with slicer.util.RenderBlocker():
+            self.display.refresh(turn_previews=turnPreviews)
         hints = (
             _(
                 "Press A, and the network finds the axis. Or scroll one of the upper views to where the left ventricle "

@@ -64,8 +64,9 @@ class CorrectionPanel(qt.QWidget):
 
     def _correct(self) -> None:
         if result := self._results.result:
-            start_drawing(result)
-            self._follow()
+            with slicer.util.RenderBlocker():
+                start_drawing(result)
+                self._follow()
 
     def _apply(self) -> None:
         self._run(with_drawing)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol
 
+import slicer
+
 from cardiac4d.errors import Refusal
 from cardiac4d.radial.annotation.editor import Editor
 from cardiac4d.scene.drawing_display import DrawingDisplay
@@ -56,7 +58,7 @@ class DrawingMouse(ViewMouse):
             except Refusal as refusal:
                 self._pressed = False
                 self._panel.warn(str(refusal))
-            self._display.refresh_contour()
+            self._showContour()
         return True
 
     def _onMove(self, pointer: Pointer) -> bool:
@@ -66,7 +68,7 @@ class DrawingMouse(ViewMouse):
             return True
         if self._pressed:
             self._editor.drag(self._display.on_slice(pointer.ras), pointer.reach_mm)
-            self._display.refresh_contour()
+            self._showContour()
         return self._pressed
 
     def _onRelease(self, pointer: Pointer) -> bool:
@@ -95,3 +97,7 @@ class DrawingMouse(ViewMouse):
     def _onWheel(self, slices: int) -> bool:
         self._panel.perform(lambda: self._editor.step(slices=slices))
         return True
+
+    def _showContour(self) -> None:
+        with slicer.util.RenderBlocker():
+            self._display.refresh_contour()

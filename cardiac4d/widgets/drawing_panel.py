@@ -209,8 +209,9 @@ class DrawingPanel(qt.QWidget):
         if playing != self._player.active:
             (self._player.start if playing else self._player.stop)()
         self.display.shows_mask, self.display.shows_ghosts = self.maskButton.checked, self.ghostsButton.checked
-        self.display.refresh(playing=playing)
-        self.display.show_prompt(self.proposals.prompt)
+        with slicer.util.RenderBlocker():  # or a view is drawn anew after each node that changes
+            self.display.refresh(playing=playing)
+            self.display.show_prompt(self.proposals.prompt)
 
     def _refreshPanel(self, refusal: str | None) -> None:
         editor, annotation = self.editor, self.editor.annotation

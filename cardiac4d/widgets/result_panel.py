@@ -64,21 +64,24 @@ class ResultPanel(qt.QWidget):
 
     def showResult(self, result: Result | None) -> None:
         """None puts every result away."""
-        if result:
-            showLayout(LAYOUT)
-            # A warning widens the column, which would push a centred heading, the study's name, out of sight.
-            slicer.app.layoutManager().tableWidget(0).tableView().horizontalHeader().defaultAlignment = qt.Qt.AlignLeft
-            show_result(result)
-            slicer.modules.sequences.setToolBarActiveBrowserNode(result.browser)
-        else:
-            hide_results(slicer.mrmlScene)
+        with slicer.util.RenderBlocker():
+            if result:
+                showLayout(LAYOUT)
+                # A warning widens the column, which would push a centred heading, the study's name, out of sight.
+                table = slicer.app.layoutManager().tableWidget(0).tableView()
+                table.horizontalHeader().defaultAlignment = qt.Qt.AlignLeft
+                show_result(result)
+                slicer.modules.sequences.setToolBarActiveBrowserNode(result.browser)
+            else:
+                hide_results(slicer.mrmlScene)
         self._describe(result)
 
     def choose(self, choices: Choices) -> None:
         """Measure the result on show anew. A `Refusal` leaves it as it was."""
         if result := self.result:
             analysis = self._analyses[result] = self._analyses[result].with_choices(choices)
-            result.update(analysis.measurements, analysis.edits)
+            with slicer.util.RenderBlocker():
+                result.update(analysis.measurements, analysis.edits)
             self._describe(result)
 
     def saveResults(self, parent: Path) -> None:
@@ -96,8 +99,9 @@ class ResultPanel(qt.QWidget):
 
     def removeResult(self) -> None:
         if result := self.result:
-            self.showResult(None)  # a plot view goes on drawing a chart that is removed while it is on show
-            result.remove()
+            with slicer.util.RenderBlocker():
+                self.showResult(None)  # a plot view goes on drawing a chart that is removed while it is on show
+                result.remove()
 
     def cleanup(self) -> None:
         self.displayPanel.setResult(None)

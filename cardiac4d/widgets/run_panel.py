@@ -1,10 +1,14 @@
 """Run and Cancel, with the job's progress and the reason if it fails."""
 
+import time
+
 import qt
 from slicer.i18n import tr as _
 
 from cardiac4d.widgets.labels import ERROR, plainLabel, setMessage
 from cardiac4d.widgets.worker_client import Job, WorkerClient
+
+_PROGRESS_EVERY_S = 0.5  # Qt repaints the window for each new value, which takes time from the job
 
 
 class RunPanel(qt.QWidget):
@@ -15,6 +19,7 @@ class RunPanel(qt.QWidget):
     def __init__(self, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
         self.client = WorkerClient(self._onProgress, self._onEnded)
+        self._shownAt = 0.0
 
         self.runButton = qt.QPushButton(_("Run"))
         self.runButton.minimumHeight = round(1.5 * self.runButton.sizeHint.height())
@@ -48,9 +53,10 @@ class RunPanel(qt.QWidget):
         self._showState(busy=False)
 
     def _onProgress(self, fraction: float, step: str) -> None:
-        if (percent := round(100 * fraction)) >= self.progressBar.value:
-            self.progressBar.value = percent
-            self.progressBar.format = step
+        isDue = step != self.progressBar.format or time.monotonic() > self._shownAt + _PROGRESS_EVERY_S
+        if isDue and (percent := round(100 * fraction)) >= self.progressBar.value:
+            self.progressBar.format, self.progressBar.value = step, percent
+            self._shownAt = time.monotonic()
 
     def _onEnded(self, error: str | None) -> None:
         self._showState(busy=False, error=error)

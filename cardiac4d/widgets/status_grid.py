@@ -37,9 +37,9 @@ class StatusGrid(qt.QWidget):
         self.setFixedHeight(top + len(statuses) * int(np.clip(_HEIGHT // len(statuses), *_ROW_RANGE)) + top // 3)
         self.update()
 
-    def cell(self, frame: int, index: int, across: int = 1) -> qt.QRect:
+    def cell(self, frame: int, index: int) -> qt.QRect:
         columns, rows = self._edges()
-        return qt.QRect(columns[index], rows[frame], columns[index + across] - columns[index], rows[1] - rows[0])
+        return qt.QRect(columns[index], rows[frame], columns[index + 1] - columns[index], rows[1] - rows[0])
 
     def mousePressEvent(self, event: qt.QMouseEvent) -> None:
         columns, rows = self._edges()
@@ -58,10 +58,12 @@ class StatusGrid(qt.QWidget):
 
     def _paint(self, painter: qt.QPainter) -> None:
         (columns, rows), (left, top) = self._edges(), self._margins()
+        colours = {status: qt.QColor(*rgb) for status, rgb in COLOURS.items()}
         for frame, row in enumerate(self.statuses):  # in runs, which are far fewer than cells
             starts = np.flatnonzero(np.diff(row, prepend=-1, append=-1)).tolist()
             for start, stop in pairwise(starts):
-                painter.fillRect(self.cell(frame, start, stop - start), qt.QColor(*COLOURS[row[start]]))
+                width = columns[stop] - columns[start]
+                painter.fillRect(columns[start], rows[frame], width, rows[1] - rows[0], colours[row[start]])
         painter.setPen(qt.QColor(0, 0, 0, 70))
         for x in columns:
             painter.drawLine(x, rows[0], x, rows[-1])
