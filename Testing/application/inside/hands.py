@@ -39,7 +39,7 @@ def click(view, lps, button=LEFT):
 def double_click(view, lps):
     click(view, lps)
     _mouse(*_spot(view, lps), qt.QEvent.MouseButtonDblClick, LEFT, LEFT)
-    _mouse(*_spot(view, lps), qt.QEvent.MouseButtonRelease, LEFT, NONE)
+    release(view, lps)
 
 
 def click_widget(widget, position, button=LEFT):
@@ -57,6 +57,19 @@ def drag_along(view, path):
     for _, position in others:
         _mouse(widget, position, qt.QEvent.MouseMove, NONE, LEFT)
     _mouse(widget, position, qt.QEvent.MouseButtonRelease, LEFT, NONE)
+
+
+def press(view, lps):
+    _mouse(*_spot(view, lps), qt.QEvent.MouseButtonPress, LEFT, LEFT)
+
+
+def move(view, lps):
+    """With the button down."""
+    _mouse(*_spot(view, lps), qt.QEvent.MouseMove, NONE, LEFT)
+
+
+def release(view, lps):
+    _mouse(*_spot(view, lps), qt.QEvent.MouseButtonRelease, LEFT, NONE)
 
 
 def scroll(view):
