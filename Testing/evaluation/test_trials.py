@@ -108,6 +108,7 @@ def test_the_network_is_scored_on_echo_phantoms(evaluate):
         ("studies --trial wall", "give it none"),
         ("studies --live --trial quality", "one at a time"),
         ("studies --echo-phantoms 1", "one or the other"),
+        ("studies --trial quality --no-refine", "leave them out"),
         ("some others --echo-network", "give only one"),
     ],
 )

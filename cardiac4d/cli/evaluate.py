@@ -46,6 +46,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise Refusal("The phantoms stand in for DATA; leave out one or the other.")
     if arguments.polish and (arguments.trial or arguments.echo_phantoms):
         raise Refusal("--polish is scored only on a radial case, with no trial; leave it out.")
+    if (arguments.slices or not arguments.refine) and arguments.trial not in ([], ["baselines"]):
+        raise Refusal(f"--slices and --no-refine do not bear on the trial {arguments.trial[0]}; leave them out.")
     trial = TRIALS[arguments.trial[0]] if arguments.trial else accuracy
     with terminal_progress() as progress:
         figures = trial(arguments, progress)

@@ -133,9 +133,6 @@ class _Timer:
             copy(path, pictures)
         yield self._reading("radial case", drawn)
 
-        loaded = Networks.load(None, self.device)
-        networks = {"detector": loaded.detector, "SCOPE-Net": loaded.scope}
-
         def cut() -> None:
             write_case(slice_echo(read_echo(volume)), self._new_folder())
 
@@ -146,6 +143,8 @@ class _Timer:
         yield self._row("slice, finding the axis", partial(time_command, "slice", volume), cut)
         yield from self._analysis("echo, all drawn", ("echo", drawn), analyse_echo, {})
         yield from self._analysis("echo, 8 slices drawn", ("echo", sparse), analyse_echo, {})
+        loaded = Networks.load(None, self.device)  # only the last that were loaded are shared
+        networks = {"detector": loaded.detector, "SCOPE-Net": loaded.scope}
         yield from self._analysis("echo, from a volume", ("echo", volume), analyse_echo, networks)
 
     def _reading(self, form: str, path: Path) -> Row:
