@@ -1,4 +1,4 @@
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,7 +10,6 @@ from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.view import level_planes, nearest_planes
 from cardiac4d.tetheart.weights import load_weights, save_weights
 from cardiac4d.training.augment import rotation
-from cardiac4d.weights import save_network
 
 SMALL = replace(Config(), volume_grid=(8, 8, 8))
 HEIGHTS = torch.linspace(-0.8, 0.8, 7)
@@ -56,22 +55,6 @@ def test_the_papers_widths_run_through_the_same_code():
     assert sight.volumes.shape == (1, 32, 16, 16, 16)
     assert sight.distances.shape == (1, 3, 7, 32, 32)
     assert model.motion.gru.hidden_size == 128
-
-
-def test_the_second_look_at_a_slice_takes_in_its_two_neighbours_and_no_other():
-    model, pictures = TetHeart(SMALL).eval(), torch.rand(2, 7, 32, 32)
-    changed = pictures.clone()
-    changed[1, 3] = torch.rand(32, 32)
-    with torch.no_grad():
-        before, after = (model.encode(part, level_planes(HEIGHTS), True).scores for part in (pictures, changed))
-    assert (before != after).flatten(2).any(2).nonzero().tolist() == [[1, 2], [1, 3], [1, 4]]
-
-
-def test_weights_that_name_no_context_network_load_without_one(tmp_path):
-    model = TetHeart(replace(SMALL, context_widths=()))
-    sizes = {name: size for name, size in asdict(model.config).items() if name not in ("context_widths", "without")}
-    save_network(model, tmp_path / "weights.safetensors", "cardiac4d-tetheart-1", sizes)
-    assert load_weights(tmp_path / "weights.safetensors").config == model.config
 
 
 def test_weights_come_back_with_their_sizes(tmp_path):

@@ -68,6 +68,12 @@ def test_a_stray_blob_beyond_the_base_is_left_out():
     torch.testing.assert_close(Solids.through(distances, HEIGHTS).ends, Solids.through(cylinders(), HEIGHTS).ends)
 
 
+def test_an_atrium_beyond_an_empty_slice_is_left_out():
+    distances = cylinders()
+    distances[0, 0] = cylinders(radius=0.28)[0, 2]
+    torch.testing.assert_close(Solids.through(distances, HEIGHTS).ends, Solids.through(cylinders(), HEIGHTS).ends)
+
+
 def test_refinement_pulls_still_meshes_onto_a_narrower_cavity(reference):
     contours, surfaces = [reference.contours, Solids.through(cylinders(radius=0.24), HEIGHTS)], reference.cage.surfaces
     lv, wall, _ = onto_contours(reference, [surface.points.expand(2, -1, -1) for surface in surfaces], contours)

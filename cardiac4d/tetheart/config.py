@@ -12,7 +12,6 @@ class Config:
     picture_size: int = 96
     locator_widths: tuple[int, ...] = (16, 32, 48, 64)
     encoder_widths: tuple[int, ...] = (32, 64, 96, 160)
-    context_widths: tuple[int, ...] = (48, 80, 128, 192)  # or none, for no such network
     feature_level: int = 1  # the level of the 2D encoder whose features the assembler takes
     volume_grid: tuple[int, int, int] = (12, 24, 24)
     volume_widths: tuple[int, ...] = (32, 48, 64)
@@ -45,5 +44,5 @@ CONFIGS = {
 }
 
 # The training steps of the shipped weights, by stage.
-STEPS = {"encoder": 24000, "context": 30000, "locator": 4000, "shape": 600, "motion": 15000}
-SLICE_STAGES = ("encoder", "context", "locator")  # each trains the network of its name, and nothing else
+STEPS = {"encoder": 24000, "locator": 4000, "shape": 600, "motion": 15000}
+SLICE_STAGES = ("encoder", "locator")  # each trains the network of its name, and nothing else

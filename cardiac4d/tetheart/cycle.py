@@ -60,7 +60,7 @@ def move_with_slices(
 
 
 def _sights(
-    model: TetHeart, reference: Reference, sequence: ImageSequence, seen: range, second_look: bool, progress: Progress
+    model: TetHeart, reference: Reference, sequence: ImageSequence, seen: range, mirror_too: bool, progress: Progress
 ) -> Iterator[tuple[list[int], Sight]]:
     """Every frame but the reference, a few at a time."""
     device, neighbourhood = reference.queries.device, None
@@ -69,6 +69,6 @@ def _sights(
         progress(0.2 + 0.65 * first / sequence.frames, "Following the beat")
         batch = frames[first : first + size]
         slab = Slab.of(sequence, batch, seen, device)
-        encoded = model.moving.encode(*slab.pictures(reference.view_to_lps, model.config.picture_size), second_look)
+        encoded = model.moving.encode(*slab.pictures(reference.view_to_lps, model.config.picture_size), mirror_too)
         neighbourhood = neighbourhood or model.moving.neighbourhood(encoded)
         yield batch, model.moving.see(reference.queries, encoded, neighbourhood)

@@ -34,9 +34,9 @@ class Reference:
     rest: Rest
 
     @classmethod
-    def build(cls, model: TetHeart, stack: Slab, frame: int, second_look: bool, labels: Labels | None) -> "Reference":
+    def build(cls, model: TetHeart, stack: Slab, frame: int, mirror_too: bool, labels: Labels | None) -> "Reference":
         view_to_lps = labels.view() if labels and labels.drawn.all() else find_view(model, stack)
-        encoded = model.encode(*stack.pictures(view_to_lps, model.config.picture_size), second_look)
+        encoded = model.encode(*stack.pictures(view_to_lps, model.config.picture_size), mirror_too)
         queries = model.queries(encoded)
         sight = model.see(queries, encoded, model.neighbourhood(encoded))
         contours = labels.over(sight.solids(0), view_to_lps) if labels else sight.solids(0)

@@ -91,9 +91,10 @@ def _main_run(areas: Tensor) -> Tensor:
     """Which of (BORDERS, slices) contours belong to the ventricle, from their areas in pixels.
 
     An empty slice is bridged only for the sake of substantial contours beyond it, so a stray blob is left out.
+    Towards the base one full slice is not enough, since an atrium lies beyond the valve's slice.
     """
-    present = areas >= _LEAST_PIXELS
-    totals = functional.pad(torch.where(present, areas, -areas.amax(1, keepdim=True) // 2).cumsum(1), (1, 0))
+    present, slices = areas >= _LEAST_PIXELS, torch.arange(areas.shape[1], device=areas.device)
+    gap_costs = areas.amax(1, keepdim=True) // torch.where(slices < len(slices) // 2, 1, 2)
+    totals = functional.pad(torch.where(present, areas, -gap_costs).cumsum(1), (1, 0))
     best = (totals[:, None, :] - totals[:, :, None]).triu().flatten(1).argmax(1, keepdim=True)
-    slices = torch.arange(areas.shape[1], device=areas.device)
     return present & (slices >= best // totals.shape[1]) & (slices < best % totals.shape[1])

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from cardiac4d.tetheart.config import Config
 from cardiac4d.tetheart.networks.model import TetHeart
@@ -16,8 +15,4 @@ def save_weights(model: TetHeart, path: Path) -> None:
 
 
 def load_weights(path: Path) -> TetHeart:
-    return load_network(path, _FORMAT, "TetHeart", _build)
-
-
-def _build(context_widths: tuple[int, ...] = (), **sizes: Any) -> TetHeart:
-    return TetHeart(Config(context_widths=context_widths, **sizes))
+    return load_network(path, _FORMAT, "TetHeart", lambda **sizes: TetHeart(Config(**sizes)))

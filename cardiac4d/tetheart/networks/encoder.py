@@ -24,16 +24,15 @@ REACH = 0.16
 class SliceEncoder(nn.Module):
     """Works at half resolution, which is four times cheaper, and unfolds its maps to full resolution at the end."""
 
-    def __init__(self, widths: Sequence[int], maps: int, inputs: int = 1) -> None:
+    def __init__(self, widths: Sequence[int], maps: int) -> None:
         super().__init__()
-        self.stem = convolution(2, inputs, widths[0], kernel=6, stride=2)
+        self.stem = convolution(2, 1, widths[0], kernel=6, stride=2)
         self.unet = UNet(2, widths)
         self.head = nn.Conv2d(widths[0], maps * 4, 3, padding=1)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """(slices, [inputs,] rows, columns) greys to (slices, maps, rows, columns), and the features by level."""
-        pictures = standardise(pictures).reshape(len(pictures), -1, *pictures.shape[-2:])
-        stem = self.stem(pictures).relu_().contiguous(memory_format=torch.channels_last)
+        """(slices, rows, columns) intensities to (slices, maps, rows, columns), and the U-Net's features by level."""
+        stem = self.stem(standardise(pictures)[:, None]).relu_().contiguous(memory_format=torch.channels_last)
         levels = self.unet(stem)
         return functional.pixel_shuffle(self.head(levels[0]), 2).float().contiguous(), levels
 

@@ -24,12 +24,11 @@ class Encoded(NamedTuple):
 
 
 class Encoding(nn.Module):
-    def __init__(self, config: Config, context: bool = True) -> None:
+    def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
         width = config.volume_widths[0]
         self.encoder = SliceEncoder(config.encoder_widths, CLASSES + BORDERS)
-        self.context = SliceEncoder(config.context_widths, CLASSES, 3) if context and config.context_widths else None
         self.condense = nn.Conv2d(config.encoder_widths[config.feature_level] + BORDERS, width, 1)
         self.assembler = Assembler(config)
         self.unet = UNet(3, config.volume_widths)
@@ -37,25 +36,19 @@ class Encoding(nn.Module):
             nn.Conv2d(2 * width, width, 1), nn.ReLU(), silent(nn.Conv2d(width, CLASSES, 1))
         )
 
-    def encode(self, pictures: Tensor, planes: Tensor, second_look: bool = False) -> Encoded:
+    def encode(self, pictures: Tensor, planes: Tensor, mirror_too: bool = False) -> Encoded:
         """pictures: (frames, slices, size, size), on these (slices, 3, 3) planes.
 
-        second_look: average the scores with a second opinion. The planes must then be a stack, base first.
+        mirror_too: average the scores with those of the mirrored pictures, which steadies doubtful slices.
         """
         maps, levels = self.encoder(pictures.flatten(0, 1))
+        if mirror_too:
+            maps = (maps + self.encoder(pictures.flatten(0, 1).flip(1))[0].flip(2)) / 2
         level = levels[self.config.feature_level]
         distances = functional.avg_pool2d(maps[:, CLASSES:], maps.shape[-1] // level.shape[-1])
         features = self.condense(torch.cat([level, distances], 1)).float()
-        scores = (maps[:, :CLASSES] + self._second_opinion(pictures)) / 2 if second_look else maps[:, :CLASSES]
-        return Encoded(scores.unflatten(0, pictures.shape[:2]), features.unflatten(0, pictures.shape[:2]), planes)
-
-    def _second_opinion(self, pictures: Tensor) -> Tensor:
-        """(frames * slices, CLASSES, size, size) scores, of the mirrored pictures so that the errors differ more."""
-        mirrored, slices = pictures.flip(2), pictures.shape[1]
-        if not self.context:
-            return self.encoder(mirrored.flatten(0, 1))[0][:, :CLASSES].flip(2)
-        neighbours = (torch.arange(slices)[:, None] + torch.arange(-1, 2)).clamp(0, slices - 1)
-        return self.context(mirrored[:, neighbours].flatten(0, 1))[0].flip(2)
+        scores = maps[:, :CLASSES].unflatten(0, pictures.shape[:2])
+        return Encoded(scores, features.unflatten(0, pictures.shape[:2]), planes)
 
     def queries(self, reference: Encoded) -> Tensor:
         return self.assembler.queries(reference.features[0], reference.planes[:, 0, 2])

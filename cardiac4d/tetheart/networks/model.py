@@ -13,7 +13,7 @@ class TetHeart(Encoding):
         self.locator = SliceEncoder(config.locator_widths, CLASSES + 1)  # the last map is the slice's height
         self.shape = ShapeHead(config)
         self.motion = MotionHead(config)
-        self.unshared = Encoding(config, context=False) if "sharing" in config.without else None
+        self.unshared = Encoding(config) if "sharing" in config.without else None
 
     @property
     def moving(self) -> Encoding:

@@ -12,12 +12,12 @@ from cardiac4d.tetheart.view import level_planes, plane_points, sample_stack, sl
 from cardiac4d.training import augment
 from cardiac4d.training.precision import mixed_precision
 
-BATCH = 16
+_BATCH = 16
 _LOCATOR_PICTURE_SIZE = 64
 
 
 def encoder_losses(encoder: SliceEncoder, studies: list[CachedStudy], size: int) -> dict[str, Tensor]:
-    pictures, distances = as_batch([_encoder_example(augment.pick(studies), size) for _ in range(BATCH)], encoder)
+    pictures, distances = _batch([_encoder_example(augment.pick(studies), size) for _ in range(_BATCH)], encoder)
     with mixed_precision(pictures.device):
         maps, _ = encoder(pictures)
     return {
@@ -27,7 +27,7 @@ def encoder_losses(encoder: SliceEncoder, studies: list[CachedStudy], size: int)
 
 
 def locator_losses(locator: SliceEncoder, studies: list[CachedStudy]) -> dict[str, Tensor]:
-    pictures, distances, heights = as_batch([_locator_example(augment.pick(studies)) for _ in range(BATCH)], locator)
+    pictures, distances, heights = _batch([_locator_example(augment.pick(studies)) for _ in range(_BATCH)], locator)
     with mixed_precision(pictures.device):
         maps, _ = locator(pictures)
     shares = class_shares(distances, OVERVIEW_PIXEL_MM)
@@ -39,14 +39,8 @@ def locator_losses(locator: SliceEncoder, studies: list[CachedStudy]) -> dict[st
     }
 
 
-def as_batch(examples: list[tuple[Tensor, ...]], network: SliceEncoder) -> list[Tensor]:
+def _batch(examples: list[tuple[Tensor, ...]], network: SliceEncoder) -> list[Tensor]:
     return [torch.stack(parts).to(network.head.weight.device) for parts in zip(*examples, strict=True)]
-
-
-def telling_slice(labels: Tensor) -> int:
-    """A random one of (slices, rows, columns), more often where a ventricle begins or ends and volumes go wrong."""
-    areas = functional.pad((labels > 0).sum((1, 2)).float(), (1, 1))
-    return int(torch.multinomial(0.5 + (areas[2:] - areas[:-2]).abs() / areas.max(), 1))
 
 
 def _encoder_example(study: CachedStudy, size: int) -> tuple[Tensor, ...]:
@@ -55,7 +49,10 @@ def _encoder_example(study: CachedStudy, size: int) -> tuple[Tensor, ...]:
     view_to_mm = study.view_to_mm @ augment.jitter(degrees=30, zoom=0.15, shift=0.1)
     view_to_index = study.index_to_mm.inverse() @ view_to_mm
     heights = slice_heights(view_to_index, study.labels.shape[1])
-    planes = level_planes(heights[telling_slice(study.labels[frame]), None])
+    # Most of the error in volume comes from the slices where a ventricle begins or ends.
+    areas = functional.pad((study.labels[frame] > 0).sum((1, 2)).float(), (1, 1))
+    change = (areas[2:] - areas[:-2]).abs() / areas.max()
+    planes = level_planes(heights[torch.multinomial(0.5 + change, 1)])
     if augment.chance(0.06):
         planes = augment.tilt(planes, degrees=30)
     points = plane_points(planes, size)

@@ -1,6 +1,6 @@
 """All of TetHeart's training, from the cache to a checkpoint of each stage."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +10,6 @@ from cardiac4d.progress import Progress, no_progress
 from cardiac4d.tetheart.config import SLICE_STAGES, STEPS
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.training.cache import fullest_of_each_patient, load_cache
-from cardiac4d.tetheart.training.context_stage import context_losses
 from cardiac4d.tetheart.training.heart_stages import motion_losses, shape_losses
 from cardiac4d.tetheart.training.slice_stages import encoder_losses, locator_losses
 from cardiac4d.training.loop import Stage, run_stage
@@ -28,16 +27,10 @@ def train(
     cached = load_cache(cache)
     studies = fullest_of_each_patient(cached)
     cines = [study for study in cached if len(study.pictures) > 2]
-    size = model.config.picture_size
-    losses: dict[str, Callable] = {
-        "encoder": partial(encoder_losses, size=size),
-        "context": partial(context_losses, size=size),
-        "locator": locator_losses,
-    }
+    encoder = partial(encoder_losses, model.encoder, studies, model.config.picture_size)
     slice_stages = [
-        Stage(name, network, partial(losses[name], network, studies), steps[name], 3e-3)
-        for name in SLICE_STAGES
-        if (network := getattr(model, name))
+        Stage("encoder", model.encoder, encoder, steps["encoder"], 3e-3),
+        Stage("locator", model.locator, partial(locator_losses, model.locator, studies), steps["locator"], 3e-3),
     ]
     # The slice networks stay as they are from here on, which makes a step about twice as fast.
     heads = torch.nn.ModuleDict({n: part for n, part in model.named_children() if n not in SLICE_STAGES})
