@@ -92,7 +92,7 @@ def test_two_slices_that_graze_the_cavity_do_not_stretch_it():
         aside = replace(phantom, grid=replace(phantom.grid, to_lps=phantom.grid.to_lps @ shift))
         heart, _ = reconstruct(aside.case(images=False, slices=[0, 9, 18, 27]), {})
         errors.append(measure(heart).volumes_ml["lv"][1] / phantom.volumes_ml["lv"][1] - 1)
-    assert max(errors) < 0.1
+    assert np.abs(errors).max() < 0.1
 
 
 def test_a_poor_fit_is_warned_of_by_frame(phantom):

@@ -68,10 +68,14 @@ def test_a_stray_blob_beyond_the_base_is_left_out():
     torch.testing.assert_close(Solids.through(distances, HEIGHTS).ends, Solids.through(cylinders(), HEIGHTS).ends)
 
 
-def test_an_atrium_beyond_an_empty_slice_is_left_out():
+@pytest.mark.parametrize("radius", [0.28, 0.33])
+def test_an_atrium_beyond_an_empty_slice_is_left_out_with_a_doubt(radius, reference):
     distances = cylinders()
-    distances[0, 0] = cylinders(radius=0.28)[0, 2]
-    torch.testing.assert_close(Solids.through(distances, HEIGHTS).ends, Solids.through(cylinders(), HEIGHTS).ends)
+    distances[0, 0] = cylinders(radius=radius)[0, 2]
+    solids, surfaces = Solids.through(distances, HEIGHTS), reference.cage.surfaces
+    torch.testing.assert_close(solids.ends, reference.contours.ends)
+    (doubt,) = disagreements(surfaces, [surface.points[None] for surface in surfaces], {0: solids})
+    assert "no left ventricle, and was taken for an atrium" in doubt
 
 
 def test_refinement_pulls_still_meshes_onto_a_narrower_cavity(reference):

@@ -59,6 +59,12 @@ def run(arguments: argparse.Namespace) -> None:
     (_train_echo if arguments.echo_network else _train_cmr)(arguments)
 
 
+def _checkpoints(arguments: argparse.Namespace) -> Path:
+    """A run must not resume from another kind of run, whose networks may have the very same shapes."""
+    kinds = [*(f"without-{part}" for part in sorted(arguments.without)), *["kept"] * arguments.keep_slice_networks]
+    return arguments.out / "-".join(["checkpoints", *kinds])
+
+
 def _train_echo(arguments: argparse.Namespace) -> None:
     import torch
 
@@ -83,7 +89,7 @@ def _train_echo(arguments: argparse.Namespace) -> None:
             network.to(device),
             detector.to(device),
             arguments.data,
-            arguments.out / "checkpoints",
+            _checkpoints(arguments),
             {stage: getattr(arguments, f"{stage}_steps") for stage in scope.STEPS},
             fine_tuning=arguments.fine_tune,
             seed=arguments.seed,
@@ -119,6 +125,6 @@ def _train_cmr(arguments: argparse.Namespace) -> None:
             for name in SLICE_STAGES:
                 setattr(model, name, getattr(shipped, name))
                 steps[name] = 0
-        train(model.to(device), cache, arguments.out / "checkpoints", steps, arguments.seed, progress)
+        train(model.to(device), cache, _checkpoints(arguments), steps, arguments.seed, progress)
         if is_leader():
             save_weights(model, arguments.out / "tetheart.safetensors")

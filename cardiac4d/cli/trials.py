@@ -23,10 +23,12 @@ def accuracy(arguments: Namespace, progress: Progress) -> dict:
 
     if arguments.echo_phantoms:
         return score_phantoms(arguments.echo_phantoms, progress)
-    if any(map(is_camus, _folders(arguments))):
-        return _echo_network(arguments, progress)
     if case := _case(arguments):
         return score_trials(case, arguments.polish)
+    if arguments.polish:
+        raise Refusal("--polish is scored only on a radial case; leave it out.")
+    if any(map(is_camus, _folders(arguments))):
+        return _echo_network(arguments, progress)
     if cines := find_cines(arguments.data):
         return _each_heart(cines, score_cine, arguments, progress)
     from cardiac4d.evaluation.keyframes import score_keyframes

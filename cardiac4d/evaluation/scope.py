@@ -89,7 +89,7 @@ def score_masks(
 def _score_case(case: RadialCase, segmenter: Segmenter, boxed: bool, progress: Progress) -> dict:
     assert case.masks is not None
     boxes = np.array([[true_box(mask) for mask in frame] for frame in case.masks]) if boxed else None
-    proposal = segmenter.study(case.images, boxes, aspect=float(np.divide(*case.pixel_mm)), progress=progress)
+    proposal = segmenter.study(case.images, boxes, aspect=np.divide(*case.pixel_mm), progress=progress)
     true = case.masks[case.drawn]
     figures: dict = {"masks": score_masks(proposal.masks[case.drawn], true, case.pixel_mm, "mm")}
     if len(whole_frames(case)) < 2:

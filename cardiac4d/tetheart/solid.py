@@ -23,6 +23,7 @@ class Solids:
     heights: (slices,), rising evenly. ends: (BORDERS, 2), the heights of each tube's base and apex.
     overhangs: (BORDERS,), how far each apex lies beyond the last contour; the tube narrows over that stretch.
     volumes: (BORDERS,), the contours' areas summed over the slices, as the clinic measures them.
+    left_out: (BORDERS,), the largest contour that lay apart from the tube, as a share of the largest of all.
     """
 
     distances: Tensor
@@ -30,11 +31,14 @@ class Solids:
     ends: Tensor
     overhangs: Tensor
     volumes: Tensor
+    left_out: Tensor
 
     @classmethod
     def through(cls, distances: Tensor, heights: Tensor) -> "Solids":
         """distances: (BORDERS, slices, size, size), in units of REACH."""
-        present = _main_run((distances < 0).sum((2, 3)))
+        pixels = (distances < 0).sum((2, 3))
+        present = _main_run(pixels)
+        left_out = (pixels * ~present).amax(1) / pixels.amax(1).clamp(min=1)
         slices = torch.arange(len(heights), device=heights.device)
         gaps = (slices[:, None] - slices).abs() + len(slices) * ~present[:, None]
         nearest = gaps.argmin(2)  # (BORDERS, slices): the nearest slice that has a contour
@@ -49,7 +53,8 @@ class Solids:
         pixel = 2 / distances.shape[-1]
         areas = (0.5 - filled / pixel).clamp_(0, 1).sum((2, 3)) * pixel**2
         spanned = (slices >= nearest[:, :1]) & (slices <= nearest[:, -1:]) & present.any(1, keepdim=True)
-        return cls(filled, heights, ends, ends[:, 1] - heights[nearest[:, -1]], (areas * spanned).sum(1) * step)
+        overhangs = ends[:, 1] - heights[nearest[:, -1]]
+        return cls(filled, heights, ends, overhangs, (areas * spanned).sum(1) * step, left_out)
 
     def where(self, own: Tensor, other: "Solids") -> "Solids":
         """Each border from these solids where its flag in (BORDERS,) `own` is set, and else from the other."""
@@ -58,7 +63,7 @@ class Solids:
             ours = getattr(self, name)
             return torch.where(own.view(-1, *[1] * (ours.ndim - 1)), ours, getattr(other, name))
 
-        return Solids(chosen("distances"), self.heights, chosen("ends"), chosen("overhangs"), chosen("volumes"))
+        return Solids(chosen("distances"), self.heights, *map(chosen, ("ends", "overhangs", "volumes", "left_out")))
 
     def bounds(self, border: int) -> Tensor:
         """(2, 3): the lowest and the highest corner of the box round one border."""
@@ -94,7 +99,8 @@ def _main_run(areas: Tensor) -> Tensor:
     Towards the base one full slice is not enough, since an atrium lies beyond the valve's slice.
     """
     present, slices = areas >= _LEAST_PIXELS, torch.arange(areas.shape[1], device=areas.device)
-    gap_costs = areas.amax(1, keepdim=True) // torch.where(slices < len(slices) // 2, 1, 2)
+    largest = areas.amax(1, keepdim=True)
+    gap_costs = torch.where(slices < len(slices) // 2, largest + 1, largest // 2)
     totals = functional.pad(torch.where(present, areas, -gap_costs).cumsum(1), (1, 0))
     best = (totals[:, None, :] - totals[:, :, None]).triu().flatten(1).argmax(1, keepdim=True)
     return present & (slices >= best // totals.shape[1]) & (slices < best % totals.shape[1])

@@ -108,8 +108,16 @@ def test_a_gpu_that_runs_out_of_memory_gives_way_to_the_cpu(case, monkeypatch):
 def test_the_shape_model_drops_a_slice_that_no_ventricle_passes_through(case):
     masks = case.masks.copy()
     masks[1, 5] = np.roll(masks[1, 5], 12, axis=0)
-    proposed = with_proposal(case, Proposal(masks, case.drawn, np.zeros(case.drawn.shape)))
+    proposed = with_proposal(case, Proposal(masks, case.drawn, np.zeros(case.drawn.shape), ~case.drawn))
     assert np.argwhere(~proposed.drawn).tolist() == [[1, 5]] and not proposed.masks[1, 5].any()
+
+
+def test_a_frame_whose_length_was_assumed_is_named(case):
+    lengthened = np.zeros_like(case.drawn)
+    assert len(with_proposal(case, Proposal(case.masks, case.drawn, lengthened * 0.0, lengthened)).warnings) == 1
+    lengthened[1] = True
+    proposed = with_proposal(case, Proposal(case.masks, case.drawn, lengthened * 0.0, lengthened))
+    assert "usual length, in these frames: 1." in proposed.warnings[-1]
 
 
 def test_the_axis_is_found_with_the_apex_at_the_right_end(segmenter):

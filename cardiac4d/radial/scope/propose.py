@@ -1,5 +1,6 @@
 """A radial case's masks from the network, less those that the ventricle's shape model cannot agree with."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -41,8 +42,16 @@ def with_proposal(case: RadialCase, proposal: "Proposal") -> RadialCase:
         own, model = masks[frame] > 0, sections > 0
         kept[frame] = (own & model).sum((1, 2)) > _LEAST_OVERLAP * (own | model).sum((1, 2))
 
-    warnings = (*case.warnings, *network_warnings(~kept | (proposal.doubt > DOUBTFUL)))
+    warnings = (*case.warnings, *network_warnings(~kept | (proposal.doubt > DOUBTFUL)), *_assumed_lengths(proposal))
     return replace(case, masks=masks * kept[..., None, None], drawn=kept, warnings=warnings)
+
+
+def _assumed_lengths(proposal: "Proposal") -> Iterator[Doubt]:
+    if frames := ", ".join(map(str, np.flatnonzero(proposal.lengthened.any(axis=1)))):
+        yield Doubt(
+            f"The ventricle looked cut short, and was given its usual length, in these frames: {frames}. Check its "
+            "ends there and in the longest frame: the volumes and the longitudinal strain rest on them."
+        )
 
 
 def network_warnings(doubtful: np.ndarray) -> tuple[str, ...]:

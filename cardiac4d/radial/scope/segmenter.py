@@ -39,14 +39,16 @@ class Proposal:
 
     found: False where no ventricle was seen, and the mask is empty.
     doubt: from 0 to 1. It ranks slices by how much they need a look, and is no probability.
+    lengthened: True where the ventricle looked cut short, so that its length rests on the other frames.
     """
 
     masks: np.ndarray
     found: np.ndarray
     doubt: np.ndarray
+    lengthened: np.ndarray
 
     def __getitem__(self, index: int) -> "Proposal":
-        return Proposal(self.masks[index], self.found[index], self.doubt[index])
+        return Proposal(self.masks[index], self.found[index], self.doubt[index], self.lengthened[index])
 
 
 class Segmenter:
@@ -107,7 +109,7 @@ class Segmenter:
         axis = axis_column(images)
         found, chances, current = locate(self.networks, pictures, given, scribbled, aspect, axis)
         if not found.any():
-            return Proposal(np.zeros(images.shape, np.uint8), found.numpy(), np.ones(found.shape))
+            return Proposal(np.zeros(images.shape, np.uint8), found.numpy(), np.ones(found.shape), found.numpy())
 
         region = _region(grown(current[found], 1.12 * CONTEXT), images.shape[1], axis + 0.5)
         prompted = boxed | scribbled[..., 0].isfinite()
@@ -148,7 +150,7 @@ class Segmenter:
             thicken_in_systole(layers, found, cell * torch.tensor([aspect, 1]), bool(boxed[found].all()))
         doubt = 1 - (1 - oddness) * (1 - vagueness) * (0.8 + 0.2 * chances) * (1 - _LENGTHENED_DOUBT * lengthened)
         masks = _masks(layers, found, region, images.shape)
-        return Proposal(masks, found.numpy(), torch.where(found, doubt.clamp(0, 1), 1).numpy())
+        return Proposal(masks, found.numpy(), torch.where(found, doubt.clamp(0, 1), 1).numpy(), lengthened.numpy())
 
 
 def _in_a_list(value: ArrayLike | None) -> np.ndarray | None:
