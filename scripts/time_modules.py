@@ -1,7 +1,8 @@
 """Times what a user waits for in both modules, from the click or key until every view is drawn.
 
     CARDIAC4D_PYTHON=$PWD/.venv/bin/python Slicer --no-splash --testing \\
-        --additional-module-paths TetHeartSlicer FetalRadial --python-script scripts/time_modules.py [CINE ...]
+        --additional-module-paths $PWD/TetHeartSlicer $PWD/FetalRadial \\
+        --python-script scripts/time_modules.py [CINE ...]
 
 It prints Markdown tables, for small and large phantoms and for each CINE. A time is the median of the step's repeats.
 The phantoms' cases are made in a temporary folder, and nothing is written beside a CINE.
