@@ -23,15 +23,15 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cardiac4d.scene.layout import register_layout
-from cardiac4d.scene.radial_layouts import register_radial_layouts
 from cardiac4d.scene.views import shown_result
-from cardiac4d.widgets.buttons import section
-from cardiac4d.widgets.credits import acknowledgement
-from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
-from cardiac4d.widgets.sample_data import Sample
-from cardiac4d.widgets.source_chooser import SourceChooser
-from cardiac4d.widgets.weights_chooser import WeightsChooser
-from cardiac4d.widgets.window import HeightKeeper
+from cardiac4d.slicer_app.displays.radial_layouts import register_radial_layouts
+from cardiac4d.slicer_app.widgets.buttons import section
+from cardiac4d.slicer_app.widgets.credits import acknowledgement
+from cardiac4d.slicer_app.widgets.interpreter_chooser import InterpreterChooser
+from cardiac4d.slicer_app.widgets.sample_data import Sample
+from cardiac4d.slicer_app.widgets.source_chooser import SourceChooser
+from cardiac4d.slicer_app.widgets.weights_chooser import WeightsChooser
+from cardiac4d.slicer_app.widgets.window import HeightKeeper
 
 PHANTOM = Sample("echo", "Fetal echo phantom", "FetalRadial")
 
@@ -77,7 +77,7 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def setup(self) -> None:
         # Here, so that scipy does not slow the start of a Slicer in which this module is never opened.
-        from cardiac4d.widgets.annotation_flow import AnnotationFlow
+        from cardiac4d.slicer_app.widgets.annotation_flow import AnnotationFlow
 
         super().setup()
         logging.getLogger("PIL").setLevel(logging.INFO)  # or it would log every chunk of every picture
@@ -161,9 +161,9 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
 class FetalRadialTest(ScriptedLoadableModuleTest):
     def test_one_click_measures_the_phantom(self) -> None:
-        from cardiac4d.widgets.folder_panel import FOLDERS_SETTING
-        from cardiac4d.widgets.self_test import checkPhantomResult, openWithPhantom
-        from cardiac4d.widgets.worker_client import temporaryFolder
+        from cardiac4d.slicer_app.widgets.folder_panel import FOLDERS_SETTING
+        from cardiac4d.slicer_app.widgets.self_test import checkPhantomResult, openWithPhantom
+        from cardiac4d.slicer_app.widgets.worker_client import temporaryFolder
 
         widget, settings = openWithPhantom(PHANTOM), qt.QSettings()
         usersFolders = settings.value(FOLDERS_SETTING, "")

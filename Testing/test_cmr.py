@@ -13,10 +13,10 @@ import pytest
 import SimpleITK as sitk
 
 from cardiac4d.cmr import run_cmr
-from cardiac4d.errors import Refusal
-from cardiac4d.function.measure import measure
+from cardiac4d.core.errors import Refusal
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.nifti import write_nifti
+from cardiac4d.measurements.measure import measure
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.read import read_results
 

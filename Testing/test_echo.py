@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cardiac4d.core.errors import Refusal
 from cardiac4d.echo import run_echo
-from cardiac4d.errors import Refusal
 from cardiac4d.io.feecho4d import write_case
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.results.read import read_results

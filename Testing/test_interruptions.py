@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from cardiac4d.errors import Refusal
-from cardiac4d.function.measure import measure
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.labels import write_labels
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.io.vtp import write_vtp
+from cardiac4d.measurements.measure import measure
 from cardiac4d.results.read import read_results
 from cardiac4d.results.tables import write_tables
-from cardiac4d.worker import encode_request
+from cardiac4d.slicer_app.worker import encode_request
 
 KILLED = 9
 
@@ -80,7 +80,7 @@ def test_a_killed_command_leaves_no_result_spares_the_earlier_one_and_is_cleared
 
 
 def test_a_killed_worker_leaves_nothing_that_could_be_loaded_as_a_result(study, tmp_path):
-    with start(study, "from cardiac4d.worker import main; main()", fatal="measurements.json") as worker:
+    with start(study, "from cardiac4d.slicer_app.worker import main; main()", fatal="measurements.json") as worker:
         worker.stdin.write(encode_request("cmr", tmp_path, {"source": str(study / "cine.nii")}))
         worker.stdin.flush()
         assert not any(b'"done"' in reply or b'"failed"' in reply for reply in worker.stdout)

@@ -15,7 +15,7 @@ from vtkmodules.vtkCommonCore import vtkCommand
 if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 _CONFIDENCE = 0.7  # Slicer's own readers give 0.5, and 0.01 more for each letter of the suffix
 _SAME_DROP_S = 2
@@ -31,7 +31,7 @@ class Cardiac4DImport(ScriptedLoadableModule):
         parent.helpText = _("Loads cine MRI and 3D or 4D echo, from the DICOM browser or by drag and drop.")
         parent.hidden = True
         try:
-            from cardiac4d.widgets.dicom_plugin import Cardiac4DPlugin
+            from cardiac4d.slicer_app.widgets.dicom_plugin import Cardiac4DPlugin
         except ModuleNotFoundError:  # this Slicer was built without DICOM
             return
         slicer.modules.dicomPlugins = getattr(slicer.modules, "dicomPlugins", {})
@@ -76,8 +76,8 @@ class Cardiac4DImportFileReader:
         return loaded
 
     def _load(self, path: Path, properties: dict) -> bool:
-        from cardiac4d.widgets.loading import readImages, showImages
-        from cardiac4d.widgets.source_chooser import Source
+        from cardiac4d.slicer_app.widgets.loading import readImages, showImages
+        from cardiac4d.slicer_app.widgets.source_chooser import Source
 
         messages = self.parent.userMessages()
         try:
@@ -112,7 +112,7 @@ class Cardiac4DImportFileDialog:
         self.parent.acceptMimeData(bool(self._folders) and all(map(is_droppable_folder, self._folders)))
 
     def dropEvent(self) -> None:
-        from cardiac4d.widgets.loading import loadAndTell
+        from cardiac4d.slicer_app.widgets.loading import loadAndTell
 
         folders = self._folders  # later, since the file manager that they came from waits for the drop to end
         qt.QTimer.singleShot(0, lambda: [loadAndTell(folder.name, [folder]) for folder in folders])

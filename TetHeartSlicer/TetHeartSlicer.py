@@ -20,19 +20,19 @@ from slicer.util import VTKObservationMixin
 if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from cardiac4d.scene.analysis import Analysis
 from cardiac4d.scene.layout import register_layout
-from cardiac4d.widgets.buttons import section
-from cardiac4d.widgets.correction_panel import CorrectionPanel
-from cardiac4d.widgets.credits import acknowledgement
-from cardiac4d.widgets.interpreter_chooser import InterpreterChooser
-from cardiac4d.widgets.live_panel import LivePanel
-from cardiac4d.widgets.result_panel import ResultPanel
-from cardiac4d.widgets.run_panel import RunPanel
-from cardiac4d.widgets.sample_data import Sample
-from cardiac4d.widgets.source_chooser import SourceChooser
-from cardiac4d.widgets.window import HeightKeeper
-from cardiac4d.widgets.worker_client import Job
+from cardiac4d.slicer_app.displays.analysis import Analysis
+from cardiac4d.slicer_app.widgets.buttons import section
+from cardiac4d.slicer_app.widgets.correction_panel import CorrectionPanel
+from cardiac4d.slicer_app.widgets.credits import acknowledgement
+from cardiac4d.slicer_app.widgets.interpreter_chooser import InterpreterChooser
+from cardiac4d.slicer_app.widgets.live_panel import LivePanel
+from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
+from cardiac4d.slicer_app.widgets.run_panel import RunPanel
+from cardiac4d.slicer_app.widgets.sample_data import Sample
+from cardiac4d.slicer_app.widgets.source_chooser import SourceChooser
+from cardiac4d.slicer_app.widgets.window import HeightKeeper
+from cardiac4d.slicer_app.widgets.worker_client import Job
 
 PHANTOM = Sample("cmr", "Cine MRI phantom", "TetHeartSlicer")
 
@@ -158,7 +158,7 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
 class TetHeartSlicerTest(ScriptedLoadableModuleTest):
     def test_run_measures_the_phantom(self) -> None:
-        from cardiac4d.widgets.self_test import checkPhantomResult, openWithPhantom
+        from cardiac4d.slicer_app.widgets.self_test import checkPhantomResult, openWithPhantom
 
         widget = openWithPhantom(PHANTOM)
         widget.runPanel.runButton.click()

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 if TYPE_CHECKING:
     from cardiac4d.api import Result, analyse_cmr, analyse_echo, from_array, load_result

@@ -6,19 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cardiac4d.breath_holds import Mover, with_shifts
-from cardiac4d.correction.labelled import FrameLabels, edits_of, heart_from_drawings, heart_from_labels
-from cardiac4d.errors import Refusal
-from cardiac4d.export import check_exports
-from cardiac4d.function.choices import NO_CHOICES, Choices
-from cardiac4d.function.measure import measure
-from cardiac4d.function.measurements import Measurements
-from cardiac4d.heart import BeatingHeart
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress, no_progress, timed
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.labels import Labels, label_sources, read_labels, write_given_labels, write_labels
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.quality.cine import check_cine
-from cardiac4d.quality.review import review
+from cardiac4d.measurements.checks.cine import check_cine
+from cardiac4d.measurements.checks.review import review
+from cardiac4d.measurements.choices import NO_CHOICES, Choices
+from cardiac4d.measurements.measure import measure
+from cardiac4d.measurements.measurements import Measurements
+from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.kept_labels import GIVEN_LABELS, labels_kept
 from cardiac4d.results.layout import LABELS, MEASUREMENTS
@@ -26,9 +25,9 @@ from cardiac4d.results.manifest import own_files, read_manifest
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.scene_writer import SceneWriter, scene_writer
 from cardiac4d.results.tables import write_truth
-from cardiac4d.results.timings import timed
 from cardiac4d.results.write import write_results
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.tetheart.breath_holds import Mover, with_shifts
+from cardiac4d.tetheart.labelled.labelled import FrameLabels, edits_of, heart_from_drawings, heart_from_labels
 
 if TYPE_CHECKING:
     from cardiac4d.tetheart.tracker import Tracker

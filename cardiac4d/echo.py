@@ -7,28 +7,27 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
-from cardiac4d.export import check_exports
-from cardiac4d.function.choices import NO_CHOICES, Choices
-from cardiac4d.function.measure import measure
-from cardiac4d.function.measurements import Measurements
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress, no_progress, timed
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.boxes import box_array, read_boxes
 from cardiac4d.io.feecho4d import is_case, read_case, write_masks
 from cardiac4d.io.feecho4d.cfg import SUFFIX
 from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.quality.review import review
-from cardiac4d.radial.annotation.work import credited, read_work
-from cardiac4d.radial.case import RadialCase
+from cardiac4d.measurements.checks.review import review
+from cardiac4d.measurements.choices import NO_CHOICES, Choices
+from cardiac4d.measurements.measure import measure
+from cardiac4d.measurements.measurements import Measurements
+from cardiac4d.radial.contours.work import credited, read_work
 from cardiac4d.radial.reconstruct import reconstruct
+from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.layout import MASKS
 from cardiac4d.results.provenance import Provenance, software_versions
 from cardiac4d.results.scene_writer import SceneWriter, scene_writer
 from cardiac4d.results.tables import write_truth
-from cardiac4d.results.timings import timed
 from cardiac4d.results.write import write_results
-from cardiac4d.sequence import ImageSequence
 
 Source = Path | ImageSequence | RadialCase
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from cardiac4d.structures import STRUCTURES
+from cardiac4d.core.structures import STRUCTURES
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "images" / "live-accuracy.png"
 TOPICS = {"slices": "Slices seen", "offset": "Slices from the middle, towards the apex", "tilt": "Tilt (degrees)"}

@@ -120,8 +120,8 @@ def time_cine(table: Table, module: Any, path: Path) -> None:
 
 
 def time_echo(table: Table, module: Any, options: dict[str, Any]) -> None:
-    from cardiac4d.handover import SUFFIX, save_images
     from cardiac4d.io.feecho4d import write_case
+    from cardiac4d.io.image_archive import SUFFIX, save_images
     from cardiac4d.phantom.echo import echo_phantom
 
     phantom, flow = echo_phantom(**options), module.flow
@@ -143,7 +143,7 @@ def time_echo(table: Table, module: Any, options: dict[str, Any]) -> None:
 
 def time_drawing(table: Table, flow: Any) -> None:
     from cardiac4d.radial.contours.masks import to_pixels
-    from cardiac4d.scene.radial_layouts import DRAWING_VIEW
+    from cardiac4d.slicer_app.displays.radial_layouts import DRAWING_VIEW
 
     editor = flow.study.editor
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cardiac4d.function.measure import measure
+from cardiac4d.measurements.measure import measure
 from cardiac4d.scene.bundle import write_bundle
 
 

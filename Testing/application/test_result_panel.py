@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cardiac4d.doubt import Doubt
-from cardiac4d.function.measure import measure
-from cardiac4d.handover import save_images
-from cardiac4d.jobs import IMAGES, RESULTS
+from cardiac4d.core.errors import Doubt
+from cardiac4d.core.heart import SliceShifts
+from cardiac4d.io.image_archive import save_images
+from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.write import write_results
-from cardiac4d.slice_shifts import SliceShifts
+from cardiac4d.slicer_app.jobs import IMAGES, RESULTS
 
 SCRIPT = "result_panel.py"
 

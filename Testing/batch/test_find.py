@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from cardiac4d.batch.find import find_studies
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.feecho4d import write_case
 from cardiac4d.io.nifti import write_nifti

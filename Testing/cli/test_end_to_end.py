@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from cardiac4d.cli.main import main
+from cardiac4d.core.resources import weights_path
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.phantom.cmr import cmr_phantom
-from cardiac4d.resources import weights_path
 from cardiac4d.results.read import read_results
 
 

@@ -2,10 +2,10 @@ import sys
 
 import pytest
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.evaluation.command import time_command, time_process
 from cardiac4d.evaluation.features import Size, benchmark_features
-from cardiac4d.export import FORMATS
+from cardiac4d.results.export import FORMATS
 
 
 def test_every_feature_is_timed_and_its_parts_lie_within_it():

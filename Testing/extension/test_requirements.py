@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from packaging.markers import Marker
 
-from cardiac4d import jobs, requirements
-from cardiac4d.errors import Refusal
-from cardiac4d.jobs.lacking import lacking, lacking_behind
-from cardiac4d.requirements import bounds, constraints, torch_replaces_numpy
+from cardiac4d.core.errors import Refusal
+from cardiac4d.slicer_app import jobs, requirements
+from cardiac4d.slicer_app.jobs.lacking import lacking, lacking_behind
+from cardiac4d.slicer_app.requirements import bounds, constraints, torch_replaces_numpy
 
 
 def test_every_package_that_a_job_can_ask_for_has_its_bounds_in_pyproject():
-    modules = [import_module(f"cardiac4d.jobs.{module.name}") for module in iter_modules(jobs.__path__)]
+    modules = [import_module(f"cardiac4d.slicer_app.jobs.{module.name}") for module in iter_modules(jobs.__path__)]
     packages = {package for module in modules for package in getattr(module, "NEEDS", {}).values()}
     assert "pyigtl" in packages
     assert [package for package in {*packages, *jobs.OCCASIONAL.values()} if not bounds(package)] == []

@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import label_image, rasterise
-from cardiac4d.heart import BeatingHeart, BeatingMesh
 
 SHAPE = (9, 20, 24)
 CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T

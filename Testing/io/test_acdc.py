@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.nifti import write_nifti

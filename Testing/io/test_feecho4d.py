@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.feecho4d import read_case, write_case, write_masks
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.radial.case import RadialCase
 
 PLAIN_CFG = "patient = 5%\n\n[spacing]\nx_mm = 0,55\ny_mm = 0.5\nz_mm = 1\n\n[temporal]\nnum_frames = 2\nED_time = 1\n"
 A_MASK = "mask/phantom_slice003time002.png"

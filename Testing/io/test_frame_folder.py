@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.echo import is_echo_format, read_echo
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.sequence import ImageSequence
 
 ECHO = ImageSequence(np.random.default_rng(0).integers(0, 256, (11, 16, 17, 18), np.uint8), np.diag([0.3, 0.4, 0.5, 1]))
 

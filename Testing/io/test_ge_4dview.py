@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.echo import read_echo
 from cardiac4d.io.ge_scale import scale_from_ruler
 

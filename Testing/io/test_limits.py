@@ -12,7 +12,7 @@ import pydicom
 import pytest
 from pydicom import uid
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io import limits
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
@@ -23,7 +23,7 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.cine import read_cine
 for path in Path(sys.argv[1]).iterdir():
     try:

@@ -3,9 +3,9 @@ import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.echo import read_echo
-from cardiac4d.sequence import ImageSequence
 
 MATRIX = np.eye(4)
 TURN = Rotation.from_rotvec([0.3, -0.2, 0.9]).as_matrix()

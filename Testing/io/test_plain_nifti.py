@@ -1,7 +1,7 @@
 import nibabel
 import pytest
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.nifti import read_nifti, write_nifti
 from cardiac4d.io.plain_nifti import read_plain_nifti
 

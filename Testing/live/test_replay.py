@@ -6,7 +6,7 @@ from threading import Thread
 import numpy as np
 import pytest
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.live.address import parse_address
 from cardiac4d.live.igtl import MessageReader
 from cardiac4d.live.recording import Recorder, recorded_shots

@@ -7,7 +7,7 @@ import nibabel
 import numpy as np
 import pytest
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.io.vtp import read_vtp
 from cardiac4d.live.beats import KEPT_FRAMES

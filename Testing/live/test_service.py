@@ -6,11 +6,11 @@ from threading import Thread
 import numpy as np
 import pytest
 
-from cardiac4d.live.news import pack_shot, unpack_heart, unpack_update
 from cardiac4d.live.recording import recorded_shots
-from cardiac4d.live.service import Service
 from cardiac4d.live.status import State
-from cardiac4d.worker import Channel
+from cardiac4d.slicer_app.live_messages import pack_shot, unpack_heart, unpack_update
+from cardiac4d.slicer_app.live_service import Service
+from cardiac4d.slicer_app.worker import Channel
 
 
 class Application:

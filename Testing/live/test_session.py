@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cardiac4d.heart import BeatingMesh
+from cardiac4d.core.heart import BeatingMesh
 from cardiac4d.live import status
 from cardiac4d.live.journal import journal_in
-from cardiac4d.live.news import Update
 from cardiac4d.live.session import Session
 from cardiac4d.live.status import Monitor, State
+from cardiac4d.slicer_app.live_messages import Update
 
 
 @pytest.fixture

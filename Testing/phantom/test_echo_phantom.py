@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from cardiac4d.function.measure import measure
+from cardiac4d.core.radial_case import CAVITY, WALL
+from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.radial.case import CAVITY, WALL
 
 
 @pytest.mark.parametrize("ef_percent", [25, 60, 80])

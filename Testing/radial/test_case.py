@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cardiac4d.radial.case import RadialGrid
+from cardiac4d.core.radial_case import RadialGrid
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import WALL
 from cardiac4d.evaluation.echo import score_case
 from cardiac4d.evaluation.echo_phantoms import random_phantom
 from cardiac4d.evaluation.metrics import dice
-from cardiac4d.function.measure import measure
 from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.io.feecho4d import read_case
+from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.radial.case import WALL
 from cardiac4d.radial.embedding import images_around
 from cardiac4d.radial.reconstruct import reconstruct
 

@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.radial_case import RadialGrid
 from cardiac4d.evaluation.slicing_speed import benchmark_slicing, slice_by_turning
 from cardiac4d.io.echo import read_echo
-from cardiac4d.radial.case import RadialGrid
 from cardiac4d.radial.slicing import grid_about, sample_planes, slice_echo
-from cardiac4d.sequence import ImageSequence
 
 
 def correlation(a, b):

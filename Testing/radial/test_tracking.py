@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.radial.case import CAVITY, WALL
 from cardiac4d.radial.tracking import track_masks
 from cardiac4d.radial.tracking.outline import Outline
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.layout import MANIFEST
 

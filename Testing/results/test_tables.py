@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cardiac4d.doubt import Doubt
-from cardiac4d.function.choices import Choices
-from cardiac4d.function.measure import measure, remeasure
+from cardiac4d.core.errors import Doubt
+from cardiac4d.measurements.choices import Choices
+from cardiac4d.measurements.measure import measure, remeasure
 from cardiac4d.results.tables import read_tables, write_tables
 
 # As the first release wrote them.

@@ -5,7 +5,7 @@ import slicer
 from vtkmodules.util.misc import calldata_type
 from vtkmodules.vtkCommonCore import VTK_STRING, vtkOutputWindow
 
-from cardiac4d.function.measure import measure
+from cardiac4d.measurements.measure import measure
 from cardiac4d.scene.result import add_result
 
 

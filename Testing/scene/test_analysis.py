@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cardiac4d.function.choices import Choices
-from cardiac4d.function.measure import measure
-from cardiac4d.handover import save_images
-from cardiac4d.jobs import IMAGES, RESULTS
+from cardiac4d.io.image_archive import save_images
+from cardiac4d.measurements.choices import Choices
+from cardiac4d.measurements.measure import measure
 from cardiac4d.radial.embedding import images_around
-from cardiac4d.report.shown_slices import save_shown_slices
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.read import read_results
+from cardiac4d.results.report.shown_slices import save_shown_slices
 from cardiac4d.results.write import write_results
-from cardiac4d.scene.analysis import Analysis, study_name
+from cardiac4d.slicer_app.displays.analysis import Analysis, study_name
+from cardiac4d.slicer_app.jobs import IMAGES, RESULTS
 
 
 @pytest.fixture

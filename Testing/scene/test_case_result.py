@@ -1,12 +1,12 @@
 import pytest
 
-from cardiac4d.function.choices import NO_CHOICES, Choices
-from cardiac4d.function.measure import remeasure
 from cardiac4d.io.feecho4d import write_case
+from cardiac4d.measurements.choices import NO_CHOICES, Choices
+from cardiac4d.measurements.measure import remeasure
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.radial.annotation.study import Study
-from cardiac4d.scene.case_result import CaseResult
 from cardiac4d.scene.result import add_result, results_in
+from cardiac4d.slicer_app.annotation.study import Study
+from cardiac4d.slicer_app.displays.case_result import CaseResult
 
 SIZE = Choices(height_cm=52, weight_kg=3.5)
 

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from cardiac4d.correction.drawings import load_drawings
-from cardiac4d.errors import Refusal
-from cardiac4d.function.choices import Choices
-from cardiac4d.function.measure import measure
+from cardiac4d.core.errors import Refusal
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.handover import load_images
-from cardiac4d.jobs import IMAGES
+from cardiac4d.io.image_archive import load_images
+from cardiac4d.measurements.choices import Choices
+from cardiac4d.measurements.measure import measure
 from cardiac4d.scene.bundle import write_bundle
-from cardiac4d.scene.correction import hand_over, with_drawing
-from cardiac4d.scene.drawing import drawn_labels, end_drawing, start_drawing
 from cardiac4d.scene.result import add_result
 from cardiac4d.scene.views import shown_result
+from cardiac4d.slicer_app.displays.correction import hand_over, with_drawing
+from cardiac4d.slicer_app.displays.drawing import drawn_labels, end_drawing, start_drawing
+from cardiac4d.slicer_app.jobs import IMAGES
+from cardiac4d.tetheart.labelled.drawings import load_drawings
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,11 @@
 import av
 
+from cardiac4d.core.progress import no_progress
 from cardiac4d.io.feecho4d import write_case
-from cardiac4d.jobs import echo, export
-from cardiac4d.progress import no_progress
 from cardiac4d.results.read import read_results
-from cardiac4d.scene.analysis import Analysis
-from cardiac4d.scene.exporting import hand_over, with_exports
+from cardiac4d.slicer_app.displays.analysis import Analysis
+from cardiac4d.slicer_app.displays.exporting import hand_over, with_exports
+from cardiac4d.slicer_app.jobs import echo, export
 
 
 def test_an_echo_result_goes_to_the_export_job_and_is_saved_with_its_files(a_small_echo, tmp_path):

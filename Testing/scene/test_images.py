@@ -5,7 +5,7 @@ import pytest
 import slicer
 from vtkmodules.vtkCommonTransforms import vtkThinPlateSplineTransform, vtkTransform
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.cine import read_cine
 from cardiac4d.scene.images import add_images, images_from_sequence
 from cardiac4d.scene.timeline import Timeline

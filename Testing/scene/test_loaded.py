@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import slicer
 
-from cardiac4d.doubt import Doubt
+from cardiac4d.core.errors import Doubt
+from cardiac4d.core.images import SourceImage
 from cardiac4d.scene.images import images_from_node
 from cardiac4d.scene.loaded import add_loaded
-from cardiac4d.sequence import SourceImage
 
 
 @pytest.fixture

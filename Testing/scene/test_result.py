@@ -6,9 +6,9 @@ import pytest
 import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from cardiac4d.function.choices import Choices
-from cardiac4d.function.measure import measure, remeasure
-from cardiac4d.heart import BeatingMesh
+from cardiac4d.core.heart import BeatingMesh, SliceShifts
+from cardiac4d.measurements.choices import Choices
+from cardiac4d.measurements.measure import measure, remeasure
 from cardiac4d.scene.alignment import is_aligned, set_aligned
 from cardiac4d.scene.bundle import write_bundle
 from cardiac4d.scene.images import index_to_ras
@@ -16,7 +16,6 @@ from cardiac4d.scene.models import model_points
 from cardiac4d.scene.nodes import nodes_of
 from cardiac4d.scene.result import SUMMARY, add_result, results_in
 from cardiac4d.scene.views import show_chart, show_result, shown_result
-from cardiac4d.slice_shifts import SliceShifts
 
 FLIP = np.array([-1, -1, 1])
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.phantom.cmr import cmr_phantom
-from cardiac4d.structures import STRUCTURES
 from cardiac4d.tetheart.tracker import shared_tracker
 
 ED, ES = 0, 2

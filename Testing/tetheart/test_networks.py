@@ -3,13 +3,13 @@ from dataclasses import replace
 import pytest
 import torch
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.inference.augment import rotation
 from cardiac4d.tetheart.config import CONFIGS, Config
 from cardiac4d.tetheart.networks.assembler import Assembler
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.view import level_planes, nearest_planes
 from cardiac4d.tetheart.weights import load_weights, save_weights
-from cardiac4d.training.augment import rotation
 
 SMALL = replace(Config(), volume_grid=(8, 8, 8))
 HEIGHTS = torch.linspace(-0.8, 0.8, 7)

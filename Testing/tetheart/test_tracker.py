@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from cardiac4d.errors import Refusal
-from cardiac4d.function.measure import measure
+from cardiac4d.core.errors import Refusal
+from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.tetheart.tracker import Tracker
 

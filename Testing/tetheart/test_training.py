@@ -8,9 +8,10 @@ import SimpleITK as sitk
 import torch
 
 from cardiac4d.cli.main import main
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.resources import weights_path
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.resources import weights_path
+from cardiac4d.inference.loop import Stage, run_stage
 from cardiac4d.tetheart.config import PARTS, STEPS
 from cardiac4d.tetheart.tracker import Tracker
 from cardiac4d.tetheart.training.cache import load_cache, pack
@@ -18,7 +19,6 @@ from cardiac4d.tetheart.training.heart_stages import motion_losses
 from cardiac4d.tetheart.training.layouts import find_studies, read_study
 from cardiac4d.tetheart.training.prepare import prepare_cache
 from cardiac4d.tetheart.weights import load_weights
-from cardiac4d.training.loop import Stage, run_stage
 
 ED, ES = 0, 2
 

@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from distributed.system import MEMORY_LIMIT
 from distributed.utils import silence_logging_cmgr
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 _BYTES_A_WORKER = 3e9  # room for a long echo study, and for the user's other programs
 _MOST_WORKERS = 8  # they may share one GPU

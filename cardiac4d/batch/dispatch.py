@@ -8,7 +8,7 @@ from distributed import Client, Future, KilledWorker, wait
 
 from cardiac4d.batch.find import Study
 from cardiac4d.batch.study import Outcome
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 _LOOK_EVERY_S = 0.5
 _KILLED = "The worker died on this study, even with no other running; run it alone, with more memory if it is large."

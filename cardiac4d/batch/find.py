@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydicom.tag import Tag
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.acdc import is_acdc
 from cardiac4d.io.dicom.files import Files
 from cardiac4d.io.dicom.header import read_header, text

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.results.layout import FORMAT_VERSION, MANIFEST, MEASUREMENTS
 from cardiac4d.results.manifest import own_files, read_manifest
 from cardiac4d.results.read import read_results

@@ -9,9 +9,9 @@ from pathlib import Path
 from cardiac4d.batch.cohort import write_cohort
 from cardiac4d.batch.find import Study, find_studies
 from cardiac4d.batch.study import Outcome, Settings, analyse
-from cardiac4d.errors import Refusal
-from cardiac4d.export import check_packages
-from cardiac4d.progress import Progress, no_progress
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.results.export import check_packages
 
 _WRITE_EVERY_S = 2
 

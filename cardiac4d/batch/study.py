@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 from cardiac4d import __version__
 from cardiac4d.batch.find import Study
 from cardiac4d.batch.receipt import digest, input_digest, spare_edited_results, still_stands, write_receipt
-from cardiac4d.errors import Refusal
-from cardiac4d.export import check_exports
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.resources import weights_path
 from cardiac4d.io.feecho4d import is_case
 from cardiac4d.io.study import is_echo, read_study
-from cardiac4d.resources import weights_path
+from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import set_results_aside
 from cardiac4d.results.layout import COHORT
 from cardiac4d.results.read import read_results
 from cardiac4d.results.scene_writer import SceneWriter
-from cardiac4d.sequence import ImageSequence
 
 if TYPE_CHECKING:
     from cardiac4d.tetheart.tracker import Tracker

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cardiac4d.cli.options import add_device, add_exports, add_ignore_masks, add_out, add_tracking, positive_integer
 from cardiac4d.cli.terminal import terminal_progress
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.results.layout import COHORT
 
 

@@ -15,7 +15,7 @@ from cardiac4d.cli.options import (
 )
 from cardiac4d.cli.process import start_loading_torch
 from cardiac4d.cli.terminal import print_results, terminal_progress
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:

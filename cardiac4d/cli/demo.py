@@ -23,8 +23,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _cmr(cine: Path, out: Path, device: str | None) -> None:
     from cardiac4d.cmr import run_cmr
-    from cardiac4d.function.measure import measure
     from cardiac4d.io.dicom import write_dicom
+    from cardiac4d.measurements.measure import measure
     from cardiac4d.phantom.cmr import cmr_phantom
     from cardiac4d.results.folder import results_folder
 
@@ -41,8 +41,8 @@ def _cmr(cine: Path, out: Path, device: str | None) -> None:
 
 def _echo(case: Path, out: Path) -> None:
     from cardiac4d.echo import run_echo
-    from cardiac4d.function.measure import measure
     from cardiac4d.io.feecho4d import write_case
+    from cardiac4d.measurements.measure import measure
     from cardiac4d.phantom.echo import echo_phantom
     from cardiac4d.results.folder import results_folder
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from cardiac4d.cli.options import add_device, add_polish, add_tracking, positive_integer
 from cardiac4d.cli.terminal import terminal_progress
 from cardiac4d.cli.trials import TRIALS, accuracy
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 _OWN_OPTIONS = ("live", "baselines", "echo-network")
 

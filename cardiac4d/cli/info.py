@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cardiac4d.cli.options import add_series
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 if TYPE_CHECKING:
-    from cardiac4d.radial.case import RadialCase
-    from cardiac4d.sequence import ImageSequence
+    from cardiac4d.core.images import ImageSequence
+    from cardiac4d.core.radial_case import RadialCase
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -51,7 +51,7 @@ def _print_exam(path: Path, series: str | None) -> None:
 
 
 def _described(study: "ImageSequence | RadialCase") -> dict[str, Any]:
-    from cardiac4d.radial.case import RadialCase
+    from cardiac4d.core.radial_case import RadialCase
 
     extra = {}
     if isinstance(study, RadialCase):

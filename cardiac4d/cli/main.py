@@ -5,7 +5,7 @@ import sys
 
 from cardiac4d import __version__
 from cardiac4d.cli import batch, benchmark, cmr, demo, echo, evaluate, info, live, replay, scale, segment, slice, train
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 # Each has `add_parser(subparsers)`, which sets the default `run` to a function of the parsed arguments.
 # They import the engine inside `run`, so that `--help` answers at once.

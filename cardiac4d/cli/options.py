@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from cardiac4d.export import FORMATS
-from cardiac4d.function.choices import Choices
+from cardiac4d.measurements.choices import Choices
+from cardiac4d.results.export import FORMATS
 
 
 def add_out(parser: argparse.ArgumentParser, contents: str = "the results") -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from cardiac4d.cli.options import add_series, positive_integer
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.live.address import DEFAULT_PORT, LOOPBACK
 
 BEATS = 10

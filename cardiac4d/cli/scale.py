@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:

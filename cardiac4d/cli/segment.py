@@ -23,7 +23,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cardiac4d.segment import run_segment
+    from cardiac4d.radial.scope.segment_folder import run_segment
 
     with terminal_progress() as progress:
         count, warnings = run_segment(

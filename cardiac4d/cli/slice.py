@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cardiac4d.cli.options import add_out
 from cardiac4d.cli.terminal import terminal_progress
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:

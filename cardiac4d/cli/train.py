@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cardiac4d.cli.options import add_device, add_out
 from cardiac4d.cli.terminal import terminal_progress
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.radial.scope import config as scope
 from cardiac4d.tetheart.config import CONFIGS, PARTS, SLICE_STAGES, STEPS
 
@@ -68,12 +68,12 @@ def _checkpoints(arguments: argparse.Namespace) -> Path:
 def _train_echo(arguments: argparse.Namespace) -> None:
     import torch
 
-    from cardiac4d.device import choose_device
+    from cardiac4d.inference.device import choose_device
+    from cardiac4d.inference.processes import is_leader, process_group
     from cardiac4d.radial.scope.network import ScopeNet
     from cardiac4d.radial.scope.training.detector_stage import pretrained_detector
     from cardiac4d.radial.scope.training.train import train
     from cardiac4d.radial.scope.weights import load_weights, save_weights
-    from cardiac4d.training.processes import is_leader, process_group
 
     with process_group(choose_device(arguments.device)[0]) as device, terminal_progress() as progress:
         torch.manual_seed(arguments.seed)
@@ -102,12 +102,12 @@ def _train_echo(arguments: argparse.Namespace) -> None:
 def _train_cmr(arguments: argparse.Namespace) -> None:
     import torch
 
-    from cardiac4d.device import choose_device
-    from cardiac4d.resources import weights_path
+    from cardiac4d.core.resources import weights_path
+    from cardiac4d.inference.device import choose_device
+    from cardiac4d.inference.processes import is_leader, process_group, wait_for_all
     from cardiac4d.tetheart.networks.model import TetHeart
     from cardiac4d.tetheart.training.train import train
     from cardiac4d.tetheart.weights import load_weights, save_weights
-    from cardiac4d.training.processes import is_leader, process_group, wait_for_all
 
     cache = arguments.cache or arguments.out / "cache"
     with process_group(choose_device(arguments.device)[0]) as device, terminal_progress() as progress:

@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cardiac4d.errors import Refusal
-from cardiac4d.progress import Progress
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.progress import Progress
 
 if TYPE_CHECKING:
-    from cardiac4d.radial.case import RadialCase
+    from cardiac4d.core.radial_case import RadialCase
     from cardiac4d.radial.scope.segmenter import Segmenter
     from cardiac4d.tetheart.tracker import Tracker
 

@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 from cardiac4d.batch.find import find_studies
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.evaluation.command import command_line, time_command, time_process
-from cardiac4d.progress import Progress, no_progress
 from cardiac4d.results.layout import MEASUREMENTS
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac4d.cmr import find_heart
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.evaluation.metrics import dice, means
-from cardiac4d.function.measure import measure
 from cardiac4d.geometry.rasterise import rasterise
-from cardiac4d.heart import BeatingHeart
+from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import CmrPhantom, cmr_phantom
-from cardiac4d.progress import Progress, no_progress
 from cardiac4d.tetheart.tracker import Tracker
 
 _STACKS = ((11, 10), (6, 18))  # slices, and the millimetres between them

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.evaluation.baselines.registration import demons, frame_image
 from cardiac4d.evaluation.command import median_run, time_call, time_command
 from cardiac4d.io.cine import read_cine
-from cardiac4d.progress import Progress, no_progress
 
 
 def benchmark_cmr(cine: Path, runs: int, device: str | None, progress: Progress = no_progress) -> dict:

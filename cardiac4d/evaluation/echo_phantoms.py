@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.evaluation.echo import score_case
 from cardiac4d.phantom.echo import EchoPhantom, echo_phantom
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.radial.case import RadialCase
 
 
 def score_phantoms(seeds: Sequence[int], progress: Progress = no_progress) -> dict[str, dict]:

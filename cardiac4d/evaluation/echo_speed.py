@@ -8,14 +8,14 @@ import numpy as np
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkWindowedSincPolyDataFilter
 
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.radial_case import WALL, RadialGrid
 from cardiac4d.evaluation.command import median_run, time_call, time_command
 from cardiac4d.evaluation.metrics import flying_edges
 from cardiac4d.evaluation.slicing_speed import benchmark_slicing
 from cardiac4d.io.feecho4d import read_case, write_case
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.angles import distinct_slices
-from cardiac4d.radial.case import WALL, RadialGrid
 from cardiac4d.radial.embedding import embed
 from cardiac4d.radial.ghd.fit import fit_frame
 from cardiac4d.radial.reconstruct import reconstruct

@@ -16,9 +16,8 @@ import numpy as np
 import torch
 
 from cardiac4d.api import Result, analyse_cmr, analyse_echo, load_result
+from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.evaluation.command import Run, command_line, median_run, time_call, time_command, time_process
-from cardiac4d.export import FORMATS, write_exports
-from cardiac4d.export.findings import Findings
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.echo import read_echo
@@ -28,15 +27,16 @@ from cardiac4d.io.nifti import write_nifti
 from cardiac4d.io.study import read_study
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.scope.networks import Networks
+from cardiac4d.radial.scope.segment_folder import run_segment
 from cardiac4d.radial.slicing import slice_echo
-from cardiac4d.report.page import write_report
+from cardiac4d.results.export import FORMATS, write_exports
+from cardiac4d.results.export.findings import Findings
 from cardiac4d.results.layout import REPORT, SCENE
 from cardiac4d.results.provenance import Provenance
+from cardiac4d.results.report.page import write_report
 from cardiac4d.results.scene_writer import SceneWriter
 from cardiac4d.results.tables import read_tables
-from cardiac4d.segment import run_segment
 from cardiac4d.tetheart.tracker import shared_tracker
 
 Row = tuple[str, dict[str, float | None]]  # a feature, and any of `command_s`, `peak_gb` and `python_s`

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.evaluation.metrics import chamfer_mm2, dice, ef_error, label_surface
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import rasterise
-from cardiac4d.heart import BeatingHeart
-from cardiac4d.sequence import ImageSequence
-from cardiac4d.structures import STRUCTURES
 from cardiac4d.tetheart.training.layouts import read_study
 
 

@@ -12,15 +12,15 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from cardiac4d.cmr import find_heart
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BeatingMesh
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.evaluation.metrics import dice, ef_error, ef_percent, means
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import rasterise
-from cardiac4d.heart import BeatingMesh
 from cardiac4d.live.replay import cine_shots
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.sequence import ImageSequence
-from cardiac4d.structures import STRUCTURES
 from cardiac4d.tetheart.follower import Follower
 from cardiac4d.tetheart.live_slices import LiveSlice
 from cardiac4d.tetheart.slices import middle_slices

@@ -12,15 +12,15 @@ from threading import Event
 
 import pyigtl
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.evaluation.baselines.registration import demons, frame_image
 from cardiac4d.evaluation.command import command_line, time_call
 from cardiac4d.io.cine import read_cine
 from cardiac4d.live.address import LOOPBACK
 from cardiac4d.live.replay import cine_shots, in_real_time
-from cardiac4d.progress import Progress, no_progress
 from cardiac4d.results.layout import MEASUREMENTS
-from cardiac4d.sequence import ImageSequence
 
 RATE_HZ = 30
 FRAMES = 600

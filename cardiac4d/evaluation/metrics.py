@@ -11,7 +11,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
-from cardiac4d.progress import Progress
+from cardiac4d.core.progress import Progress
 
 _SURFACE_POINTS = 50_000
 

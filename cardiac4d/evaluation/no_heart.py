@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
+from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.evaluation.scope import true_box
-from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.scope.segmenter import Segmenter
 from cardiac4d.radial.scope.training.anatomy import simulate, simulate_chest
 from cardiac4d.radial.scope.training.decoys import decoy

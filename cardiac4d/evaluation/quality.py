@@ -10,14 +10,14 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac4d.cmr import find_heart
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.evaluation.metrics import ef_error, means
-from cardiac4d.function.measure import measure
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.quality.cine import check_cine
-from cardiac4d.quality.review import review
-from cardiac4d.sequence import ImageSequence
-from cardiac4d.structures import STRUCTURES
+from cardiac4d.measurements.checks.cine import check_cine
+from cardiac4d.measurements.checks.review import review
+from cardiac4d.measurements.measure import measure
 from cardiac4d.tetheart.tracker import Tracker
 from cardiac4d.tetheart.training.layouts import LabelledStudy, read_study
 

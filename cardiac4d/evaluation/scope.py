@@ -8,20 +8,20 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.radial_case import CAVITY, RadialCase
 from cardiac4d.evaluation.echo import true_volumes, whole_frames
 from cardiac4d.evaluation.echo_phantoms import random_phantom
 from cardiac4d.evaluation.metrics import dice, means
-from cardiac4d.function.measure import measure
 from cardiac4d.io.camus import is_camus, read_camus
-from cardiac4d.io.labelled_echo import read_labelled
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.radial.case import CAVITY, RadialCase
+from cardiac4d.measurements.measure import measure
 from cardiac4d.radial.mesh_masks import mesh_masks
 from cardiac4d.radial.reconstruct import reconstruct
 from cardiac4d.radial.scope.config import BOX_MARGIN
 from cardiac4d.radial.scope.propose import with_proposal
 from cardiac4d.radial.scope.segmenter import Segmenter
+from cardiac4d.radial.scope.training.labelled_echo import read_labelled
 
 _TRIALS = {"with boxes": True, "with none": False}
 

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import torch
 
+from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.evaluation.command import median_run, time_call
 from cardiac4d.evaluation.scope import true_box
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.progress import Progress, no_progress
 from cardiac4d.radial.scope.config import CONFIGS
 from cardiac4d.radial.scope.network import ScopeNet
 from cardiac4d.radial.scope.networks import Networks

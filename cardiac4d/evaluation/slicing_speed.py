@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.radial_case import RadialGrid
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.radial.case import RadialGrid
 from cardiac4d.radial.slicing import slice_echo
-from cardiac4d.sequence import ImageSequence
 
 
 def benchmark_slicing(voxels: int = 128, frames: int = 40, turns: int = 4, progress: Progress = no_progress) -> dict:

@@ -7,12 +7,12 @@ import numpy as np
 import pydicom
 from PIL import Image, ImageDraw
 
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.evaluation.metrics import dice, ef_percent
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import rasterise
-from cardiac4d.heart import BeatingHeart
 from cardiac4d.io.cine import read_cine
-from cardiac4d.sequence import ImageSequence
 
 _SUBPIXELS = 9
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import integer_ranges, sections
-from cardiac4d.heart import BeatingHeart, BeatingMesh
-from cardiac4d.structures import STRUCTURES
 
 
 def rasterise(mesh: BeatingMesh, index_to_lps: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

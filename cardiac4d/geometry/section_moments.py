@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cardiac4d.core.heart import BeatingMesh
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.geometry.rasterise import outlines
-from cardiac4d.heart import BeatingMesh
-from cardiac4d.sequence import ImageSequence
 
 
 def section_moments(mesh: BeatingMesh, frame: int, stack: ImageSequence) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.feecho4d.pictures import Place
 
 Box = tuple[float, ...]

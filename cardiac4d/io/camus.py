@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cardiac4d.radial.case import CAVITY, WALL
+from cardiac4d.core.radial_case import CAVITY, WALL
 
 _MASK_VALUES = np.array([0, CAVITY, WALL, 0], np.uint8)  # the last label is the atrium
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.core.images import ImageSequence
 
 SPACING_RANGE_MM = (0.02, 3.0)
 

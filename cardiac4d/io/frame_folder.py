@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.io.limits import check_files, check_size
 from cardiac4d.io.volume_files import SUFFIXES, has_suffix, is_4d
 from cardiac4d.io.volumes import read_volume_file
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.sequence import ImageSequence
 
 _NUMBER = re.compile(r"\d+")
 _LABELS = re.compile(r"(?<![a-z])(gt|seg|segmentation|labels?|masks?)(?![a-z])")

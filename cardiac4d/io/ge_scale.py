@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.echo_units import is_echo_spacing
 from cardiac4d.io.reading import decoding
 

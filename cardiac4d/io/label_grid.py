@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
 
 _SLACK = 0.25  # of a voxel of the cine
 _VOLUME_CHANGE = 0.03  # what sampling a finer grid may cost

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.heart import BeatingHeart
 from cardiac4d.io.acdc import keyframe_numbers
 from cardiac4d.io.label_grid import onto_cine
 from cardiac4d.io.limits import check_cine_size
@@ -19,7 +20,6 @@ from cardiac4d.io.nifti import write_nifti
 from cardiac4d.io.reading import decoding
 from cardiac4d.io.segmentation import merge_segments
 from cardiac4d.io.volumes import read_volumes
-from cardiac4d.sequence import ImageSequence
 
 _Source = str | os.PathLike | np.ndarray
 Labels = _Source | Sequence[_Source] | Mapping[int, _Source]  # as a caller gives them; a mapping is by frame

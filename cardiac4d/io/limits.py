@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 MAX_SIDE = 4096  # pixels along any axis of a volume
 MAX_FRAMES = 1000

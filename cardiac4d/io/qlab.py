@@ -9,9 +9,9 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.limits import check_size
-from cardiac4d.sequence import ImageSequence
 
 SOP_CLASS = "1.2.840.113543.6.6.1.3.10002"
 SLICES, SLICE_CM = 0x30011001, 0x30011003

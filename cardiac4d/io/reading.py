@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 _GRAZING, _WITHIN = 0.02, 0.9  # shares of the smaller of two segments that overlap
 

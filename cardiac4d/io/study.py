@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.acdc import is_acdc
 from cardiac4d.io.cine import as_cine, is_dicom, read_cine
 from cardiac4d.io.echo import as_echo, could_be_echo, is_echo_format, read_echo
 from cardiac4d.io.feecho4d import is_case, read_case
 from cardiac4d.io.volumes import read_volumes
-from cardiac4d.radial.case import RadialCase
-from cardiac4d.sequence import ImageSequence
 
 
 def read_study(path: Path, series: str | None = None) -> ImageSequence | RadialCase:

@@ -6,7 +6,7 @@ import struct
 from contextlib import suppress
 from pathlib import Path
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.reading import decoding
 
 NIFTI, NRRD, METAIMAGE, KRETZ = (".nii", ".nii.gz"), (".nrrd", ".nhdr"), (".mha", ".mhd"), (".vol", ".v00")

@@ -9,7 +9,7 @@ from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
 
-from cardiac4d.heart import BeatingMesh
+from cardiac4d.core.heart import BeatingMesh
 
 
 def write_vtp(mesh: BeatingMesh, paths: Sequence[Path], arrays: Mapping[str, np.ndarray] | None = None) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 
 DEFAULT_PORT = 18944  # OpenIGTLink's own
 LOOPBACK = "127.0.0.1"

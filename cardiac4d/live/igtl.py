@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.live.shot import Shot
 
 try:

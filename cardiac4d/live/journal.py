@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.live.beats import Beat, Moment
 from cardiac4d.results.layout import BEATS, VOLUMES
 from cardiac4d.results.tables import csv_cell
-from cardiac4d.structures import STRUCTURES
 
 _VENTRICLE_COLUMNS = [(key, name) for key in ("lv", "rv") for name in ("edv_ml", "esv_ml", "ef_percent")]
 

@@ -13,9 +13,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.live.shot import Shot
-from cardiac4d.sequence import ImageSequence
 
 SUFFIX = ".c4dlive"
 FORMAT_VERSION = 1

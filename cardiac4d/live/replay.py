@@ -10,10 +10,10 @@ from threading import Event
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.live.igtl import pack
 from cardiac4d.live.shot import Shot
-from cardiac4d.sequence import ImageSequence
 
 UNTIMED_RATE_HZ = 25
 _ACCEPT_WAIT_S = 0.5  # Windows would not hear Ctrl-C in an endless wait

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from threading import Event
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.live.feed import Feed
 from cardiac4d.live.igtl import MessageReader
 from cardiac4d.live.replay import in_real_time

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.cine import as_cine, read_cine
 from cardiac4d.live.recording import is_recording, recorded_stack
-from cardiac4d.quality.cine import check_cine
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.measurements.checks.cine import check_cine
 
 
 def read_stack(path: Path, series: str | None = None) -> ImageSequence:

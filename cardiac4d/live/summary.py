@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cardiac4d.doubt import Doubt
+from cardiac4d.core.errors import Doubt
 from cardiac4d.live.beats import KEPT_FRAMES, Beat
 from cardiac4d.live.session import Session, percentile
 

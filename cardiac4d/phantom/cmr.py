@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.phantom.canvas import Canvas, Texture
 from cardiac4d.phantom.chambers import paint_heart
 from cardiac4d.phantom.cycle import contraction
 from cardiac4d.phantom.torso import paint_torso
 from cardiac4d.phantom.ventricles import CAVITY_LENGTH, Ventricles
-from cardiac4d.sequence import ImageSequence
 
 _BEAT_MS = 900.0
 _BASE_LPS = (25.0, -15.0, 20.0)

@@ -7,14 +7,14 @@ from functools import cache
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.radial_case import SLICES, RadialCase, RadialGrid
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.phantom.fetal_ventricle import ES_PHASE, FetalVentricle, surfaces
 from cardiac4d.phantom.ultrasound import Beam, scan
-from cardiac4d.radial.case import SLICES, RadialCase, RadialGrid
 from cardiac4d.radial.mesh_masks import mesh_masks
 from cardiac4d.radial.slicing import sample_planes
-from cardiac4d.sequence import ImageSequence
 
 _BEAT_MS = 420.0
 _CENTRE_LPS = np.array([12.0, -30.0, 45.0])

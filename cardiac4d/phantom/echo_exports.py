@@ -7,8 +7,8 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 from scipy.ndimage import map_coordinates
 
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.scan_conversion import Sweep
-from cardiac4d.sequence import ImageSequence
 
 Items = dict[tuple[int, int], bytes]  # by group and element
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.interpolate import RBFInterpolator
 
+from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.geometry.rasterise import rasterise
-from cardiac4d.heart import BeatingHeart
 
 _BLOOD, _MUSCLE, _LUNG, _BRIGHT = 0.045, 0.5, 0.36, 1.1  # echo amplitudes
 _BLUR = (0.028, 0.011, 0.018)  # lengths of the ventricle: across the slices, along the beam, across the columns

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cardiac4d.radial.case import RadialGrid
+from cardiac4d.core.radial_case import RadialGrid
 
 
 def distinct_slices(drawn: np.ndarray) -> np.ndarray:

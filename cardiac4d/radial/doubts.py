@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.radial.angles import widest_gap_degrees
-from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.ghd.fit import FrameFit
 
 SAFE_GAP_DEGREES = 60  # between drawn slices: wider is warned of

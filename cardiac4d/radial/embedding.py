@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cardiac4d.heart import BeatingHeart
-from cardiac4d.radial.case import RadialCase, RadialGrid
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.radial_case import RadialCase, RadialGrid
 
 _MOST_VOXELS = 24e6  # over all frames
 _MARGIN = 0.25  # of the ventricle's width, on each side

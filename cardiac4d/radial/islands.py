@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from cardiac4d.radial.case import CAVITY, WALL
+from cardiac4d.core.radial_case import CAVITY, WALL
 
 _LEAST_PIECE = 0.1  # of the largest piece of its kind; a wall that a shadow broke has larger ones
 

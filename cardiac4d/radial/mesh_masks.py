@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
 from cardiac4d.geometry.rasterise import rasterise
-from cardiac4d.heart import BeatingHeart
-from cardiac4d.radial.case import CAVITY, WALL, RadialGrid
 
 
 def mesh_masks(heart: BeatingHeart, grid: RadialGrid, slices: Sequence[int] | None = None) -> np.ndarray:

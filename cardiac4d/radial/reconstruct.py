@@ -4,19 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from cardiac4d.doubt import Doubt
-from cardiac4d.errors import Refusal
-from cardiac4d.heart import BeatingHeart
-from cardiac4d.progress import Progress, no_progress
+from cardiac4d.core.errors import Doubt, Refusal
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.progress import Progress, no_progress, timed
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.radial.angles import widest_gap_degrees
-from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.doubts import fit_doubts
 from cardiac4d.radial.ghd.fit import FrameFit, fill_angles, fit_frame, polish, to_heart
 from cardiac4d.radial.ghd.template import base_to_apex, unit
 from cardiac4d.radial.overrule import overruled
 from cardiac4d.radial.phases import with_phases
 from cardiac4d.radial.shared_line import axis_column
-from cardiac4d.results.timings import timed
 
 KEY_GAP_DEGREES = 90  # wider, and the frame is better tracked from others than fitted alone
 _MOST_TURN = np.cos(np.radians(60))  # of one frame's ventricle from the others'

@@ -12,11 +12,11 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkImagingCore import vtkImageReslice
 
-from cardiac4d.errors import Refusal
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.radial.case import SLICES, RadialCase, RadialGrid
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.radial_case import SLICES, RadialCase, RadialGrid
 from cardiac4d.radial.symmetry import symmetry_angle
-from cardiac4d.sequence import ImageSequence
 
 FIELD = 2.1  # a picture's side, in lengths of the ventricle
 _MOST_PIXELS = 255  # along a side; odd, so that the axis is on the middle column however that is reckoned

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.results.layout import MANIFEST, MASKS, MEASUREMENTS, MESHES, PREVIOUS, RESULT_PATTERNS
 from cardiac4d.results.manifest import own_files, read_manifest, write_manifest
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cardiac4d.structures import STRUCTURES
+from cardiac4d.core.structures import STRUCTURES
 
 if TYPE_CHECKING:
-    from cardiac4d.heart import BeatingHeart
+    from cardiac4d.core.heart import BeatingHeart
 
 FORMAT_VERSION = 1
 

@@ -4,7 +4,7 @@ import json
 import zlib
 from pathlib import Path
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.results.layout import FORMAT_VERSION, MANIFEST
 
 

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
-from cardiac4d.function.measure import standing_warnings
-from cardiac4d.function.measurements import Measurements
-from cardiac4d.heart import BeatingHeart
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BeatingHeart, SliceShifts
 from cardiac4d.io.vtp import read_vtp
+from cardiac4d.measurements.measure import standing_warnings
+from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.results.layout import MEASUREMENTS, MESHES, mesh_paths
 from cardiac4d.results.manifest import is_intact, read_manifest
 from cardiac4d.results.tables import TABLES, read_tables
-from cardiac4d.slice_shifts import SliceShifts
 
 
 def read_results(folder: Path) -> tuple[BeatingHeart, Measurements]:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cardiac4d.doubt import Doubt
-from cardiac4d.function.choices import Choices
-from cardiac4d.function.measurements import SHORT_AXIS_ESTIMATES, STRAINS, Measurements
-from cardiac4d.function.segments import SEGMENTS, Segments
+from cardiac4d.core.errors import Doubt
+from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.measurements.choices import Choices
+from cardiac4d.measurements.measurements import SHORT_AXIS_ESTIMATES, STRAINS, Measurements
+from cardiac4d.measurements.segments import SEGMENTS, Segments
 from cardiac4d.results.layout import FORMAT_VERSION, MEASUREMENTS, STRAIN, THICKNESS, TRUTH, VOLUMES
-from cardiac4d.structures import STRUCTURES
 
 TABLES = (MEASUREMENTS, VOLUMES, STRAIN, THICKNESS)
 _SEGMENT_COLUMNS = tuple(f"segment_{number}_mm" for number in range(1, SEGMENTS + 1))

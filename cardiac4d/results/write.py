@@ -5,20 +5,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from cardiac4d.export import write_exports
-from cardiac4d.export.findings import Findings
-from cardiac4d.function.measurements import Measurements
-from cardiac4d.heart import BeatingHeart
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import timed
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.vtp import write_vtp
-from cardiac4d.radial.case import RadialCase
+from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.radial.embedding import images_around
-from cardiac4d.report.page import write_report
+from cardiac4d.results.export import write_exports
+from cardiac4d.results.export.findings import Findings
 from cardiac4d.results.layout import MESHES, REPORT, SCENE, heart_versions, mesh_paths
 from cardiac4d.results.provenance import Provenance
+from cardiac4d.results.report.page import write_report
 from cardiac4d.results.scene_writer import SceneWriter
 from cardiac4d.results.tables import write_tables
-from cardiac4d.results.timings import timed
-from cardiac4d.sequence import ImageSequence
 
 
 def write_results(

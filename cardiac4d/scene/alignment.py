@@ -9,10 +9,10 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
-from cardiac4d.function.short_axis import axes_about
-from cardiac4d.scene.overlays import in_ras
+from cardiac4d.core.heart import SliceShifts
+from cardiac4d.measurements.short_axis import axes_about
 from cardiac4d.scene.result import Result
-from cardiac4d.slice_shifts import SliceShifts
+from cardiac4d.slicer_app.displays.overlays import in_ras
 
 _ROLE = "Cardiac4D.alignment"
 _STEP_MM, _MARGIN_MM = 0.5, 50  # of the grid, along the stack

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import slicer
 
-from cardiac4d.function.measurements import Measurements
-from cardiac4d.heart import BeatingHeart
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.scene.nodes import nodes_of
 from cardiac4d.scene.result import add_result
 from cardiac4d.scene.views import show_result
-from cardiac4d.sequence import ImageSequence
 
 
 def write_bundle(

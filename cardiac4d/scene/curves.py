@@ -3,8 +3,8 @@
 import numpy as np
 import slicer
 
-from cardiac4d.function.measurements import Measurements
-from cardiac4d.report.curves import Curve, strain_curves
+from cardiac4d.measurements.measurements import Measurements
+from cardiac4d.results.report.curves import Curve, strain_curves
 from cardiac4d.scene.models import colour
 from cardiac4d.scene.tables import refill, table_node
 from cardiac4d.scene.timeline import Timeline

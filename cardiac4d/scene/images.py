@@ -9,11 +9,11 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
-from cardiac4d.errors import Refusal
-from cardiac4d.handover import details_of, with_details
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.io.image_archive import details_of, with_details
 from cardiac4d.scene.nodes import nodes_of
 from cardiac4d.scene.timeline import Timeline, true_times_ms
-from cardiac4d.sequence import ImageSequence
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # its own inverse
 

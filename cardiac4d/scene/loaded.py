@@ -3,9 +3,9 @@
 import slicer
 from vtkmodules.vtkCommonCore import vtkCommand
 
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.scene.images import add_images, add_volume, keep_details, style_images
 from cardiac4d.scene.timeline import Timeline
-from cardiac4d.sequence import ImageSequence
 
 LOADED_EVENT = vtkCommand.UserEvent + 4404  # of the scene, once the views show a newly loaded study
 

@@ -9,10 +9,10 @@ from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkTriangleMeshPointNormals
 
-from cardiac4d.heart import BeatingMesh
+from cardiac4d.core.heart import BeatingMesh
+from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.scene.images import LPS_TO_RAS
 from cardiac4d.scene.timeline import Timeline
-from cardiac4d.structures import STRUCTURES
 
 WALL_OPACITY = 0.35
 

@@ -6,21 +6,21 @@ from dataclasses import asdict, dataclass, field, replace
 import numpy as np
 import slicer
 
-from cardiac4d.function.choices import Choices
-from cardiac4d.function.measurements import Measurements
-from cardiac4d.function.segments import Segments
-from cardiac4d.heart import BeatingHeart
-from cardiac4d.report.scales import WallMap, wall_maps
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.measurements.choices import Choices
+from cardiac4d.measurements.measurements import Measurements
+from cardiac4d.measurements.segments import Segments
+from cardiac4d.results.report.scales import WallMap, wall_maps
 from cardiac4d.scene.curves import add_charts, add_marker, fill_charts
 from cardiac4d.scene.images import LPS_TO_RAS, add_images, keep_details, style_images
 from cardiac4d.scene.models import add_mesh, style_model
 from cardiac4d.scene.nodes import nodes_of
-from cardiac4d.scene.overlays import fill
 from cardiac4d.scene.tables import add_measurements, fill_measurements
 from cardiac4d.scene.timeline import Timeline
 from cardiac4d.scene.wall import add_palette, colour_wall, mark_segments, paint_wall, shown_map
-from cardiac4d.sequence import ImageSequence
-from cardiac4d.structures import STRUCTURES
+from cardiac4d.slicer_app.displays.overlays import fill
 
 # The browser attribute that marks a result and holds its summary. Its name carries the version of the arrangement.
 SUMMARY = "Cardiac4D.Result.v1"

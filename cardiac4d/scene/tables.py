@@ -7,8 +7,8 @@ import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkStringArray
 
-from cardiac4d.function.measurements import Measurements
-from cardiac4d.function.table import with_indexed
+from cardiac4d.measurements.measurements import Measurements
+from cardiac4d.measurements.table import with_indexed
 
 
 def add_measurements(scene: slicer.vtkMRMLScene, study: str) -> slicer.vtkMRMLTableNode:

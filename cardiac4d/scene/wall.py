@@ -5,7 +5,7 @@ import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkDataObject
 
-from cardiac4d.report.scales import UNMEASURED, WallMap, palette
+from cardiac4d.results.report.scales import UNMEASURED, WallMap, palette
 from cardiac4d.scene.models import WALL_OPACITY
 
 _SEGMENT = "segment"  # the array that numbers each vertex's, from 1

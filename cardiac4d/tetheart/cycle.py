@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from cardiac4d.progress import Progress
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.networks.motion import Sight
 from cardiac4d.tetheart.nudge import nudge

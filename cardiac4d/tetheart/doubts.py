@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from cardiac4d.doubt import Doubt
+from cardiac4d.core.errors import Doubt
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, RV_BORDER
 from cardiac4d.tetheart.solid import Solids

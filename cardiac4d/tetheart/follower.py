@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cardiac4d.progress import no_progress
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import no_progress
 from cardiac4d.tetheart.cycle import follow_stacks, move_with_slices
 from cardiac4d.tetheart.live_slices import LiveSlice, picture_of
 from cardiac4d.tetheart.networks.encoder import EPICARDIUM, LV, MYO

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.tetheart.networks.encoder import BACKGROUND, CLASSES, LV, MYO, RV, SliceEncoder
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.slices import LEAST_SLICES, Slab

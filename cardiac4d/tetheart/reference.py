@@ -6,9 +6,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.surface import Surface
-from cardiac4d.heart import BeatingHeart, BeatingMesh
-from cardiac4d.structures import STRUCTURES
 from cardiac4d.tetheart.labels import Labels
 from cardiac4d.tetheart.locate import find_view
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM

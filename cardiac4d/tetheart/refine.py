@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from cardiac4d.geometry.surface import Surface
-from cardiac4d.quality.beat import closes
+from cardiac4d.measurements.checks.beat import closes
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, RV_BORDER
 from cardiac4d.tetheart.pull import pull_onto_border
 from cardiac4d.tetheart.reference import Reference

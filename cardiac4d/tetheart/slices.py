@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cardiac4d.errors import Refusal
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.tetheart.view import coarsen, level_planes, plane_points, sample_stack, slice_heights, transform
 
 LEAST_SLICES = 3

@@ -10,13 +10,12 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from cardiac4d.device import choose_device, fall_back_to_cpu
-from cardiac4d.doubt import Doubt
-from cardiac4d.errors import Refusal
-from cardiac4d.heart import BeatingHeart
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.resources import weights_path
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.core.errors import Doubt, Refusal
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.resources import weights_path
+from cardiac4d.inference.device import choose_device, fall_back_to_cpu
 from cardiac4d.tetheart.correction import follow_labels
 from cardiac4d.tetheart.cycle import follow_slices, follow_stacks
 from cardiac4d.tetheart.doubts import disagreements

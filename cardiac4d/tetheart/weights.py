@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from cardiac4d.inference.weights import load_network, save_network
 from cardiac4d.tetheart.config import Config
 from cardiac4d.tetheart.networks.model import TetHeart
-from cardiac4d.weights import load_network, save_network
 
 _FORMAT = "cardiac4d-tetheart-1"
 

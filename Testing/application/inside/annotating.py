@@ -6,12 +6,12 @@ import qt
 import slicer
 from driver import FOLDER, open_module, settle, wait_until
 
-from cardiac4d.heart import BeatingHeart, BeatingMesh
-from cardiac4d.radial.annotation.annotation import Annotation
-from cardiac4d.radial.annotation.inference import section
-from cardiac4d.radial.annotation.sketch import Sketch
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.radial.contours.masks import to_pixels
-from cardiac4d.scene.radial_layouts import DRAWING_VIEW
+from cardiac4d.slicer_app.annotation.annotation import Annotation
+from cardiac4d.slicer_app.annotation.inference import section
+from cardiac4d.slicer_app.annotation.sketch import Sketch
+from cardiac4d.slicer_app.displays.radial_layouts import DRAWING_VIEW
 
 TRUTH = np.load(FOLDER / "truth.npz")
 ED, ES = TRUTH["phases"].tolist()

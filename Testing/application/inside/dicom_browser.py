@@ -9,10 +9,10 @@ import slicer
 from driver import FOLDER, finish, open_module, report, run_steps, screenshot, start, wait_until
 from loaded import assert_shown, shown_volume, start_afresh, told
 
-from cardiac4d.handover import load_images
+from cardiac4d.io.image_archive import load_images
 from cardiac4d.scene.images import images_from_node
 from cardiac4d.scene.views import shown_result
-from cardiac4d.widgets.loading import showImages
+from cardiac4d.slicer_app.widgets.loading import showImages
 
 
 def load(*folders):

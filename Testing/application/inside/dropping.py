@@ -11,7 +11,7 @@ import slicer
 from driver import FOLDER, finish, open_module, run_steps, screenshot, settle, start, wait_until
 from loaded import assert_shown, shown_volume, start_afresh, told
 
-from cardiac4d.handover import load_images
+from cardiac4d.io.image_archive import load_images
 
 AT_START = set(sys.modules)
 
@@ -49,7 +49,12 @@ def messages_of(name):
 
 def step_start_up_imports_no_reader():
     assert "Cardiac4DImport" in AT_START
-    assert not AT_START & {"cardiac4d.io.echo", "cardiac4d.io.dicom", "cardiac4d.widgets.loading", "scipy.sparse"}
+    assert not AT_START & {
+        "cardiac4d.io.echo",
+        "cardiac4d.io.dicom",
+        "cardiac4d.slicer_app.widgets.loading",
+        "scipy.sparse",
+    }
 
 
 def step_ordinary_files_keep_their_readers():

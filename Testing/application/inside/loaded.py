@@ -5,9 +5,9 @@ import qt
 import slicer
 from driver import FOLDER, settle
 
-from cardiac4d.handover import load_images
+from cardiac4d.io.image_archive import load_images
 from cardiac4d.scene.images import images_from_node
-from cardiac4d.widgets.worker_client import INTERPRETER_SETTING
+from cardiac4d.slicer_app.widgets.worker_client import INTERPRETER_SETTING
 
 
 def start_afresh(interpreter=""):

@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 from driver import FOLDER, open_module, problems_logged, run_steps, screenshot, settle
 from hands import take_the_window
 
-from cardiac4d.scene.analysis import Analysis
+from cardiac4d.slicer_app.displays.analysis import Analysis
 
 take_the_window()
 panel, views = open_module().resultPanel, slicer.app.layoutManager()

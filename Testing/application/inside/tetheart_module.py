@@ -13,7 +13,7 @@ import slicer
 sys.path.insert(0, str(Path(__file__).parent))
 from driver import FOLDER, finish, open_module, problems_logged, run_steps, screenshot, start, wait_until
 
-from cardiac4d.jobs.cmr import NEEDS
+from cardiac4d.slicer_app.jobs.cmr import NEEDS
 
 TRUE_EF = json.loads((FOLDER / "ef.json").read_bytes())
 FIRST, SECOND = FOLDER / "Zoë Patient", FOLDER / "second.seq.nrrd"

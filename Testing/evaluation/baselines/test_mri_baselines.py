@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.evaluation.baselines.registration import REGISTRATIONS, move_to_es
-from cardiac4d.heart import BeatingHeart, BeatingMesh
-from cardiac4d.sequence import ImageSequence
 
 
 @pytest.mark.parametrize("name", REGISTRATIONS)

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from cardiac4d.cli.main import main
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.cine import cine_candidates, read_cine
 from cardiac4d.io.nifti import write_nifti
 

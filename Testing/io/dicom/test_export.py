@@ -10,16 +10,15 @@ import numpy as np
 import pydicom
 import pytest
 
-from cardiac4d.doubt import Doubt
-from cardiac4d.errors import Refusal
-from cardiac4d.export import check_exports, write_exports
-from cardiac4d.export.findings import Findings
-from cardiac4d.function.choices import Choices
-from cardiac4d.function.measure import measure
+from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import read_headers
+from cardiac4d.measurements.choices import Choices
+from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
+from cardiac4d.results.export import check_exports, write_exports
+from cardiac4d.results.export.findings import Findings
 
 FILES = ("segmentation_ed.dcm", "segmentation_es.dcm", "measurement_report.dcm")
 LABELS = {"Left ventricle": 3, "Myocardium": 2, "Right ventricle": 1}

@@ -8,12 +8,12 @@ import pydicom
 import pytest
 from pydicom import uid
 
-from cardiac4d.errors import Refusal
-from cardiac4d.handover import load_images, save_images
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import open_exam, read_headers
 from cardiac4d.io.dicom.pixels import read_pixels
 from cardiac4d.io.dicom.survey import survey
+from cardiac4d.io.image_archive import load_images, save_images
 
 
 def test_every_form_gives_the_same_cine_quietly_and_leaves_no_file(

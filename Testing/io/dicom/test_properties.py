@@ -8,7 +8,7 @@ from pydicom import uid
 from scipy.spatial.transform import Rotation
 
 from cardiac4d.cmr import run_cmr
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.nifti import write_nifti

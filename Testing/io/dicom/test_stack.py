@@ -7,7 +7,7 @@ import pytest
 import SimpleITK as sitk
 from pydicom import uid
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
 

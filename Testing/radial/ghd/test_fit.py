@@ -5,13 +5,13 @@ import pytest
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.evaluation.echo import cavity_ml
 from cardiac4d.evaluation.echo_phantoms import roughen
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.radial.case import CAVITY, WALL
 from cardiac4d.radial.ghd import template
 from cardiac4d.radial.ghd.fit import fill_angles, fit_frame, to_heart
 from cardiac4d.radial.mesh_masks import mesh_masks

@@ -7,8 +7,9 @@ import torch
 from PIL import Image
 
 from cardiac4d.cli.main import main
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import WALL
 from cardiac4d.echo import run_echo
-from cardiac4d.errors import Refusal
 from cardiac4d.evaluation.echo import cavity_ml
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.evaluation.scope import true_box
@@ -16,10 +17,9 @@ from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.boxes import read_boxes
 from cardiac4d.io.feecho4d import write_case
 from cardiac4d.io.feecho4d.pictures import picture_name
-from cardiac4d.io.labelled_echo import read_labelled
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.radial.case import WALL
 from cardiac4d.radial.scope.propose import UNCHECKED
+from cardiac4d.radial.scope.training.labelled_echo import read_labelled
 from cardiac4d.radial.scope.weights import load_weights
 
 

@@ -8,12 +8,12 @@ from matplotlib import cbook
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.evaluation.scope import score_masks, true_box
 from cardiac4d.io.camus import read_camus
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.radial.case import CAVITY, WALL
 from cardiac4d.radial.scope.axis import find_axis
 from cardiac4d.radial.scope.networks import Networks
 from cardiac4d.radial.scope.propose import with_proposal

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.evaluation.baselines.axis_error import score_axis_errors
 from cardiac4d.evaluation.baselines.simpson import simpson_ml
 from cardiac4d.evaluation.baselines.surfaces import SURFACES, Surfaces
@@ -13,8 +15,6 @@ from cardiac4d.evaluation.echo import at_angles, cavity_ml, radial_dice, true_vo
 from cardiac4d.evaluation.echo_phantoms import random_phantom, roughen
 from cardiac4d.evaluation.metrics import ef_error, means
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.radial.case import RadialCase
 from cardiac4d.radial.mesh_masks import mesh_masks
 
 Scores = dict[str, dict[str, float]]  # by method, and then by figure

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.evaluation.baselines.registration import REGISTRATIONS, Registration, move_to_es
 from cardiac4d.evaluation.keyframes import score_keyframes
-from cardiac4d.heart import BeatingHeart
-from cardiac4d.sequence import ImageSequence
 
 
 def compare_keyframes(folder: Path, reconstruct: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
-from cardiac4d.heart import BeatingHeart
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
 
 # From the ED and the ES image, the transform that takes a point at ED to its place at ES.
 Registration = Callable[[sitk.Image, sitk.Image], sitk.Transform]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cardiac4d.radial.case import CAVITY, RadialGrid
+from cardiac4d.core.radial_case import CAVITY, RadialGrid
 
 _DISCS = 50
 

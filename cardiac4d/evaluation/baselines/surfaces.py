@@ -6,11 +6,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
 from cardiac4d.evaluation.echo_speed import vtk_surface
-from cardiac4d.heart import BeatingHeart, BeatingMesh
 from cardiac4d.radial.angles import distinct_slices, mirrored
-from cardiac4d.radial.case import CAVITY, WALL, RadialGrid
 from cardiac4d.radial.embedding import embed
 from cardiac4d.radial.ghd import template
 from cardiac4d.radial.ghd.edges import BASE, find_edges

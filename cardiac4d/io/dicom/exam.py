@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
-from cardiac4d.doubt import Doubt
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Doubt, Refusal
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.dicom import stack as stacks
 from cardiac4d.io.dicom.images import Series
 from cardiac4d.io.dicom.loops import SEVERAL_BEATS, SINGLE_FRAME, Loop, is_gated, numbers_of, series_of, sort_into_loops
@@ -18,7 +18,6 @@ from cardiac4d.io.dicom.read import Plan, plan_stack, read_stack
 from cardiac4d.io.dicom.stack import Stack
 from cardiac4d.io.dicom.survey import Survey, survey
 from cardiac4d.io.reading import decoding
-from cardiac4d.sequence import ImageSequence
 
 _DAMAGED = "The DICOM headers are damaged: export the cine again."
 

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from cardiac4d.doubt import Doubt
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Doubt, Refusal
 
 
 def name_lost_phases(frames: list[int]) -> list[str]:

@@ -12,11 +12,11 @@ from pydicom.charset import default_encoding
 from pydicom.filereader import read_dataset
 from pydicom.tag import BaseTag, Tag
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import SourceImage
 from cardiac4d.io.dicom.files import Files, Place
 from cardiac4d.io.limits import MAX_DEFLATED_BYTES, MAX_HEADER_BYTES, check_pictures
 from cardiac4d.io.reading import decoding
-from cardiac4d.sequence import SourceImage
 
 _MR = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
 _STANDARD_ROOT = "1.2.840.10008."

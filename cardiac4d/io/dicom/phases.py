@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.dicom.images import Image
 from cardiac4d.io.dicom.loops import Loop, is_gated, series_of
 from cardiac4d.io.dicom.pixels import read_pixels

@@ -9,7 +9,7 @@ from pydicom import uid
 from pydicom.encaps import generate_frames
 from pydicom.pixels import get_decoder
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.dicom.files import Files
 from cardiac4d.io.dicom.header import Header, body
 from cardiac4d.io.dicom.images import Image

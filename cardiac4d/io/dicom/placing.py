@@ -6,8 +6,7 @@ from statistics import median_low
 
 import numpy as np
 
-from cardiac4d.doubt import Doubt
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.io.dicom.loops import SAME_PLANE_MM, Loop, series_of
 from cardiac4d.io.limits import check_size
 

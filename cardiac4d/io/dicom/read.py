@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cardiac4d.doubt import Doubt
+from cardiac4d.core.errors import Doubt
+from cardiac4d.core.images import ImageSequence, SourceImage
 from cardiac4d.io.dicom.gaps import fill_phases, fill_slices, listed, name_gaps, name_lost_phases
 from cardiac4d.io.dicom.images import Attributes, Image
 from cardiac4d.io.dicom.loops import Loop, is_gated
@@ -15,7 +16,6 @@ from cardiac4d.io.dicom.placing import ON_GRID, Placement, place_slices
 from cardiac4d.io.dicom.stack import degrees_between
 from cardiac4d.io.limits import check_cine_size
 from cardiac4d.io.reading import true_height_cm, true_weight_kg
-from cardiac4d.sequence import ImageSequence, SourceImage
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
-from cardiac4d.sequence import ImageSequence
+from cardiac4d.core.images import ImageSequence
 
 # The MR image object must have these, if only empty.
 _UNKNOWN = """

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.reading import decoding
-from cardiac4d.radial.case import RadialCase
 
 SUFFIX = "_info.cfg"
 VERSION = 1

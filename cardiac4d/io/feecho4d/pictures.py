@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.io.limits import check_files, check_size
-from cardiac4d.radial.case import CAVITY, WALL
 
 IMAGES, MASKS = "image", "mask"
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import SLICES, RadialCase
 from cardiac4d.io.feecho4d.cfg import SUFFIX, CaseInfo, read_cfg
 from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, Place, find_pictures, in_threads, read_image, read_mask
 from cardiac4d.io.limits import check_size
-from cardiac4d.radial.case import SLICES, RadialCase
 
 _MIRRORED = 0.15  # of a picture's variance: how far its mirror image may differ
 _CERTAIN = 5  # standard errors

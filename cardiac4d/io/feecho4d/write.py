@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.feecho4d.cfg import SUFFIX, cfg_text
 from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, in_threads, picture_name, write_picture
-from cardiac4d.radial.case import RadialCase
 
 
 def check_free(folder: Path) -> None:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
 from cardiac4d.geometry.rasterise import fill_outlines
-from cardiac4d.radial.case import CAVITY, WALL, RadialGrid
 from cardiac4d.radial.contours.shapes import Contour, signed_area
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.interpolate import CubicSpline
 
-from cardiac4d.errors import Refusal
-from cardiac4d.radial.case import CAVITY, WALL, RadialGrid
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
 from cardiac4d.radial.contours.masks import contour_mask, from_pixels, to_pixels
 from cardiac4d.radial.contours.shapes import BorderContour, Contour, WallContour, arc_lengths
 from cardiac4d.radial.islands import without_islands

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cardiac4d.radial.case import CAVITY, WALL, RadialGrid
+from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
 
 # What lies on the two sides of an edge: cavity and wall, wall and background, cavity and background.
 ENDO, EPI, BASE = 0, 1, 2

@@ -14,10 +14,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
-from cardiac4d.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.radial_case import RadialGrid
 from cardiac4d.radial.angles import distinct_slices, mirrored
-from cardiac4d.radial.case import RadialGrid
 from cardiac4d.radial.ghd import template
 from cardiac4d.radial.ghd.coverage import unseen_degrees
 from cardiac4d.radial.ghd.edges import find_edges

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from cardiac4d.core.radial_case import WALL, RadialGrid
 from cardiac4d.geometry.surface import Surface
-from cardiac4d.radial.case import WALL, RadialGrid
 from cardiac4d.radial.ghd import template
 from cardiac4d.radial.ghd.basis import eigenbasis, laplacian_edges
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from cardiac4d.errors import Refusal
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.radial.case import RadialGrid
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.radial_case import RadialGrid
 from cardiac4d.radial.scope.config import BOX_MARGIN
 from cardiac4d.radial.scope.consensus import overlap
 from cardiac4d.radial.scope.detector import SIZE
 from cardiac4d.radial.scope.networks import Networks
 from cardiac4d.radial.scope.windows import CONTEXT, bounds, grown, paste
 from cardiac4d.radial.slicing import sample_planes
-from cardiac4d.sequence import ImageSequence
 
 _DIRECTIONS, _OFFSETS = 72, np.linspace(-0.32, 0.32, 9)  # of the planes searched; in sides of the volume
 _CANDIDATES, _ROUNDS, _SLICES = 10, 4, 8

@@ -6,13 +6,12 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from cardiac4d.device import choose_device, fall_back_to_cpu
+from cardiac4d.inference.device import choose_device, fall_back_to_cpu, mixed_precision
 from cardiac4d.radial.scope.config import WALLS
 from cardiac4d.radial.scope.detector import SIZE, Detector, best_boxes
 from cardiac4d.radial.scope.network import CLASSES, ScopeNet
 from cardiac4d.radial.scope.weights import change_times, load_weights
 from cardiac4d.radial.scope.windows import CONTEXT, box_prompt, cut, grown, log_aspect
-from cardiac4d.training.precision import mixed_precision
 
 _DETECTOR_BATCH = 40
 

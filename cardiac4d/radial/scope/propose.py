@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cardiac4d.doubt import Doubt
-from cardiac4d.errors import Refusal
-from cardiac4d.radial.case import RadialCase
+from cardiac4d.core.errors import Doubt, Refusal
+from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
 from cardiac4d.radial.mesh_masks import mesh_masks
 from cardiac4d.radial.reconstruct import refuse_off_centre

@@ -17,8 +17,8 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from torch import Tensor
 
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.radial.case import CAVITY, WALL
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.radial.scope.config import BOX_MARGIN
 from cardiac4d.radial.scope.consensus import agree
 from cardiac4d.radial.scope.length import lengthen_cut_frames

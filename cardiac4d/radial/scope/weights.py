@@ -4,12 +4,12 @@ import hashlib
 from dataclasses import asdict
 from pathlib import Path
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.resources import weights_path
+from cardiac4d.inference.weights import load_network, save_network
 from cardiac4d.radial.scope.config import Config
 from cardiac4d.radial.scope.detector import Detector
 from cardiac4d.radial.scope.network import ScopeNet
-from cardiac4d.resources import weights_path
-from cardiac4d.weights import load_network, save_network
 
 _SCOPE, _DETECTOR = "scope.safetensors", "detector.safetensors"
 _SCOPE_FORMAT, _DETECTOR_FORMAT = "cardiac4d-scope-1", "cardiac4d-detector-1"

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.geometry.rasterise import fill_outlines
-from cardiac4d.radial.case import CAVITY, WALL
 from cardiac4d.radial.tracking.pictures import Pictures
 
 # The regions whose borders matter: the cavity, the wall, and both together.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 from scipy.interpolate import BSpline
 
-from cardiac4d.radial.case import RadialGrid
+from cardiac4d.core.radial_case import RadialGrid
 
 MODES = 110
 _KNOTS_A_LENGTH = 4

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.interpolate import make_interp_spline
 
-from cardiac4d.errors import Refusal
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.radial.case import CAVITY, WALL, RadialCase, RadialGrid
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.radial_case import CAVITY, WALL, RadialCase, RadialGrid
 from cardiac4d.radial.tracking.cycle import Stretch, beat, trust
 from cardiac4d.radial.tracking.follow import Follower
 from cardiac4d.radial.tracking.keys import KeyMatcher

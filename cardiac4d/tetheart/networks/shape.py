@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.geometry.tet_grid import TetGrid
-from cardiac4d.structures import STRUCTURES
 from cardiac4d.tetheart.config import Config
 from cardiac4d.tetheart.networks.encoder import REACH
 from cardiac4d.tetheart.networks.gcn import GCN, silent

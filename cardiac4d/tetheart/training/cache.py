@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.geometry.distance import signed_distance
 from cardiac4d.tetheart.networks.encoder import border_masks
 

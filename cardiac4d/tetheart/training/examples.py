@@ -7,12 +7,12 @@ from torch import Tensor
 
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.geometry.tet_grid import TetGrid
+from cardiac4d.inference import augment
 from cardiac4d.tetheart.networks.encoder import REACH
 from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.training.cache import CachedStudy
 from cardiac4d.tetheart.training.losses import class_shares
 from cardiac4d.tetheart.view import level_planes, plane_points, sample_stack, slice_heights, transform
-from cardiac4d.training import augment
 
 _LV_CENTRE = (0.2, 0)  # roughly, in view space
 

@@ -5,6 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from cardiac4d.geometry.surface import Surface
+from cardiac4d.inference import augment
+from cardiac4d.inference.device import mixed_precision
 from cardiac4d.tetheart.networks.encoding import Encoded, Encoding
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.networks.motion import Cage, Rest, Sight
@@ -12,8 +14,6 @@ from cardiac4d.tetheart.networks.shape import DeformedGrid
 from cardiac4d.tetheart.training.cache import CachedStudy
 from cardiac4d.tetheart.training.examples import Example, Truth
 from cardiac4d.tetheart.training.losses import segmentation_loss, surface_distances
-from cardiac4d.training import augment
-from cardiac4d.training.precision import mixed_precision
 
 # Distances are in view units, of about 75 mm.
 _DEEPEST_BREATH = 0.07  # the rest is taken out before the network sees it

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
 from cardiac4d.io.acdc import keyframe_numbers
 from cardiac4d.io.nifti import read_nifti
 

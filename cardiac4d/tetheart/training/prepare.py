@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cardiac4d.progress import Progress, no_progress
+from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.tetheart.labels import base_first
 from cardiac4d.tetheart.locate import OVERVIEW_PIXEL_MM
 from cardiac4d.tetheart.networks.encoder import MYO, RV

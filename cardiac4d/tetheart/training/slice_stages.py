@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cardiac4d.inference import augment
+from cardiac4d.inference.device import mixed_precision
 from cardiac4d.tetheart.locate import OVERVIEW_PIXEL_MM
 from cardiac4d.tetheart.networks.encoder import CLASSES, REACH, SliceEncoder
 from cardiac4d.tetheart.training.cache import CachedStudy
 from cardiac4d.tetheart.training.losses import class_shares, segmentation_loss
 from cardiac4d.tetheart.view import level_planes, plane_points, sample_stack, slice_heights, transform
-from cardiac4d.training import augment
-from cardiac4d.training.precision import mixed_precision
 
 _BATCH = 16
 _LOCATOR_PICTURE_SIZE = 64

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import torch
 
-from cardiac4d.progress import Progress, no_progress
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.inference.loop import Stage, run_stage
 from cardiac4d.tetheart.config import SLICE_STAGES, STEPS
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.training.cache import fullest_of_each_patient, load_cache
 from cardiac4d.tetheart.training.heart_stages import motion_losses, shape_losses
 from cardiac4d.tetheart.training.slice_stages import encoder_losses, locator_losses
-from cardiac4d.training.loop import Stage, run_stage
 
 
 def train(

@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor
 
-from cardiac4d.training.augment import chance, rotation, uniform
+from cardiac4d.inference.augment import chance, rotation, uniform
 
 FIELD = 2.6  # a slice's side
 

@@ -8,8 +8,8 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
+from cardiac4d.inference.augment import chance, pick, smooth_noise, uniform
 from cardiac4d.radial.scope.detector import SIZE
-from cardiac4d.training.augment import chance, pick, smooth_noise, uniform
 
 
 def decoy() -> Tensor:

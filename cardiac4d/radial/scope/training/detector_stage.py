@@ -5,15 +5,15 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from cardiac4d.errors import Refusal
+from cardiac4d.core.errors import Refusal
+from cardiac4d.inference.augment import chance, pick, uniform
+from cardiac4d.inference.device import mixed_precision
 from cardiac4d.radial.scope.detector import SIZE, Detector, cell_centres
 from cardiac4d.radial.scope.training.decoys import decoy
 from cardiac4d.radial.scope.training.examples import Example, Pool
 from cardiac4d.radial.scope.training.scanner import scanned
 from cardiac4d.radial.scope.training.scope_stage import box_of, in_a_chest, pose
 from cardiac4d.radial.scope.windows import box_overlap, places, sample
-from cardiac4d.training.augment import chance, pick, uniform
-from cardiac4d.training.precision import mixed_precision
 
 _RESNET = "timm/resnet18.a1_in1k"
 _BATCH = 16

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
+from cardiac4d.inference.augment import uniform
 from cardiac4d.io.camus import read_camus
-from cardiac4d.io.labelled_echo import read_labelled
-from cardiac4d.progress import Progress, no_progress
-from cardiac4d.radial.case import CAVITY, WALL, RadialGrid
 from cardiac4d.radial.contours.masks import contour_mask, from_pixels
 from cardiac4d.radial.contours.shapes import WallContour
 from cardiac4d.radial.scope.training.anatomy import FIELD, simulate, simulate_chest, simulate_stray
-from cardiac4d.training.augment import uniform
+from cardiac4d.radial.scope.training.labelled_echo import read_labelled
 
 STACK = 4  # slices trained on together: two neighbours, and their mirror images
 _HEADINGS = torch.arange(32) * math.pi / 16

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cardiac4d.inference.augment import chance, pick, smooth_noise, uniform
+from cardiac4d.inference.device import mixed_precision
 from cardiac4d.radial.scope.config import BOX_MARGIN, WALLS
 from cardiac4d.radial.scope.network import ScopeNet
 from cardiac4d.radial.scope.training.examples import STACK, Example, Pool
 from cardiac4d.radial.scope.training.scanner import scanned
 from cardiac4d.radial.scope.windows import CONTEXT, box_prompt, grown, log_aspect, places, sample
-from cardiac4d.training.augment import chance, pick, smooth_noise, uniform
-from cardiac4d.training.precision import mixed_precision
 
 _STACKS, _ADULT, _THIN = 2, 4, 6  # in a batch
 _SYMMETRY_WEIGHT = 0.1

@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cardiac4d.core.errors import Refusal
+from cardiac4d.measurements.checks.review import review
+from cardiac4d.measurements.measure import measure
+from cardiac4d.phantom.cycle import contraction
+
+LEFT, RIGHT, ALL = {"lv", "myo"}, {"rv"}, {"lv", "myo", "rv"}
+BEAT = 140 - 84 * contraction(20, 0)
+
+
+@pytest.fixture(scope="module")
+def measurements(a_small_phantom):
+    return measure(a_small_phantom.heart)
+
+
+@pytest.fixture
+def doubts_of(a_small_phantom, measurements):
+    """Of the phantom with other volumes: by default a 900 ms beat, at `scale` times its size in every direction."""
+
+    def doubts(lv=BEAT, rv=None, myo=120, scale=1.0, beat_ms=900, stretch=1, **fields):
+        heart = a_small_phantom.heart
+        frames = np.zeros(len(lv), int)
+        points = heart.meshes["lv"].points[frames]
+        points = scale * (points + (stretch - 1) * (points @ heart.long_axis)[..., None] * heart.long_axis)
+        heart = replace(heart, meshes={"lv": replace(heart.meshes["lv"], points=points)}, **fields)
+        curves = {"lv": lv, "myo": np.full(len(lv), myo), "rv": lv + 10 if rv is None else rv}
+        changed = replace(
+            measurements,
+            volumes_ml={key: curve * scale**3 for key, curve in curves.items()},
+            times_ms=np.arange(len(lv)) * beat_ms / len(lv),
+            ed_frame=int(lv.argmax()),
+            es_frame=int(lv.argmin()),
+        )
+        return review(heart, changed).warnings
+
+    return doubts
+
+
+def with_bump(frame, ml):
+    return BEAT + ml * (np.arange(len(BEAT)) == frame)
+
+
+SOUND = {
+    "an adult": {},
+    "from mid-systole": {"lv": np.roll(BEAT, -4)},
+    "ED and ES": {"lv": np.array([140.0, 56])},
+    "without the end of diastole": {"lv": BEAT[:17]},
+    "a failing heart": {"lv": 300 + BEAT / 2},
+    "a little noise": {"lv": BEAT + np.random.default_rng(0).normal(0, 1.5, 20)},
+    "a child": {"scale": 0.6, "beat_ms": 600, "from_short_axis": True},
+    "a fetus at term": {"scale": 0.3, "beat_ms": 430},
+    "a fetus at 14 weeks": {"scale": 0.07, "beat_ms": 400},
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_possible_heart_is_not_doubted(doubts_of, name):
+    assert doubts_of(**SOUND[name]) == ()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause", "structures"),
+    [
+        ({"scale": 1.8}, "816 ml is hardly possible", ALL),
+        ({"scale": 0.04}, "hardly possible", ALL),
+        ({"scale": 0.1}, "beats as slowly as an adult's", ALL),
+        ({"scale": 0.4, "from_short_axis": True}, "far smaller", ALL),
+        ({"stretch": 0.4}, "unlikely shape", ALL),
+        ({"stretch": 2}, "unlikely shape", ALL),
+        ({"myo": 500}, "3.6 times the cavity", LEFT),
+        ({"rv": BEAT + 800}, "times the size of the left", RIGHT),
+        ({"lv": with_bump(16, -25), "rv": BEAT}, "at frame 16", LEFT),
+        ({"rv": with_bump(16, -35)}, "right ventricle's curve is jagged", RIGHT),
+        ({"lv": BEAT[:9]}, "does not return", ALL),
+        ({"lv": 130 + BEAT / 14}, "ejects 4%", LEFT),
+    ],
+)
+def test_an_unlikely_heart_is_doubted_in_the_numbers_concerned(doubts_of, change, cause, structures):
+    (doubt,) = doubts_of(**change)
+    assert cause in doubt and doubt.structures == structures
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"scale": 10}, "No left ventricle holds 140000 ml"),
+        ({"scale": 0.001}, "No left ventricle holds"),
+        ({"myo": 1400}, "No heart has a wall"),
+        ({"lv": np.random.default_rng(0).normal(140, 3, 20)}, "only flickers"),
+    ],
+)
+def test_an_impossible_heart_gets_no_number(doubts_of, change, cause):
+    with pytest.raises(Refusal, match=cause):
+        doubts_of(**change)
+
+
+def test_meshes_on_dark_blood_in_an_mri_get_no_number(a_small_phantom, measurements):
+    negative = replace(a_small_phantom.sequence, voxels=-a_small_phantom.sequence.voxels)
+    with pytest.raises(Refusal, match="no brighter than its wall"):
+        review(a_small_phantom.heart, measurements, negative)
+
+
+def test_meshes_that_lie_beside_the_heart_in_an_mri_are_doubted(a_small_phantom, measurements):
+    moved = replace(a_small_phantom.sequence, voxels=np.roll(a_small_phantom.sequence.voxels, 3, 2))
+    (doubt,) = review(a_small_phantom.heart, measurements, moved).warnings
+    assert "little brighter than its wall" in doubt
+
+
+def test_an_echo_is_doubted_only_where_its_meshes_lie_beside_the_ventricle(a_small_echo):
+    heart, case = a_small_echo.heart, a_small_echo.case()
+    measurements = measure(heart)
+    assert review(heart, measurements, case).warnings == ()
+    (doubt,) = review(heart, measurements, replace(case, images=np.roll(case.images, 12, 3))).warnings
+    assert "hardly darker than its wall" in doubt
+
+
+def test_stroke_volumes_far_apart_are_doubted(a_small_phantom):
+    heart, rv = a_small_phantom.heart, a_small_phantom.heart.meshes["rv"]
+    weak = replace(rv, points=rv.points[0] + (rv.points - rv.points[0]) / 5)
+    (doubt,) = measure(replace(heart, meshes=heart.meshes | {"rv": weak})).warnings
+    assert "the left ventricle ejects 84 ml and the right" in doubt and doubt.structures == {"lv", "rv"}

@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
+
+from cardiac4d.core.heart import BeatingMesh, SliceShifts
+from cardiac4d.io.vtp import write_vtp
+from cardiac4d.measurements.measure import measure
+from cardiac4d.phantom.ventricles import Ventricles
+
+
+def with_points(heart, move, keys=("lv", "myo", "rv")):
+    meshes = {key: replace(heart.meshes[key], points=move(heart.meshes[key].points)) for key in keys}
+    return replace(heart, meshes=heart.meshes | meshes)
+
+
+@pytest.mark.parametrize(
+    ("degrees", "height", "name"),
+    [(90, 15, "basal anterior"), (210, 45, "mid inferoseptal"), (0, 70, "apical lateral")],
+)
+def test_a_bulge_shows_in_its_own_segment(a_small_phantom, degrees, height, name):
+    heart, at_ed = a_small_phantom.heart, Ventricles.squeezed(0).surfaces()["myo"][0]
+    x, y, z = at_ed.T
+    outer = np.isin(np.arange(len(z)) * 2 // (len(z) - 2), 1)
+    bulge = outer & (np.abs(z - height) < 10) & (np.cos(np.arctan2(y, x) - np.radians(degrees)) > 0.95)
+    to_lps = np.linalg.lstsq(np.c_[at_ed, np.ones(len(z))], heart.meshes["myo"].points[0], rcond=None)[0][:3]
+    bulging = with_points(heart, lambda points: points + (at_ed * (0.08, 0.08, 0) * bulge[:, None]) @ to_lps, ["myo"])
+    before, after = measure(heart).segments, measure(bulging).segments
+    segment = (after.thickness_mm[0] - before.thickness_mm[0]).argmax()
+    assert after.names[segment] == name
+    assert set(before.of_vertices(heart)[bulge]) == {segment}
+
+
+def test_a_mirrored_heart_keeps_its_septum_but_is_not_told_anterior_from_inferior(a_small_phantom):
+    heart, mirror = a_small_phantom.heart, np.array([1, 1, -1])
+    meshes = {key: BeatingMesh(mesh.points * mirror, mesh.triangles[:, ::-1]) for key, mesh in heart.meshes.items()}
+    segments = measure(replace(heart, meshes=meshes, long_axis=heart.long_axis * mirror)).segments
+    assert segments.orientation == "septum"
+    assert segments.names[:3] == ["basal", "basal septal", "basal septal"]
+
+
+def test_short_axis_slices_give_no_thickness_over_the_apex(a_small_phantom):
+    thickness_mm = measure(replace(a_small_phantom.heart, from_short_axis=True)).segments.thickness_mm
+    assert np.isfinite(thickness_mm[:, :16]).all() and np.isnan(thickness_mm[:, 16]).all()
+
+
+def test_shifts_between_breath_holds_change_neither_strain_nor_thickness(a_small_phantom):
+    heart = a_small_phantom.heart
+    heights = np.arange(11) * 10 + (heart.meshes["lv"].points[0] @ heart.long_axis).min()
+    shifts = np.outer((-1) ** np.arange(11) * 4, np.cross(heart.long_axis, (0, 0, 1)))
+    shifted = with_points(heart, SliceShifts(heart.long_axis, heights, -shifts).undo)
+    true, raw = measure(heart), measure(shifted)
+    known = measure(replace(shifted, slice_shifts=SliceShifts(heart.long_axis, heights, shifts)))
+    assert raw.segments.thickness_mm != pytest.approx(true.segments.thickness_mm, rel=0.02, nan_ok=True)
+    assert known.segments.thickness_mm == pytest.approx(true.segments.thickness_mm, rel=1e-3)
+    assert known.gls_percent == pytest.approx(true.gls_percent, abs=0.01)
+
+
+def test_the_walls_files_give_each_vertex_its_segments_thickness_in_that_frame(a_small_echo, tmp_path):
+    heart, paths = a_small_echo.heart, [tmp_path / "ed.vtp", tmp_path / "es.vtp"]
+    write_vtp(heart.meshes["myo"], paths, measure(heart).segments.vertex_arrays(heart))
+    for path, true_mm in zip(paths, a_small_echo.thickness_mm, strict=True):
+        reader = vtkXMLPolyDataReader()
+        reader.SetFileName(str(path))
+        reader.Update()
+        arrays = reader.GetOutput().GetPointData()
+        assert set(vtk_to_numpy(arrays.GetArray("segment"))) == set(range(1, 18))
+        assert vtk_to_numpy(arrays.GetArray("thickness_mm")) == pytest.approx(true_mm, rel=0.01)

@@ -1,0 +1,98 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.progress import no_progress
+from cardiac4d.core.resources import weights_path
+from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures, write_picture
+from cardiac4d.radial.contours.authors import Author
+from cardiac4d.radial.contours.masks import from_pixels
+from cardiac4d.radial.scope.weights import describe_weights
+from cardiac4d.slicer_app.annotation.network import Network
+from cardiac4d.slicer_app.annotation.prompt import Prompt
+from cardiac4d.slicer_app.annotation.proposals import Proposals
+from cardiac4d.slicer_app.annotation.review import Review
+from cardiac4d.slicer_app.annotation.ruler import Ruler
+from cardiac4d.slicer_app.jobs import propose, propose_slice
+
+
+def dice(one, other):
+    return 2 * np.count_nonzero((one > 0) & (other > 0)) / (np.count_nonzero(one) + np.count_nonzero(other))
+
+
+def ask(job, review, arguments, folder, weights=None):
+    job.run(folder, no_progress, weights=weights, **arguments)
+    return review.take(Proposals.load(folder))
+
+
+def fill_with_noise(annotation, places):
+    paths, random = find_pictures(annotation.folder / IMAGES), np.random.default_rng(0)
+    for place in places:
+        paths[place].unlink()
+        write_picture(random.integers(0, 256, annotation.masks.shape[2:], np.uint8), paths[place])
+
+
+@pytest.mark.parametrize("kind", [None, "box", "scribble"])
+def test_a_slice_is_proposed_alone_or_from_a_gesture(an_editor, its_case, true_wall, tmp_path, kind):
+    review, truth = Review(an_editor), its_case.masks[1, 4]
+    an_editor.go_to((1, 4))
+    used = from_pixels(np.argwhere(truth)[:, ::-1], its_case.grid)
+    prompts = {
+        "box": Prompt(True, [used.max(0), used.min(0)]),
+        "scribble": Prompt(False, [*true_wall((1, 4)).lines[0]]),
+    }
+    ask(propose_slice, review, review.prepare_slice(tmp_path, prompts.get(kind)), tmp_path)
+    assert np.argwhere(an_editor.annotation.authors == Author.PROPOSED).tolist() == [[1, 4]]
+    assert dice(an_editor.mask(), truth) > (0.93 if kind == "box" else 0.85)
+    assert an_editor.sketch
+
+
+def test_a_click_is_no_box(an_editor, tmp_path):
+    with pytest.raises(Refusal, match="too small"):
+        Review(an_editor).prepare_slice(tmp_path, Prompt(True, [np.zeros(2)]))
+
+
+def test_a_frame_is_proposed_but_for_the_picture_with_no_heart(an_editor, its_case, tmp_path):
+    review, annotation = Review(an_editor), an_editor.annotation
+    fill_with_noise(annotation, [(1, 5)])
+    an_editor.go_to((1, 5))
+    with pytest.raises(Refusal, match="No left ventricle"):
+        ask(propose_slice, review, review.prepare_slice(tmp_path), tmp_path)
+    assert "1 of the 13" in ask(propose, review, review.prepare_case(whole_study=False), tmp_path)
+    assert annotation.case.drawn.tolist() == [[False] * 13, [index != 5 for index in range(13)]]
+    assert dice(annotation.masks[1, :5], its_case.masks[1, :5]) > 0.85
+
+
+def test_a_scribble_makes_no_heart_of_a_picture_that_has_none(an_editor, true_wall, tmp_path):
+    review = Review(an_editor)
+    fill_with_noise(an_editor.annotation, [an_editor.place])
+    scribble = Prompt(False, [*true_wall(an_editor.place).lines[0]])
+    with pytest.raises(Refusal, match="No left ventricle"):
+        ask(propose_slice, review, review.prepare_slice(tmp_path, scribble), tmp_path)
+
+
+def test_a_study_with_no_heart_gets_a_message_and_no_contour(an_editor, tmp_path):
+    review = Review(an_editor)
+    fill_with_noise(an_editor.annotation, np.ndindex(2, 13))
+    with pytest.raises(Refusal, match="No left ventricle"):
+        ask(propose, review, review.prepare_case(whole_study=True), tmp_path)
+
+
+def test_weights_are_loaded_once_and_a_labs_own_are_taken_or_named_as_unfit(tmp_path):
+    assert Network(None).segmenter.networks is Network(None).segmenter.networks
+    with pytest.raises(Refusal, match="not a readable safetensors"):
+        Network(str(tmp_path))
+    for name in ("scope", "detector"):
+        shutil.copy(weights_path(name), tmp_path)
+    assert Network(str(tmp_path)).digest == describe_weights(tmp_path)["sha256"]
+
+
+def test_the_ruler_takes_a_decimal_comma_and_guesses_nothing():
+    ruler = Ruler(np.zeros((600, 800), np.uint8))
+    ruler.put([np.array([790, 100]), np.array([790, 500])])
+    assert ruler.scale("30", " 0,5") == pytest.approx((0.075, 0.075, 0.5))
+    for typed in (("30", ""), ("3 cm", "0.5"), ("nan", "0.5")):
+        with pytest.raises(Refusal):
+            ruler.scale(*typed)

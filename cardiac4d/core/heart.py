@@ -1,0 +1,81 @@
+"""The beating heart: what both methods end in, and what is measured, saved and shown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class SliceShifts:
+    """normal: (3,), LPS unit vector. heights_mm: (slices,), where the slices through the ventricle lie along it.
+
+    shifts_mm: (slices, 3), LPS: how far the heart in each slice lies from where the other slices put it.
+    """
+
+    normal: np.ndarray
+    heights_mm: np.ndarray
+    shifts_mm: np.ndarray
+
+    def undo(self, points: np.ndarray) -> np.ndarray:
+        """(..., 3) LPS points without the shifts. Each moves within its own plane, so volumes are kept."""
+        order, heights = self.heights_mm.argsort(), points @ self.normal
+        shifts = [np.interp(heights, self.heights_mm[order], shift) for shift in self.shifts_mm[order].T]
+        return (points - np.stack(shifts, -1)).astype(points.dtype)
+
+    def to_json(self) -> dict[str, list]:
+        return {name: values.tolist() for name, values in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, document: dict[str, list]) -> "SliceShifts":
+        return cls(**{name: np.array(values) for name, values in document.items()})
+
+
+@dataclass(frozen=True)
+class BeatingMesh:
+    """A closed, outward-facing surface with one connectivity and a position for each frame.
+
+    points: (frames, vertices, 3), LPS millimetres.
+    triangles: (triangles, 3), vertex indices, anticlockwise seen from outside.
+    """
+
+    points: np.ndarray
+    triangles: np.ndarray
+
+
+@dataclass(frozen=True)
+class BeatingHeart:
+    """Meshes by structure: "lv" (the cavity), "myo" (its wall) and, for MRI, "rv".
+
+    long_axis: (3,), LPS unit vector from the base towards the apex.
+    times_ms: (frames,), or None where the input has no true times.
+    ed_frame, es_frame: set where the input or the method fixes them; None leaves them to the LV's volume curve.
+    from_short_axis: the heart was seen only across its axis, so its length is known only to a slice.
+    slice_shifts: between the breath-holds of a stack; None where none were found.
+    drawn_frames: those that come from their own masks, where the others are tracked from them; else None.
+    given_labels: by frame, a user's (slices, rows, columns) on the cine's grid, that the meshes were fitted to.
+    """
+
+    meshes: dict[str, BeatingMesh]
+    long_axis: np.ndarray
+    times_ms: np.ndarray | None = None
+    ed_frame: int | None = None
+    es_frame: int | None = None
+    warnings: tuple[str, ...] = ()
+    from_short_axis: bool = False
+    slice_shifts: SliceShifts | None = None
+    drawn_frames: tuple[int, ...] | None = None
+    given_labels: Mapping[int, np.ndarray] | None = field(default=None, repr=False)
+
+    @property
+    def frames(self) -> int:
+        return self.meshes["lv"].points.shape[0]
+
+    @cached_property
+    def aligned(self) -> "BeatingHeart":
+        """The heart without the shifts between breath-holds. It does not lie on the images."""
+        if self.slice_shifts is None:
+            return self
+        meshes = {key: replace(mesh, points=self.slice_shifts.undo(mesh.points)) for key, mesh in self.meshes.items()}
+        return replace(self, meshes=meshes, slice_shifts=None)

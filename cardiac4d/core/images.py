@@ -1,0 +1,67 @@
+"""An image sequence: what every reader returns and both methods start from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.core.errors import Refusal
+
+
+@dataclass(frozen=True)
+class SourceImage:
+    """Where one picture of a DICOM cine came from. Paths can name a patient, so keep it out of logs and results.
+
+    member: the name within `file`, where that is a zip.
+    frame_number: within a multi-frame instance, from 1 as DICOM counts; None for a classic file.
+    resampled: the picture has another grid than the sequence's.
+    """
+
+    file: Path
+    member: str | None = None
+    frame_number: int | None = None
+    resampled: bool = False
+
+
+@dataclass(frozen=True)
+class ImageSequence:
+    """Volumes on one grid, one a frame.
+
+    voxels: (frames, slices, rows, columns), finite, of any numeric type.
+    index_to_lps: (4, 4), from (column, row, slice, 1) to LPS millimetres.
+    times_ms: (frames,), or None where the file has no true times.
+    kind: the form of the input, as `info` prints it.
+    keyframes_only: the two frames are ED and then ES, rather than a cycle.
+    height_cm, weight_kg, beat_ms: the patient's size and R-R interval, where the header has plausible ones.
+    sources: for DICOM, by frame and then slice; None for a picture that was missing and has been filled in.
+    """
+
+    voxels: np.ndarray
+    index_to_lps: np.ndarray
+    times_ms: np.ndarray | None = None
+    kind: str = "array"
+    warnings: tuple[str, ...] = ()
+    keyframes_only: bool = False
+    height_cm: float | None = None
+    weight_kg: float | None = None
+    beat_ms: float | None = None
+    sources: tuple[tuple[SourceImage | None, ...], ...] = field(default=(), repr=False)
+
+    @property
+    def frames(self) -> int:
+        return self.voxels.shape[0]
+
+    @property
+    def slices(self) -> int:
+        return self.voxels.shape[1]
+
+    @property
+    def spacing_mm(self) -> np.ndarray:
+        """(3,): between columns, rows and slices."""
+        return np.linalg.norm(self.index_to_lps[:3, :3], axis=0)
+
+    def middle_slices(self, count: int) -> range:
+        if not 1 <= count <= self.slices:
+            raise Refusal(f"The cine has {self.slices} slices, so {count} cannot be seen: ask for 1 to {self.slices}.")
+        first = (self.slices - count) // 2
+        return range(first, first + count)

@@ -1,0 +1,1 @@
+"""Running and training networks: devices, weights and the training loop."""

@@ -1,0 +1,36 @@
+"""Choosing between the GPU and the CPU, and the precision that suits each."""
+
+import torch
+
+from cardiac4d.core.errors import Refusal
+
+
+def choose_device(name: str | None) -> tuple[torch.device, str]:
+    """The named device or, with no name, a GPU that works and else the CPU; and a phrase saying which and why."""
+    if name == "cpu":
+        return torch.device("cpu"), "CPU, as asked"
+    try:
+        if name is None and not torch.cuda.is_available():
+            return torch.device("cpu"), "CPU, since this torch sees no CUDA GPU"
+        device = torch.device(name or "cuda")
+        (torch.ones(1, device=device) + 1).item()  # a GPU that this torch has no kernels for fails only when used
+    except (RuntimeError, AssertionError) as error:
+        return fall_back_to_cpu(name, error)
+    return device, torch.cuda.get_device_name(device) if device.type == "cuda" else str(device)
+
+
+def fall_back_to_cpu(name: str | None, error: Exception) -> tuple[torch.device, str]:
+    """After a device has failed: the CPU and why, unless the user named that device."""
+    cause = str(error).splitlines()[0].split(". ")[0].rstrip(". ")
+    if name is not None:
+        raise Refusal(f"The device {name} cannot be used ({cause}): choose cpu, or leave the device out.") from error
+    return torch.device("cpu"), f"CPU, since the GPU failed ({cause})"
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 for the convolutions on a GPU that has it, and on a processor with instructions for it."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)

@@ -1,0 +1,83 @@
+"""One training stage: seeded, resumable, and shared between processes under torchrun."""
+
+import json
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.inference.muon import Muon
+from cardiac4d.inference.processes import average_gradients, is_leader, rank, share_statistics
+
+_CHECKPOINT_STEPS = 100
+_WARM_UP_STEPS = 60
+_DECAY_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`losses` draws a random batch and returns its weighted loss terms by name."""
+
+    name: str
+    network: nn.Module
+    losses: Callable[[], dict[str, Tensor]]
+    steps: int
+    learning_rate: float
+
+
+def run_stage(stage: Stage, folder: Path, seed: int, progress: Progress = no_progress) -> None:
+    """Train to `stage.steps`, from the stage's checkpoint in `folder` if there is one."""
+    weights = [weight for weight in stage.network.parameters() if weight.requires_grad]
+    optimisers = _optimisers(weights, stage.learning_rate)
+    checkpoint = folder / f"{stage.name}.pt"
+    first_step = 0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        first_step = saved["step"]
+        stage.network.load_state_dict(saved["network"])
+        for optimiser, state in zip(optimisers, saved["optimisers"], strict=True):
+            optimiser.load_state_dict(state)
+
+    history: dict[str, list[float]] = defaultdict(list)
+    started = time.monotonic()
+    for step in range(first_step, stage.steps):
+        progress(step / stage.steps, f"Training the {stage.name} stage")
+        # Seeding each step makes a resumed run draw the batches that an unbroken one would.
+        torch.manual_seed(zlib.crc32(f"{seed} {stage.name} {step} {rank()}".encode()))
+        stage.network.zero_grad()
+        losses = stage.losses()
+        torch.stack(list(losses.values())).sum().backward()
+        average_gradients(weights)
+        if nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
+            share = min((step + 1) / _WARM_UP_STEPS, 1, (stage.steps - step) / (_DECAY_SHARE * stage.steps))
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = stage.learning_rate * share
+                optimiser.step()
+        for name, loss in losses.items():
+            history[name].append(loss.item())
+        if is_leader() and ((step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == stage.steps):
+            states = [optimiser.state_dict() for optimiser in optimisers]
+            partial = checkpoint.with_suffix(".part")
+            torch.save({"step": step + 1, "network": stage.network.state_dict(), "optimisers": states}, partial)
+            partial.replace(checkpoint)
+            means = {name: round(sum(values) / len(values), 5) for name, values in history.items()}
+            with checkpoint.with_suffix(".jsonl").open("a") as log:
+                print(json.dumps({"step": step + 1, "seconds": round(time.monotonic() - started), **means}), file=log)
+            history.clear()
+    share_statistics(stage.network)
+
+
+def _optimisers(weights: list[nn.Parameter], learning_rate: float) -> list[torch.optim.Optimizer]:
+    def is_hidden_kernel(weight: Tensor) -> bool:
+        return weight.ndim > 1 and min(weight.shape[:2]) >= 16
+
+    return [
+        Muon([weight for weight in weights if is_hidden_kernel(weight)], learning_rate, weight_decay=0.08),
+        torch.optim.AdamW([w for w in weights if not is_hidden_kernel(w)], learning_rate, (0.9, 0.98), weight_decay=0),
+    ]

@@ -1,0 +1,93 @@
+"""The AHA's 17 segments: where they lie, and which of their names the input supports."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.measurements.short_axis import LEVELS, SLABS, Cavity, along, axes_about
+
+SEGMENTS, APEX = 17, 16
+# From the base. Angles are in degrees, from the lateral wall towards the anterior.
+RINGS = (("basal", 6, 60), ("mid", 6, 60), ("apical", 4, 45))  # name, segments, the angle where the first starts
+
+# What is known of the directions round the axis: all, only which side the septum is on, or nothing.
+Orientation = Literal["anatomical", "septum", "unknown"]
+_SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
+_SIDES: dict[str, dict[int, tuple[str, ...]]] = {
+    "anatomical": {6: _SIX, 4: ("anterior", "septal", "inferior", "lateral")},
+    "septum": {6: ("", "septal", "septal", "", "lateral", "lateral"), 4: ("", "septal", "", "lateral")},
+    "unknown": {6: ("",) * 6, 4: ("",) * 4},
+}
+_CLEARLY = 0.25  # a direction's least share of a patient's axis
+
+
+@dataclass(frozen=True)
+class Segments:
+    """thickness_mm: (frames, SEGMENTS), in the AHA's order; NaN where it was not measured.
+
+    lateral: (3,), LPS unit vector at which the angles start; arbitrary where the orientation is unknown.
+    """
+
+    thickness_mm: np.ndarray
+    orientation: Orientation
+    lateral: np.ndarray
+
+    @property
+    def names(self) -> list[str]:
+        sides = _SIDES[self.orientation]
+        return [*(f"{ring} {side}".strip() for ring, count, _ in RINGS for side in sides[count]), "apex"]
+
+    def thickening_percent(self, ed_frame: int) -> np.ndarray:
+        """(frames, SEGMENTS)."""
+        return 100 * (self.thickness_mm / self.thickness_mm[ed_frame] - 1)
+
+    def of_vertices(self, heart: BeatingHeart) -> np.ndarray:
+        """(vertices,): the segment, from 0, of each of the wall's vertices in the first frame."""
+        axes = axes_about(heart.long_axis, self.lateral)
+        cavity = Cavity.of(heart.meshes["lv"], 0, axes)
+        x, y, z = along(axes, heart.meshes["myo"].points[0])
+        centre_x, centre_y = (np.interp(z, cavity.heights, centre) for centre in np.nan_to_num(cavity.centres.T))
+        return segment_at(cavity.level(z), np.arctan2(y - centre_y, x - centre_x))
+
+    def vertex_arrays(self, heart: BeatingHeart) -> dict[str, np.ndarray]:
+        """For the wall's mesh files: each vertex's segment, from 1, and that one's thickness; (frames, vertices)."""
+        segments = self.of_vertices(heart)
+        numbers = np.broadcast_to((segments + 1).astype(np.uint8), (heart.frames, len(segments)))
+        return {"segment": numbers, "thickness_mm": self.thickness_mm.astype(np.float32).take(segments, axis=1)}
+
+
+def segment_at(levels: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """The segment, from 0, at each of a `Cavity`'s levels and each angle in radians."""
+    ring = np.floor((levels + 0.5) / SLABS * len(RINGS)).astype(int).clip(0, len(RINGS))
+    counts, starts = np.array([*(ring[1:] for ring in RINGS), (1, 0)]).T
+    sector = np.floor((np.degrees(angles) - starts[ring]) / 360 * counts[ring]).astype(int) % counts[ring]
+    return (counts.cumsum() - counts)[ring] + sector
+
+
+def segment_means(thickness_mm: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """(frames, 16), from (frames, LEVELS, angles). A segment that is mostly unmeasured is NaN."""
+    members = segment_at(np.arange(LEVELS)[:, None], angles)[..., None] == np.arange(APEX)
+    totals = np.tensordot(np.nan_to_num(thickness_mm), members, 2)
+    counts = np.tensordot(np.isfinite(thickness_mm).astype(float), members, 2)
+    return totals / np.where(2 * counts >= members.sum(axis=(0, 1)), counts, np.nan)
+
+
+def orient(heart: BeatingHeart, frame: int) -> tuple[Orientation, np.ndarray]:
+    """And `axes_about` the long axis: lateral, anterior, apical. The septum is between the right ventricle's horns."""
+    axes = axes_about(heart.long_axis)
+    if "rv" not in heart.meshes:
+        return "unknown", axes
+    cavity = Cavity.of(heart.meshes["lv"], frame, axes)
+    x, y, z = along(axes, heart.meshes["rv"].points[frame])
+    middle = segment_at(cavity.level(z), np.zeros(1)) // 6 == 1
+    around = (x + 1j * y)[middle] - cavity.centres[SLABS // 2] @ (1, 1j)
+    if not middle.any() or not np.isfinite(around).all():
+        return "unknown", axes
+    mean = around.mean()
+    septum = np.angle(mean) + np.percentile(np.angle(around / mean), (1, 99)).mean()
+    lateral, anterior, apical = axes = axes_about(heart.long_axis, -np.cos(septum) * axes[0] - np.sin(septum) * axes[1])
+    # Anterior is told from inferior by handedness, which a file that has lost its patient's axes may have lost too.
+    as_in_a_chest = min(apical[0], anterior[2], lateral[1]) > _CLEARLY > apical[2]
+    return "anatomical" if as_in_a_chest else "septum", axes

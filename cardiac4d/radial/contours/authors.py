@@ -1,0 +1,88 @@
+"""Who made each mask of a case, and which of the network's give way to the annotator's."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+
+import numpy as np
+
+from cardiac4d.core.radial_case import CAVITY, RadialCase
+from cardiac4d.io.feecho4d.pictures import Place
+from cardiac4d.radial.angles import widest_gap_degrees
+from cardiac4d.radial.contours.marks import Mark
+from cardiac4d.radial.overrule import overruled
+from cardiac4d.radial.reconstruct import KEY_GAP_DEGREES
+
+_SAME_PHASE = 0.1  # of the beat
+_SAME_SIZE = 0.04  # of the stroke volume
+_REACH = 0.15  # of the beat: so far from ED or ES, the volume has moved by about a fifth of the stroke
+
+
+class Author(IntEnum):
+    NOBODY = 0
+    PROPOSED = 1
+    ACCEPTED = 2
+    DRAWN = 3
+
+
+def author(has_mask: bool, mark: Mark | None) -> Author:
+    if mark:
+        return Author.ACCEPTED if mark.accepted else Author.PROPOSED
+    return Author.DRAWN if has_mask else Author.NOBODY
+
+
+def authors_of(has_mask: np.ndarray, marks: Mapping[Place, Mark]) -> np.ndarray:
+    """(frames, slices) of `Author`."""
+    authors = has_mask * int(Author.DRAWN)
+    for place, mark in marks.items():
+        authors[place] = author(True, mark)
+    return authors
+
+
+def slices_in_use(authors: np.ndarray) -> np.ndarray:
+    """Of one frame's (slices,): all but the network's near a drawn contour, which would outvote it."""
+    drawn = authors == Author.DRAWN
+    used = authors != Author.NOBODY
+    used &= ~overruled(drawn, used & ~drawn)
+    used[-1] &= not (authors[-1] == Author.PROPOSED and authors[0] == Author.ACCEPTED)
+    return used
+
+
+def masks_in_use(case: RadialCase, authors: np.ndarray) -> np.ndarray:
+    """(frames, slices). Once a contour is checked, only checked frames count, and ED and ES; the others are tracked.
+
+    So are accepted frames near a corrected one. Left as the network made them, they would all ignore the correction,
+    and one of them would take over as ED or ES.
+    """
+    used, best = np.array([*map(slices_in_use, authors)]), authors.max(axis=1)
+    covered = _covered(used)
+    if best.max() <= Author.PROPOSED or len(covered) < 2 or best[covered].min() == Author.DRAWN:
+        return used
+    assert case.masks is not None
+    apart = np.abs(np.arange(case.frames)[:, None] - np.arange(case.frames))
+    apart = np.minimum(apart, case.frames - apart) / case.frames
+    corrected = best == Author.DRAWN
+    frames = corrected | ((best == Author.ACCEPTED) & ~(apart[corrected] <= _REACH).any(axis=0))
+    sizes = _sizes(case.masks, authors, covered)
+    for marked, extreme in ((case.ed_frame, np.argmax(sizes)), (case.es_frame, np.argmin(sizes))):
+        frame = covered[extreme]
+        better = (authors > best[frame]) & (frames & (apart[frame] <= _SAME_PHASE))[:, None]
+        alike = covered[np.abs(sizes - sizes[extreme]) <= _SAME_SIZE * np.ptp(sizes)]
+        if marked is not None:
+            frames[marked] = True
+        elif not (len(_covered(better)) or better[alike].any()):
+            frames[frame] = True
+    return used & frames[:, None]
+
+
+def _sizes(masks: np.ndarray, authors: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Of these frames' cavities, as ratios. The network's masks decide, so no correction moves ED or ES."""
+    drawn = authors[frames] == Author.DRAWN
+    networks = (authors[frames] != Author.NOBODY) & ~drawn
+    squared_widths = [np.square((masks[frame] == CAVITY).sum(axis=2)).sum(axis=1) for frame in frames]
+    sizes = np.ma.array(squared_widths, mask=~np.where(networks.any(axis=1, keepdims=True), networks, drawn))
+    return (sizes / sizes.mean(axis=0)).mean(axis=1).data  # by angle first, since frames may lack different ones
+
+
+def _covered(flags: np.ndarray) -> np.ndarray:
+    """The frames whose flagged slices go round the axis."""
+    return np.flatnonzero([widest_gap_degrees(row) <= KEY_GAP_DEGREES for row in flags])

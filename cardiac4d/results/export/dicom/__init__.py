@@ -1,0 +1,24 @@
+"""A segmentation of ED, one of ES, and a TID 1500 measurement report, in the study of the images."""
+
+from pathlib import Path
+
+from pydicom.config import disable_value_validation
+
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.results.export.dicom.sources import read_sources
+from cardiac4d.results.export.findings import Findings
+from cardiac4d.results.layout import DICOM_REPORT, DICOM_SEGMENTATIONS
+
+
+def write(folder: Path, findings: Findings) -> None:
+    from cardiac4d.results.export.dicom.report import measurement_report  # highdicom is slow to load
+    from cardiac4d.results.export.dicom.segmentation import segmentation
+
+    assert isinstance(findings.images, ImageSequence)
+    # A reference must repeat its source's UID, valid or not; and pydicom would log the values that it dislikes.
+    with disable_value_validation():
+        sources = {phase: read_sources(findings.images, frame) for phase, frame in findings.key_frames.items()}
+        segmentations = {phase: segmentation(findings, findings.images, phase, sources[phase]) for phase in sources}
+        for phase, dataset in segmentations.items():
+            dataset.save_as(folder / DICOM_SEGMENTATIONS[phase])
+        measurement_report(findings, segmentations, sources).save_as(folder / DICOM_REPORT)

@@ -1,0 +1,123 @@
+"""One frame's meshes as a DICOM segmentation on the images' own pixels.
+
+highdicom wants one series of like images, or one multi-frame instance, with every required attribute. A cine may be a
+series a slice, several multi-frame instances, or lack an image. So it is given a plain stand-in for each slice, and
+the references are then turned to the true sources.
+"""
+
+from collections import defaultdict
+from copy import deepcopy
+from dataclasses import replace
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.sr.codedict import codes
+from pydicom.valuerep import format_number_as_ds
+
+from cardiac4d import __version__
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.geometry.rasterise import label_image
+from cardiac4d.results.export.dicom.codes import PHASES, PRODUCT, SERIES_NUMBERS, STRUCTURE_CODES
+from cardiac4d.results.export.dicom.sources import Source, join_study, uids_of
+from cardiac4d.results.export.findings import Findings
+
+
+def segmentation(findings: Findings, images: ImageSequence, phase: str, sources: dict[int, Source]) -> Dataset:
+    """Its segments are numbered from 1 in the order of `STRUCTURES`."""
+    labels = _labels(findings.heart, images, findings.key_frames[phase])
+    first = next(iter(sources.values())).header
+    stand_ins = _stand_ins(images, first)
+    warned = "; see the report's warnings" if findings.measurements.warnings else ""
+    dataset = hd.seg.Segmentation(
+        source_images=stand_ins,
+        pixel_array=np.stack([labels == structure.label for structure in STRUCTURES.values()], -1),
+        segmentation_type="BINARY",
+        segment_descriptions=[_segment(number, key, findings) for number, key in enumerate(STRUCTURES, 1)],
+        series_instance_uid=hd.UID(),
+        series_number=SERIES_NUMBERS[phase],
+        sop_instance_uid=hd.UID(),
+        instance_number=1,
+        manufacturer=PRODUCT,
+        manufacturer_model_name=PRODUCT,
+        software_versions=__version__,
+        device_serial_number="none",
+        content_label=phase.upper(),
+        content_description=f"For research use{warned}",
+        series_description=f"{PRODUCT} {PHASES[phase].meaning.lower()} (research use)",
+        omit_empty_frames=False,
+    )
+    join_study(dataset, first)
+    _refer_to(dataset, {stand_ins[index].SOPInstanceUID: source for index, source in sources.items()})
+    return dataset
+
+
+def _labels(heart: BeatingHeart, images: ImageSequence, frame: int) -> np.ndarray:
+    meshes = {key: replace(mesh, points=mesh.points[[frame]]) for key, mesh in heart.meshes.items()}
+    return label_image(replace(heart, meshes=meshes), images.index_to_lps, images.voxels.shape[1:])[0]
+
+
+def _segment(number: int, key: str, findings: Findings) -> hd.seg.SegmentDescription:
+    return hd.seg.SegmentDescription(
+        number,
+        STRUCTURES[key].name,
+        codes.SCT.AnatomicalStructure,
+        STRUCTURE_CODES[key],
+        "SEMIAUTOMATIC" if findings.edits else "AUTOMATIC",
+        hd.AlgorithmIdentificationSequence(PRODUCT, codes.DCM.ArtificialIntelligence, __version__),
+        display_color=hd.color.CIELabColor.from_rgb(*STRUCTURES[key].rgb),
+    )
+
+
+def _stand_ins(images: ImageSequence, header: Dataset) -> list[Dataset]:
+    spacing = images.spacing_mm
+    shared = uids_of(header)
+    shared.SOPClassUID, shared.Modality, shared.SeriesInstanceUID = uid.MRImageStorage, "MR", hd.UID()
+    shared.FrameOfReferenceUID = header.get("FrameOfReferenceUID") or uid.generate_uid(
+        entropy_srcs=[header.StudyInstanceUID]  # the same for both phases
+    )
+    shared.LossyImageCompression = "01" if header.get("LossyImageCompression") == "01" else "00"
+    shared.Rows, shared.Columns = images.voxels.shape[2:]
+    shared.ImageOrientationPatient = _decimals((images.index_to_lps[:3, :2] / spacing[:2]).T.ravel())
+    shared.PixelSpacing = _decimals(spacing[[1, 0]])
+    shared.SliceThickness, shared.SpacingBetweenSlices = _decimals(spacing[[2, 2]])  # so that volumes add up
+    stand_ins = [deepcopy(shared) for _ in range(images.slices)]
+    for index, stand_in in enumerate(stand_ins):
+        stand_in.SOPInstanceUID = hd.UID()
+        stand_in.ImagePositionPatient = _decimals(images.index_to_lps[:3] @ (0, 0, index, 1))
+    return stand_ins
+
+
+def _refer_to(dataset: Dataset, sources: dict[str, Source]) -> None:
+    """sources: by their stand-ins' UIDs."""
+    for groups in dataset.PerFrameFunctionalGroupsSequence:
+        groups["DerivationImageSequence"] = deepcopy(groups["DerivationImageSequence"])  # the segments share one
+        (reference,) = groups.DerivationImageSequence[0].SourceImageSequence
+        if source := sources.get(reference.ReferencedSOPInstanceUID):
+            reference.update(_reference(source.header))
+            reference.SpatialLocationsPreserved = "NO" if source.resampled else "YES"
+            if source.frame_number:
+                reference.ReferencedFrameNumber = source.frame_number
+        else:
+            groups.DerivationImageSequence = []
+
+    headers = {source.header.SOPInstanceUID: source.header for source in sources.values()}.values()
+    dataset.SourceImageSequence = [_reference(header) for header in headers]
+    by_series = defaultdict(list)
+    for header in headers:
+        by_series[header.SeriesInstanceUID].append(_reference(header))
+    dataset.ReferencedSeriesSequence = [Dataset() for _ in by_series]
+    for item, (series_uid, references) in zip(dataset.ReferencedSeriesSequence, by_series.items(), strict=True):
+        item.SeriesInstanceUID, item.ReferencedInstanceSequence = series_uid, references
+
+
+def _reference(header: Dataset) -> Dataset:
+    reference = Dataset()
+    reference.ReferencedSOPClassUID, reference.ReferencedSOPInstanceUID = header.SOPClassUID, header.SOPInstanceUID
+    return reference
+
+
+def _decimals(values: np.ndarray) -> list[str]:
+    return [format_number_as_ds(round(float(value), 8)) for value in values]

@@ -1,0 +1,1 @@
+"""What runs in or for the Slicer application: widgets, interactive displays, the annotation editor and the worker."""

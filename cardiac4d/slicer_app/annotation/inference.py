@@ -1,0 +1,141 @@
+"""What follows from the drawn contours. None of it is saved, so it can never replace or pass for one of them."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+
+import numpy as np
+
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.radial_case import RadialGrid
+from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.io.feecho4d.pictures import Place
+from cardiac4d.radial.angles import widest_gap_degrees
+from cardiac4d.radial.contours.authors import Author, slices_in_use
+from cardiac4d.radial.ghd.fit import fit_frame, to_heart
+from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.overrule import overruled
+from cardiac4d.radial.reconstruct import KEY_GAP_DEGREES
+from cardiac4d.radial.scope.propose import DOUBTFUL
+from cardiac4d.slicer_app.annotation.annotation import Annotation
+from cardiac4d.slicer_app.annotation.sketch import Sketch
+
+
+class Status(IntEnum):
+    MISSING = 0
+    INFERRED = 1
+    UNFINISHED = 2
+    DRAWN = 3
+    PROPOSED = 4
+    DOUBTFUL = 5
+    ACCEPTED = 6
+
+
+@dataclass(frozen=True)
+class Preview:
+    """One frame's ventricle, or None and, if there are masks, why. is_poor: it misses much of what is drawn."""
+
+    heart: BeatingHeart | None = None
+    problem: str | None = None
+    is_poor: bool = False
+    sketches: dict[tuple[int, bool], Sketch | None] = field(default_factory=dict)
+
+    @property
+    def cavity_ml(self) -> float:
+        assert self.heart
+        cavity = self.heart.meshes["lv"]
+        return float(enclosed_volume(cavity.points[0], cavity.triangles)) / 1000
+
+
+class Inference:
+    def __init__(self, annotation: Annotation) -> None:
+        self._annotation = annotation
+        self._tracked: BeatingHeart | None = None
+        self._tracked_from: tuple | None = None  # the annotation's state
+        self._previews: dict[int, tuple[tuple[int, bool], Preview]] = {}  # by frame, with the `_basis` of each
+
+    def use_tracked(self, heart: BeatingHeart) -> None:
+        """Let the frames that are not drawn follow a reconstruction."""
+        self._tracked, self._tracked_from = heart, self._annotation.state
+        self._previews.clear()
+
+    @property
+    def phases(self) -> tuple[int | None, int | None]:
+        """ED and ES as they are marked or, if neither is, as the last reconstruction found them."""
+        if self._tracked and self._annotation.phases == (None, None):
+            return self._tracked.ed_frame, self._tracked.es_frame
+        return self._annotation.phases
+
+    def statuses(self) -> np.ndarray:
+        """(frames, slices) of `Status`."""
+        drawn = self._annotation.case.drawn
+        statuses = np.full(drawn.shape, Status.INFERRED if self._tracked else Status.MISSING)
+        statuses[drawn.any(axis=1)] = Status.INFERRED
+        for frame, (basis, preview) in self._previews.items():
+            if preview.problem and basis == self._basis(frame):
+                statuses[frame] = Status.MISSING
+        statuses[drawn] = Status.DRAWN
+        statuses[self._annotation.authors == Author.ACCEPTED] = Status.ACCEPTED
+        for place, mark in self._annotation.marks.items():
+            if not mark.accepted:
+                statuses[place] = Status.DOUBTFUL if mark.doubt > DOUBTFUL else Status.PROPOSED
+        for place in self._annotation.unfinished:
+            statuses[place] = Status.UNFINISHED
+        return statuses
+
+    def preview(self, frame: int) -> Preview:
+        basis = self._basis(frame)
+        if frame not in self._previews or self._previews[frame][0] != basis:
+            self._previews[frame] = basis, self._fit(frame)
+        return self._previews[frame][1]
+
+    def cavity_ml(self, frame: int) -> float | None:
+        """None also where it would come from tracking contours that have changed since."""
+        preview = self.preview(frame)
+        is_stale = self._leans_on_tracking(frame) and self._tracked_from != self._annotation.state
+        return preview.cavity_ml if preview.heart and not is_stale else None
+
+    def sketch(self, place: Place, *, borders: bool) -> Sketch | None:
+        """The preview's section, as a contour that could be taken over."""
+        preview, grid, key = self.preview(place[0]), self._annotation.grid, (place[1], borders)
+        if preview.heart and key not in preview.sketches:
+            preview.sketches[key] = None
+            with suppress(Refusal):
+                mask = section(preview.heart, grid, place[1])
+                preview.sketches[key] = Sketch.traced(mask, grid, borders=borders)
+        return preview.sketches.get(key)
+
+    def _basis(self, frame: int) -> tuple[int, bool]:
+        return self._annotation.revisions[frame], self._leans_on_tracking(frame)
+
+    def _leans_on_tracking(self, frame: int) -> bool:
+        """As it will in the result."""
+        drawn = slices_in_use(self._annotation.authors[frame])
+        is_key = drawn.any() if frame in self._annotation.phases else widest_gap_degrees(drawn) <= KEY_GAP_DEGREES
+        return self._tracked is not None and not is_key
+
+    def _fit(self, frame: int) -> Preview:
+        annotation = self._annotation
+        masks, drawn, grid = annotation.masks[frame], slices_in_use(annotation.authors[frame]), annotation.grid
+        tracked = self._tracked and _one_frame(self._tracked, frame)
+        if not drawn.any():
+            return Preview(tracked)
+        if tracked and self._leans_on_tracking(frame):
+            masks = np.where(drawn[:, None, None], masks, mesh_masks(tracked, grid)[0])
+            drawn = ~overruled(drawn, ~drawn)
+        try:
+            fit = fit_frame(masks, drawn, grid)
+        except Refusal as refusal:
+            return Preview(problem=str(refusal))
+        return Preview(to_heart([fit], grid), is_poor=fit.is_poor)
+
+
+def section(heart: BeatingHeart, grid: RadialGrid, index: int) -> np.ndarray:
+    """The first frame's mask on one slice."""
+    return mesh_masks(heart, grid, [index])[0, 0]
+
+
+def _one_frame(heart: BeatingHeart, frame: int) -> BeatingHeart:
+    meshes = {key: replace(mesh, points=mesh.points[frame : frame + 1]) for key, mesh in heart.meshes.items()}
+    return BeatingHeart(meshes, heart.long_axis)

@@ -1,0 +1,77 @@
+"""Asking for the network's contours, and going through them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.core.errors import Refusal
+from cardiac4d.io.feecho4d.pictures import Place
+from cardiac4d.radial.contours.authors import Author
+from cardiac4d.slicer_app.annotation.editor import Editor
+from cardiac4d.slicer_app.annotation.prompt import Prompt
+from cardiac4d.slicer_app.annotation.proposals import Proposals
+from cardiac4d.slicer_app.jobs.propose_slice import PICTURE
+
+
+class Review:
+    def __init__(self, editor: Editor) -> None:
+        self.editor, self._annotation = editor, editor.annotation
+        self._offered: set[Place] = set()
+
+    def prepare_slice(self, job_folder: Path, prompt: Prompt | None = None) -> dict:
+        """The arguments of the `propose_slice` job, but for the weights."""
+        self.editor.release()
+        place, grid = self.editor.place, self._annotation.grid
+        if not self._annotation.is_open(place):
+            raise Refusal("This contour is yours, and the network never replaces one; delete it first.")
+        np.save(job_folder / PICTURE, self._annotation.picture(place))
+        aspect = grid.pixel_mm[0] / grid.pixel_mm[1]
+        return {"place": place, "aspect": aspect, **(prompt.arguments(grid) if prompt else {})}
+
+    def prepare_case(self, *, whole_study: bool) -> dict:
+        """The arguments of the `propose` job, but for the weights."""
+        self.editor.go_to(self.editor.place)
+        frame = None if whole_study else self.editor.place[0]
+        if not any(self._annotation.is_open(place) for place in self._places(frame)):
+            raise Refusal("All these contours are yours, and the network never replaces one; delete some first.")
+        return {"source": str(self._annotation.folder), "frame": frame}
+
+    def take(self, proposals: Proposals) -> str | None:
+        """Of several, the most doubtful comes on show. Returns a sentence if some slices got no contour."""
+        places = self._annotation.propose(proposals)
+        if len(places) > 1:
+            self._offered.clear()
+            self.go_to_most_doubtful(places)
+        self.editor.go_to(self.editor.place)
+        if empty := np.count_nonzero(~proposals.masks.any(axis=(1, 2))):
+            return f"No ventricle was found on {empty} of the {len(proposals.masks)} slices, which got no contour."
+        return None
+
+    def go_to_most_doubtful(self, among: list[Place] | None = None) -> None:
+        """Each proposal is offered once, and then they come round again."""
+        self.editor.release()
+        proposed = among or self._proposed(None)
+        if not proposed:
+            raise Refusal("No proposal is waiting to be checked.")
+        mirror = self._annotation.grid.slices - 1  # counts only where the first slice has no contour
+        waiting = [place for place in proposed if place[1] != mirror] or proposed
+        if self._offered.issuperset(waiting):
+            self._offered.clear()
+        fresh = (place for place in waiting if place not in self._offered)
+        place = max(fresh, key=lambda place: self._annotation.marks[place].doubt)
+        self._offered.add(place)
+        self.editor.go_to(place)
+
+    def accept(self, *, whole_study: bool) -> None:
+        """The frame's proposals, or all."""
+        self.editor.release()
+        if not (places := self._proposed(None if whole_study else self.editor.place[0])):
+            raise Refusal("There is no proposal here to accept.")
+        self._annotation.accept(places)
+
+    def _places(self, frame: int | None) -> list[Place]:
+        frames, slices = self._annotation.authors.shape
+        return [(one, index) for one in (range(frames) if frame is None else [frame]) for index in range(slices)]
+
+    def _proposed(self, frame: int | None) -> list[Place]:
+        return [place for place in self._places(frame) if self._annotation.authors[place] == Author.PROPOSED]

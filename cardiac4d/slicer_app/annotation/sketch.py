@@ -1,0 +1,105 @@
+"""The points that an annotator has placed on one slice, finished or not."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cardiac4d.core.radial_case import RadialGrid
+from cardiac4d.radial.contours.masks import contour_mask
+from cardiac4d.radial.contours.shapes import LEAST_POINTS, BorderContour, Contour, WallContour, spline
+from cardiac4d.radial.contours.trace import trace_borders, trace_contour, trace_wall
+
+Handle = tuple[int, int]  # a line of a sketch, and a point of that line
+
+_LEVEL = 0.25  # of a U's depth: how much higher than the other one of its ends may be
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """lines: (points, 2) each. With a thickness, the middle of the wall; with None, its inner and outer borders.
+
+    Until it is finished, it has no mask and counts for nothing, and clicks go to its last line.
+    """
+
+    lines: tuple[np.ndarray, ...]
+    thickness_mm: float | None
+    finished: bool = True
+
+    @classmethod
+    def traced(cls, mask: np.ndarray, grid: RadialGrid, *, borders: bool | None = None) -> "Sketch":
+        """borders: None takes whichever suits the mask. Raises a Refusal if the mask is no U."""
+        trace = trace_contour if borders is None else trace_borders if borders else trace_wall
+        contour = trace(mask, grid)
+        if isinstance(contour, WallContour):
+            return cls((contour.points,), contour.thickness_mm)
+        return cls((contour.inner, contour.outer), None)
+
+    @property
+    def has_borders(self) -> bool:
+        return self.thickness_mm is None
+
+    @property
+    def contour(self) -> Contour:
+        """Of a finished sketch. The shorter border is the inner one, whichever was drawn first."""
+        if self.thickness_mm is not None:
+            return WallContour(self.lines[0], self.thickness_mm)
+        lengths = [np.linalg.norm(np.diff(spline(line), axis=0), axis=1).sum() for line in self.lines]
+        return BorderContour(*(self.lines if lengths[0] <= lengths[1] else self.lines[::-1]))
+
+    @property
+    def last_line_is_whole(self) -> bool:
+        """It has gone round the apex and come back to the level where it began."""
+        line = self.lines[-1]
+        return len(line) > LEAST_POINTS and bool(abs(line[-1, 1] - line[0, 1]) < _LEVEL * np.ptp(line[:, 1]))
+
+    @property
+    def lacks_a_line(self) -> bool:
+        return self.has_borders and len(self.lines) < 2
+
+    def mask(self, grid: RadialGrid) -> np.ndarray:
+        return contour_mask(self.contour, grid) if self.finished else np.zeros((grid.rows, grid.columns), np.uint8)
+
+    def curves(self) -> list[np.ndarray]:
+        return [spline(line) for line in self.lines if len(line) > 1]
+
+    def outline(self) -> list[np.ndarray]:
+        """The wall's edge as one closed line, or as much of it as is drawn."""
+        if len(self.lines[-1]) < 2 or self.lacks_a_line or (self.has_borders and not self.finished):
+            return self.curves()
+        wall = self.contour.outlines()[0]
+        return [np.vstack([wall, wall[:1]])]
+
+    def mirrored(self) -> "Sketch":
+        """As seen after half a turn."""
+        return replace(self, lines=tuple(line * (-1, 1) for line in self.lines))
+
+    def handle_near(self, point: np.ndarray, reach_mm: float) -> Handle | None:
+        near = [
+            (distance, (number, index))
+            for number, line in enumerate(self.lines)
+            for index, distance in enumerate(np.linalg.norm(line - point, axis=1).tolist())
+            if distance <= reach_mm
+        ]
+        return min(near)[1] if near else None
+
+    def gap_near(self, point: np.ndarray, reach_mm: float) -> Handle | None:
+        """Where a new point belongs, if it lies on one of a finished sketch's curves."""
+        curves = self.curves()
+        distances = np.linalg.norm(np.array(curves) - point, axis=2)
+        number, sample = np.unravel_index(distances.argmin(), distances.shape)
+        if distances[number, sample] > reach_mm:
+            return None
+        samples = np.linalg.norm(self.lines[number][:, None] - curves[number], axis=2).argmin(axis=1)
+        return int(number), int(np.clip(np.count_nonzero(samples <= sample), 1, len(samples) - 1))
+
+    def inserted(self, handle: Handle, point: np.ndarray) -> "Sketch":
+        return self._with_line(handle[0], np.insert(self.lines[handle[0]], handle[1], point, axis=0))
+
+    def without(self, handle: Handle) -> "Sketch":
+        return self._with_line(handle[0], np.delete(self.lines[handle[0]], handle[1], axis=0))
+
+    def moved(self, handle: Handle, point: np.ndarray) -> "Sketch":
+        return self.without(handle).inserted(handle, point)
+
+    def _with_line(self, number: int, line: np.ndarray) -> "Sketch":
+        return replace(self, lines=(*self.lines[:number], line, *self.lines[number + 1 :]))

@@ -1,0 +1,151 @@
+"""An annotation's files: a FeEcho4D case, changed one file at a time, and each whole or not at all.
+
+A contour's points are in its mask's PNG, as `marks` describes. An unfinished contour has an empty mask, which
+counts as not drawn.
+"""
+
+import io
+import itertools
+import json
+import os
+import re
+import shutil
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from cardiac4d.core.radial_case import RadialCase
+from cardiac4d.io.feecho4d.cfg import SUFFIX, cfg_text
+from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, Place, find_pictures, picture_name, read_image
+from cardiac4d.io.reading import decoding
+from cardiac4d.radial.contours.marks import CHUNK, PROPOSALS, VERSION, Mark, read_chunks, read_marks
+from cardiac4d.slicer_app.annotation.sketch import Sketch
+
+ORIGINALS = "mask-original"  # masks from other programs, as they were before they were edited here
+
+
+class CaseFiles:
+    def __init__(self, folder: Path, name: str) -> None:
+        self.folder, self._name = folder, name
+        self._images, self._masks = find_pictures(folder / IMAGES), find_pictures(folder / MASKS)
+        self._proposals = find_pictures(folder / PROPOSALS)
+        self._foreign: set[Place] = set()
+
+    def read_picture(self, place: Place) -> np.ndarray | None:
+        return read_image(self._images[place]) if place in self._images else None
+
+    def read(self, masks: np.ndarray, drawn: np.ndarray) -> tuple[dict[Place, Sketch], dict[Place, Mark]]:
+        """The points and marks that go with the masks of `mask/`. The proposals are added to the two arrays."""
+        chunks, sketches = read_chunks(self._masks, masks), {}
+        for place, chunk in chunks.items():
+            with decoding(f"The contour in {self._masks[place].name} is damaged: copy the file again, or delete it."):
+                if "lines_mm" in chunk:
+                    lines = tuple(np.array(line, float).reshape(-1, 2) for line in chunk["lines_mm"])
+                    sketches[place] = Sketch(lines, chunk["thickness_mm"], chunk["finished"])
+        self._foreign = self._masks.keys() - chunks.keys()
+        return sketches, read_marks(self.folder, chunks, masks, drawn)
+
+    def write(self, place: Place, mask: np.ndarray, sketch: Sketch | None, mark: Mark | None) -> None:
+        """With neither a pixel nor a sketch, the place's files go."""
+        is_proposal = mark is not None and not mark.accepted
+        paths, name = (self._proposals, PROPOSALS) if is_proposal else (self._masks, MASKS)
+        (self.folder / name).mkdir(exist_ok=True)  # fails if the case has gone with its disk, as deleting would not
+        if place in self._foreign and (path := self._masks[place]).exists():
+            _replace(vacant(self.folder / ORIGINALS / path.stem, path.suffix), path.read_bytes())
+        self._foreign.discard(place)
+        written = None
+        if sketch or mask.any():
+            written = paths.setdefault(place, self.folder / name / picture_name(self._name, place))
+            _replace(written, _png(mask, sketch, mark))
+        for others in (self._proposals, self._masks):
+            if place in others and others[place] != written:
+                others[place].unlink(missing_ok=True)
+                del others[place]
+
+    def write_phases(self, ed_frame: int | None, es_frame: int | None) -> None:
+        """Every other line of the cfg stays as it is."""
+        path = self.folder / f"{self._name}{SUFFIX}"
+        cfg = path.read_bytes()
+        end = b"\r\n" if b"\r\n" in cfg else b"\n"
+        lines = [line for line in cfg.splitlines() if not re.match(rb"\s*E[DS]_time\s*[=:]", line, re.IGNORECASE)]
+        if not any(line.strip() == b"[temporal]" for line in lines):
+            lines += [b"", b"[temporal]"]
+        after = [line.strip() for line in lines].index(b"[temporal]") + 1
+        phases = (("ED", ed_frame), ("ES", es_frame))
+        lines[after:after] = [f"{key}_time = {frame + 1}".encode() for key, frame in phases if frame is not None]
+        _replace(path, end.join([*lines, b""]))
+
+    def copy_to(self, folder: Path, case: RadialCase) -> set[Place]:
+        """Go on in a new folder, which gets the case's own files and none of their permissions.
+
+        The old one may have gone with its disk. Returns the places whose masks must then be written again.
+        """
+        cfg = f"{self._name}{SUFFIX}"
+        contours = [*self._masks.items(), *self._proposals.items()]
+        paths = [*self._images.values(), *(path for _, path in contours), *(self.folder / ORIGINALS).glob("*.png")]
+        lost = {place for place, path in contours if not path.exists()}
+        copy_files([*filter(Path.exists, [*paths, self.folder / cfg])], self.folder, folder)
+        if not (folder / cfg).exists():
+            _replace(folder / cfg, cfg_text(case).encode())
+        self.follow(folder)
+        return lost
+
+    def follow(self, folder: Path) -> None:
+        """The files have been copied there."""
+        for pictures in (self._images, self._masks, self._proposals):
+            pictures.update({place: folder / path.relative_to(self.folder) for place, path in pictures.items()})
+        self.folder = folder
+
+
+def vacant(stem: Path, suffix: str = "") -> Path:
+    """This name or, if it is taken, the first of `_2`, `_3` and so on that is not."""
+    numbers = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
+    return next(path for number in numbers if not (path := stem.with_name(stem.name + number + suffix)).exists())
+
+
+def copy_files(paths: list[Path], source: Path, target: Path) -> None:
+    """Into a folder that does not exist yet, and that appears whole or not at all."""
+    staging = target.with_name(f".{target.name}.unfinished")
+    shutil.rmtree(staging, ignore_errors=True)
+    try:
+        staging.mkdir(parents=True)
+        for path in paths:
+            copy = staging / path.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+        staging.rename(target)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _png(mask: np.ndarray, sketch: Sketch | None, mark: Mark | None) -> bytes:
+    chunk: dict = {"version": VERSION, "mask_crc32": zlib.crc32(mask.tobytes())}
+    if sketch:
+        lines = [line.tolist() for line in sketch.lines]
+        chunk |= {"lines_mm": lines, "thickness_mm": sketch.thickness_mm, "finished": sketch.finished}
+    if mark:
+        chunk["network"] = {"doubt": mark.doubt, "weights_sha256": mark.weights}
+    text, png = PngInfo(), io.BytesIO()
+    if sketch or mark:
+        text.add_text(CHUNK, json.dumps(chunk))
+    Image.fromarray(mask).save(png, "png", pnginfo=text, compress_type=zlib.Z_RLE)
+    return png.getvalue()
+
+
+def _replace(path: Path, content: bytes) -> None:
+    path.parent.mkdir(exist_ok=True)
+    unfinished = path.with_name(f".{path.name}.unfinished")
+    try:
+        with unfinished.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    except OSError:
+        with suppress(OSError):
+            unfinished.unlink()
+        raise

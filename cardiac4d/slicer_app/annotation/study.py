@@ -1,0 +1,114 @@
+"""The study that is open: its volume, its case, or both."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.io.feecho4d import is_case
+from cardiac4d.io.feecho4d.cfg import SUFFIX
+from cardiac4d.io.image_archive import save_images
+from cardiac4d.slicer_app.annotation.annotation import Annotation
+from cardiac4d.slicer_app.annotation.axis_picker import AxisPicker
+from cardiac4d.slicer_app.annotation.editor import Editor
+from cardiac4d.slicer_app.annotation.workplace import case_name, find_work, install, is_cut_from, new_folder
+from cardiac4d.slicer_app.jobs import CASE, IMAGES
+from cardiac4d.slicer_app.jobs.find_axis import AXIS
+
+_UNSEEN_AXIS = (
+    "The axis was found automatically; check on the slices that it runs through the left ventricle, with the apex at "
+    "the top."
+)
+
+
+def prepare_search(picker: AxisPicker, job_folder: Path) -> None:
+    """For the `find_axis` job, which looks at the first frame."""
+    save_images(replace(picker.volume, voxels=picker.volume.voxels[:1], times_ms=None), job_folder / IMAGES)
+
+
+def take_search(picker: AxisPicker, job_folder: Path) -> None:
+    picker.put([*np.array(json.loads((job_folder / AXIS).read_bytes()))])
+
+
+def case_at(path: Path) -> Path | None:
+    """The case whose folder or cfg this is."""
+    folder = path.parent if path.name.endswith(SUFFIX) else path
+    return folder if is_case(folder) else None
+
+
+@dataclass
+class Study:
+    """folder: where the case is, or will be. volume: None for a case that was opened alone. editor: None until cut."""
+
+    name: str
+    folder: Path
+    volume: ImageSequence | None
+    editor: Editor | None
+
+    @classmethod
+    def of_case(cls, folder: Path) -> "Study":
+        annotation = Annotation(folder)
+        return cls(annotation.case.name, folder, None, Editor(annotation))
+
+    @classmethod
+    def of_volume(
+        cls, name: str, volume: ImageSequence, home: Path, elsewhere: list[Path], before: "Study | None" = None
+    ) -> "Study":
+        """Go on with this volume's case, if it is the one that was open before, or is in one of these folders."""
+        if before and before.editor and is_cut_from(before.editor.annotation, volume):
+            return cls(name, before.folder, volume, before.editor)
+        if annotation := find_work([home, *elsewhere], name, volume):
+            return cls(name, annotation.folder, volume, Editor(annotation))
+        return cls(name, new_folder(home, name), volume, None)
+
+    @property
+    def save_error(self) -> OSError | None:
+        return self.editor.annotation.save_error if self.editor else None
+
+    @property
+    def has_both_phases(self) -> bool:
+        """Two frames have contours at enough angles, whoever made them."""
+        editor = self.editor
+        return bool(editor and sum(not editor.wants_more_angles(n) for n in range(editor.annotation.case.frames)) > 1)
+
+    def picker(self) -> AxisPicker:
+        if self.volume is None:
+            raise Refusal("A case has only its slices; to correct the axis, open the volume that it was cut from now.")
+        return AxisPicker(self.volume, self.editor.annotation.grid if self.editor else None)
+
+    def prepare_cut(self, picker: AxisPicker, job_folder: Path, *, unseen: bool = False) -> dict:
+        """The arguments of the `cut` job. unseen: nobody has looked at the axis, as the case will always say."""
+        picker.grid()
+        if self.editor:
+            self.editor.require_saved()
+        warnings = (*picker.volume.warnings, *[_UNSEEN_AXIS] * unseen)
+        save_images(replace(picker.volume, warnings=warnings), job_folder / IMAGES)
+        apex, base = (end.tolist() for end in picker.ends)
+        return {"apex": apex, "base": base, "name": case_name(self.name), "old": self.editor and str(self.folder)}
+
+    def take_cut(self, job_folder: Path) -> Path | None:
+        """Returns where the case about the old axis now is, if there was one."""
+        before = self.editor
+        if before is None:
+            self.folder = new_folder(self.folder.parent, self.name)
+        editor = Editor(Annotation(job_folder / CASE))  # first, or a failure would leave the old one on new slices
+        aside = install(job_folder / CASE, self.folder)
+        editor.annotation.follow(self.folder)
+        self.editor = editor
+        if before:
+            editor.go_to(before.place)
+        return aside
+
+    def save_in(self, parent: Path) -> None:
+        folder = new_folder(parent, self.name)
+        try:
+            if self.editor:
+                self.editor.annotation.move_to(folder)
+        except OSError as error:
+            raise Refusal(
+                f"The case cannot be copied to {parent} ({error.strerror}); choose another folder."
+            ) from error
+        self.folder = folder

@@ -1,0 +1,1 @@
+"""Interactive displays: MRML nodes that show work in progress. No Qt."""

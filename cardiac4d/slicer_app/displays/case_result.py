@@ -1,0 +1,61 @@
+"""The scene's result of the radial case that is open, kept in step with its contours."""
+
+import slicer
+
+from cardiac4d.measurements.choices import NO_CHOICES, Choices
+from cardiac4d.scene.result import Result, results_in
+from cardiac4d.slicer_app.annotation.annotation import Annotation
+from cardiac4d.slicer_app.annotation.study import Study
+
+
+class CaseResult:
+    """An edit removes the result. What the user chose for it, the frames and the size, goes on to the next one."""
+
+    def __init__(self, scene: slicer.vtkMRMLScene, study: Study) -> None:
+        self._scene, self._study = scene, study
+        self._result: Result | None = None
+        # Of the annotation that gave the result, or as it was opened.
+        self._state = study.editor and study.editor.annotation.state
+        self._size = NO_CHOICES
+
+    @property
+    def current(self) -> Result | None:
+        """The last that was taken, unless it has left the scene."""
+        return self._result if self._result and self._result.browser.GetScene() else None
+
+    @property
+    def size(self) -> Choices:
+        """The height and weight that were last typed for this case."""
+        if results := self._results():
+            return Choices(height_cm=results[-1].choices.height_cm, weight_kg=results[-1].choices.weight_kg)
+        return self._size
+
+    def take(self, result: Result | None) -> None:
+        self._result, self._state, self._size = result, self._annotation.state, NO_CHOICES
+
+    def mark_chosen_frames(self) -> None:
+        """In the case, for good."""
+        if (result := self.current) and (result.choices.ed_frame, result.choices.es_frame) != (None, None):
+            self._annotation.mark(result.summary.ed_frame, result.summary.es_frame)
+            self._state = self._annotation.state
+
+    def follow_edit(self) -> None:
+        """Numbers of contours that have changed must not live on in a saved scene, or in another module's list."""
+        if self._annotation.state != self._state:
+            self.remove()
+
+    def remove(self) -> None:
+        self._size = self.size
+        for result in self._results():
+            result.remove()
+        self._result, self._state = None, self._annotation.state
+
+    @property
+    def _annotation(self) -> Annotation:
+        assert self._study.editor
+        return self._study.editor.annotation
+
+    def _results(self) -> list[Result]:
+        """Among them any from before the case was last opened."""
+        folder = str(self._study.folder)
+        return [one for one in results_in(self._scene) if one == self._result or one.summary.source == folder]

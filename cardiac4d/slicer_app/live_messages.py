@@ -1,0 +1,86 @@
+"""What passes between the worker and the application during a live run, as JSON. It needs only numpy."""
+
+import base64
+import io
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.live.shot import Shot
+from cardiac4d.live.status import State, Status
+from cardiac4d.slicer_app.worker import Message
+
+SHOWN_SLICES = 3
+OLDEST_SHOWN_S = 1.0
+
+
+@dataclass(frozen=True)
+class Update:
+    """The newest frame, and how the run stands. Before the first frame, all but the status are empty.
+
+    arrived_s: the time of day at which the frame came.
+    slices: its pictures, one a shot. points: (vertices, 3), LPS, by structure; empty where they miss the heart.
+    curve: (moments, 3): seconds before this frame, LV and RV in ml; NaN where nothing is known.
+    """
+
+    status: Status
+    arrived_s: float
+    slices: list[Shot]
+    points: dict[str, np.ndarray]
+    curve: np.ndarray
+
+    def status_at(self, time_of_day_s: float) -> Status:
+        """Whatever the worker said last, an old frame is not live: the worker itself may have stalled."""
+        if self.status.state == State.LIVE and time_of_day_s - self.arrived_s > OLDEST_SHOWN_S:
+            return self.status.without_figures(State.BEHIND)
+        return self.status
+
+
+def pack_update(update: Update) -> Message:
+    return {
+        "status": asdict(update.status),
+        "arrived_s": update.arrived_s,
+        "slices": [pack_shot(shot) for shot in update.slices],
+        "points": {key: _text(points) for key, points in update.points.items()},
+        "curve": _text(update.curve),
+    }
+
+
+def unpack_update(packed: Message) -> Update:
+    return Update(
+        replace(Status(**packed["status"]), state=State(packed["status"]["state"])),
+        packed["arrived_s"],
+        [unpack_shot(shot) for shot in packed["slices"]],
+        {key: _array(text) for key, text in packed["points"].items()},
+        _array(packed["curve"]),
+    )
+
+
+def pack_shot(shot: Shot) -> Message:
+    return {"stamp_s": shot.stamp_s, "voxels": _text(shot.voxels), "index_to_lps": shot.index_to_lps.tolist()}
+
+
+def unpack_shot(packed: Message) -> Shot:
+    return Shot(packed["stamp_s"], _array(packed["voxels"]), np.array(packed["index_to_lps"]))
+
+
+def pack_heart(heart: BeatingHeart) -> Message:
+    meshes = {key: [_text(mesh.points), _text(mesh.triangles)] for key, mesh in heart.meshes.items()}
+    return {**meshes, "long_axis": heart.long_axis.tolist(), "warnings": heart.warnings}
+
+
+def unpack_heart(packed: Message) -> BeatingHeart:
+    meshes = {key: BeatingMesh(*map(_array, packed[key])) for key in STRUCTURES}
+    return BeatingHeart(meshes, np.array(packed["long_axis"]), warnings=tuple(packed["warnings"]))
+
+
+def _text(array: np.ndarray) -> str:
+    file = io.BytesIO()
+    np.save(file, array, allow_pickle=False)
+    return base64.b64encode(file.getbuffer()).decode()
+
+
+def _array(text: str) -> np.ndarray:
+    return np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False)

@@ -1,0 +1,310 @@
+"""An echo's way through the module: open it, set its scale and axis, draw or propose, reconstruct, and back again."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cardiac4d.core.errors import Refusal
+from cardiac4d.io.ge_4dview import needs_scale, scale_file
+from cardiac4d.io.ge_scale import Scale, write_scale
+from cardiac4d.io.image_archive import load_images
+from cardiac4d.scene.layout import LAYOUT
+from cardiac4d.slicer_app.annotation.ruler import Ruler
+from cardiac4d.slicer_app.annotation.study import Study, case_at, prepare_search, take_search
+from cardiac4d.slicer_app.displays.analysis import Analysis
+from cardiac4d.slicer_app.displays.case_result import CaseResult
+from cardiac4d.slicer_app.displays.radial_layouts import AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT
+from cardiac4d.slicer_app.jobs import IMAGES
+from cardiac4d.slicer_app.jobs.read_ruler import SCREEN
+from cardiac4d.slicer_app.widgets.axis_panel import AxisPanel
+from cardiac4d.slicer_app.widgets.drawing_panel import DrawingPanel
+from cardiac4d.slicer_app.widgets.folder_panel import FolderPanel, workFolders
+from cardiac4d.slicer_app.widgets.job_chain import JobChain
+from cardiac4d.slicer_app.widgets.labels import WARNING, plainLabel, setMessage
+from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
+from cardiac4d.slicer_app.widgets.ruler_panel import RulerPanel
+from cardiac4d.slicer_app.widgets.run_panel import RunPanel
+from cardiac4d.slicer_app.widgets.source_chooser import Source
+from cardiac4d.slicer_app.widgets.stage_bar import AXIS, DRAW, RESULT, SCALE, StageBar
+from cardiac4d.slicer_app.widgets.weights_chooser import chosenWeights
+from cardiac4d.slicer_app.widgets.worker_client import Job
+
+_OWN_LAYOUTS = (AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT)
+
+
+class AnnotationFlow(qt.QWidget):
+    """One stage at a time has the views, the mouse and the keys, and only from `enter` to `exit`."""
+
+    changed = qt.Signal()
+
+    _result: CaseResult  # of the study
+
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.study: Study | None = None
+        self.stage: str | None = None
+        self.isEntered = False
+        self._layoutBefore = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+        self._build()
+        self._update()
+
+    def open(self, source: Source, *, automatic: bool = False) -> None:
+        """automatic: go on to the result, with the network doing whatever has not been done."""
+        before = self.study
+        if before and before.save_error:
+            self._say(_("Save the open study's changes before you open another."))
+            return
+        self.forget()
+        then = self._goOnAlone if automatic else None
+
+        def read(scale: Scale | None = None) -> None:
+            def collect(job: Path) -> None:
+                self._take(Study.of_volume(source.name, load_images(job / IMAGES), *workFolders(source.path), before))
+                if scale and source.path:
+                    self._keepScale(source.path, scale)
+
+            job = Job("read_echo", lambda job: {"source": str(source.pathFor(job)), "scale": scale}, collect)
+            self._jobs.run(job, then)
+
+        if folder := source.path and case_at(source.path):
+            if self._attempt(lambda: self._take(Study.of_case(folder))) and then:
+                then()
+        elif source.path and needs_scale(source.path):
+            self._readWithScale = read
+            self._jobs.run(Job("read_ruler", lambda job: {"source": str(source.path)}, self._collectRuler))
+        else:
+            read()
+
+    def forget(self) -> None:
+        """Close the study, unless it has changes that exist nowhere else."""
+        self.runPanel.cancel()
+        self._giveBackViews()
+        if not (self.study and self.study.save_error):
+            self.study = None
+        self.stage = DRAW if self.study else None
+        self.resultPanel.showResult(None)
+        setMessage(self.noteLabel, None)
+        self._update()
+
+    def goTo(self, stage: str | None) -> None:
+        self._say(None)
+        if stage == AXIS and self.study and not self._attempt(self._newPicker):
+            return
+        if self.stage == RESULT != stage:
+            self._result.mark_chosen_frames()
+        self.stage = stage
+        self.resume()
+
+    def enter(self) -> None:
+        self.isEntered = True
+        self.resultPanel.followScene()
+        self.resume()
+
+    def exit(self) -> None:
+        self.isEntered = False
+        self._giveBackViews()
+
+    def resume(self) -> None:
+        with slicer.util.RenderBlocker():
+            self._suspend()
+            if self.stage and self.isEntered:
+                if (layout := slicer.app.layoutManager().layout) not in (*_OWN_LAYOUTS, LAYOUT):
+                    self._layoutBefore = layout
+                self.resultPanel.showResult(self._result.current if self.stage == RESULT else None)
+                if self.stage == SCALE:
+                    self.rulerPanel.begin()
+                elif self.stage == AXIS:
+                    self.axisPanel.begin(self._picker)
+                elif self.stage == DRAW and self.study and self.study.editor:
+                    self.drawingPanel.begin(self.study.editor)
+        self._update()
+
+    def cleanup(self) -> None:
+        self._suspend()
+        self.axisPanel.keys.cleanup()
+        self.drawingPanel.keys.cleanup()
+        self.folderPanel.showStudy(None)
+        self.runPanel.client.close()
+        self.resultPanel.cleanup()
+
+    def _build(self) -> None:
+        self.stageBar = StageBar()
+        self.stageBar.chosen.connect(self.goTo)
+        self.runPanel, self.folderPanel, self.noteLabel = RunPanel(), FolderPanel(), plainLabel(WARNING)
+        self.runPanel.busyChanged.connect(self._update)  # first, so that the next job finds the panels enabled
+        self._jobs = JobChain(self.runPanel)
+        self.rulerPanel, self.axisPanel = RulerPanel(), AxisPanel()
+        self.drawingPanel, self.resultPanel = DrawingPanel(self._jobs), ResultPanel()
+        self._resultFrame = qt.QWidget()  # the result panel shows itself whenever the scene has a result
+        qt.QVBoxLayout(self._resultFrame).addWidget(self.resultPanel)
+        self._resultFrame.layout().setContentsMargins(0, 0, 0, 0)
+        self.runPanel.runButton.focusPolicy = qt.Qt.NoFocus
+        self.runPanel.runButton.clicked.connect(lambda: self._goOn())
+        self.axisPanel.accepted.connect(self._goOn)
+        self.drawingPanel.keys.key("R", lambda: qt.QTimer.singleShot(0, self._goOn))
+        self.rulerPanel.accepted.connect(self._goOn)
+        self.axisPanel.searchWanted.connect(lambda: qt.QTimer.singleShot(0, self._findAxis))
+        self.folderPanel.moved.connect(self._update)
+        self.drawingPanel.changed.connect(lambda: self._result.follow_edit())
+        for panel in (self.rulerPanel, self.axisPanel, self.drawingPanel):
+            panel.changed.connect(lambda: self._say(None))
+
+        layout = qt.QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.stageBar)
+        layout.addWidget(self.folderPanel.alarm)
+        # The two long panels come after the button, its progress and its messages, which a low window must show too.
+        for widget in (self.rulerPanel, self.axisPanel, self.runPanel, self.noteLabel):
+            layout.addWidget(widget)
+        for widget in (self.drawingPanel, self._resultFrame, self.folderPanel):
+            layout.addWidget(widget)
+        layout.addWidget(self.drawingPanel.proposals.deviceLabel)
+
+    def _suspend(self) -> None:
+        with slicer.util.RenderBlocker():
+            for panel in (self.rulerPanel, self.axisPanel, self.drawingPanel):
+                panel.end()
+
+    def _giveBackViews(self) -> None:
+        """This module's layouts show nothing without it."""
+        self._suspend()
+        if (views := slicer.app.layoutManager()) and views.layout in _OWN_LAYOUTS:
+            views.setLayout(self._layoutBefore)
+
+    def _take(self, study: Study) -> None:
+        self.study, self._result = study, CaseResult(slicer.mrmlScene, study)
+        self.goTo(DRAW if study.editor else AXIS)
+        doubts = study.editor.annotation.case.warnings if study.editor else study.volume and study.volume.warnings
+        setMessage(self.noteLabel, "\n\n".join(doubts or ()))
+
+    def _newPicker(self) -> None:
+        assert self.study
+        self._picker = self.study.picker()
+
+    def _goOn(self) -> None:
+        if not self.runPanel.runButton.enabled:
+            return
+        if self.stage == SCALE:
+            self._attempt(lambda: self._readWithScale(self.rulerPanel.scale()))
+        elif self.stage == DRAW:
+            self._reconstruct()
+        elif self.stage == AXIS and self._picker.moved:
+            self._cut()
+        elif self.study:
+            self.goTo(DRAW)
+
+    def _goOnAlone(self) -> None:
+        assert self.study
+        if self.study.editor is None:
+            self._findAxis(lambda: self._cut(self._goOnAlone, unseen=True))
+        elif self.study.has_both_phases:
+            self._reconstruct()
+        else:
+            beats = self.study.editor.annotation.case.frames > 1
+            self.drawingPanel.proposals.follow(self.study.editor)
+            self.drawingPanel.proposals.propose(True, self._reconstruct if beats else None)
+
+    def _findAxis(self, then: Callable[[], object] | None = None) -> None:
+        def prepare(job: Path) -> dict:
+            prepare_search(self._picker, job)
+            return {"weights": chosenWeights()}
+
+        self._jobs.run(Job("find_axis", prepare, lambda job: take_search(self._picker, job)), then or self.resume)
+
+    def _cut(self, then: Callable[[], object] | None = None, *, unseen: bool = False) -> None:
+        study = self.study
+        assert study
+        self._jobs.run(
+            Job("cut", lambda job: study.prepare_cut(self._picker, job, unseen=unseen), self._collectCut), then
+        )
+
+    def _reconstruct(self) -> None:
+        """The module may have been left while an earlier job ran, and then the drawing panel has no views."""
+        study = self.study
+        assert study and study.editor
+        if (self.drawingPanel.perform if self.isEntered else self._attempt)(study.editor.settle):
+            arguments = {"source": str(study.folder), "choices": asdict(self._result.size)}
+            self._jobs.run(Job("echo", lambda job: arguments, self._collectReconstruction))
+
+    def _collectRuler(self, job: Path) -> None:
+        self.rulerPanel.take(Ruler(np.load(job / SCREEN)))
+        self.goTo(SCALE)
+
+    def _keepScale(self, export: Path, scale: Scale) -> None:
+        note = _("Pixels are {pixel:.4g} mm, and slices {interval:.4g} mm apart. ")
+        try:
+            write_scale(scale_file(export), scale)
+            note += _("That is now in {file}; delete it to measure again.")
+        except (Refusal, OSError):
+            note += _("That could not be kept in {file}, so you will be asked again.")
+        note = note.format(pixel=scale[0], interval=scale[2], file=scale_file(export))
+        setMessage(self.noteLabel, f"{self.noteLabel.text}\n\n{note}".strip())
+
+    def _collectCut(self, job: Path) -> None:
+        assert self.study
+        aside = self.study.take_cut(job)
+        self._result.remove()
+        self.goTo(DRAW)
+        note = _(
+            "Your contours were moved onto the new slices: check them. Proposals were not. The case as it was is kept "
+            "in {folder}"
+        )
+        assert self.study.editor
+        notes = [note.format(folder=aside)] if aside else self.study.editor.annotation.case.warnings
+        setMessage(self.noteLabel, "\n\n".join(notes))
+
+    def _collectReconstruction(self, job: Path) -> None:
+        assert self.study and self.study.editor
+        analysis = Analysis.from_job(job)
+        self.study.editor.inference.use_tracked(analysis.heart)
+        with slicer.util.RenderBlocker():
+            self._suspend()
+            self._result.remove()
+            self.resultPanel.add(self.study.name, str(self.study.folder), analysis)
+        self._result.take(self.resultPanel.result)
+        self.stage = RESULT
+        setMessage(self.noteLabel, None)
+
+    def _attempt(self, step: Callable[[], None]) -> bool:
+        try:
+            with slicer.util.WaitCursor():
+                step()
+        except (Refusal, OSError) as error:
+            self._say(str(error))
+            return False
+        return True
+
+    def _say(self, error: str | None) -> None:
+        setMessage(self.runPanel.errorLabel, error)
+        self._update()
+
+    def _update(self) -> None:
+        study, idle = self.study, not self.runPanel.client.busy
+        editor = study.editor if study else None
+        possible = {AXIS: study, DRAW: editor, RESULT: study and self._result.current}
+        self.stageBar.visible = study is not None
+        self.stageBar.showStage(self.stage, [stage for stage in possible if idle and possible[stage]])
+        for panel in (self.rulerPanel, self.axisPanel, self.drawingPanel, self.resultPanel, self.folderPanel):
+            panel.enabled = idle
+        self.folderPanel.alarm.enabled = idle
+        self._resultFrame.visible = self.stage in (RESULT, None)
+        self.folderPanel.showStudy(study)
+
+        button = self.runPanel.runButton
+        button.visible, button.enabled = self.stage is not None and idle, idle
+        if self.stage == SCALE:
+            button.text, button.enabled = _("Use this scale"), idle and len(self.rulerPanel.ruler.ends) == 2
+        elif self.stage == AXIS:
+            button.text, button.enabled = _("Use this axis  (Enter)"), idle and len(self._picker.ends) == 2
+        elif self.stage == DRAW and editor and editor.annotation.case.frames == 1:
+            button.text, button.enabled = _("One frame: no beat to reconstruct"), False
+        elif self.stage == DRAW:
+            button.text = _("Reconstruct  (R)")
+        else:
+            button.text = _("Edit the contours")
+        self.changed.emit()

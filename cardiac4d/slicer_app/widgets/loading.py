@@ -1,0 +1,86 @@
+"""Loading images into the scene, for Slicer's own ways in: the DICOM browser, Add Data, and drag and drop."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.io.image_archive import load_images
+from cardiac4d.scene.loaded import LOADED_EVENT, add_loaded
+from cardiac4d.scene.views import hide_results
+from cardiac4d.slicer_app.jobs import IMAGES
+from cardiac4d.slicer_app.widgets.worker_client import Job, WorkerClient
+from cardiac4d.slicer_app.worker import Message
+
+_TICK_S = 0.01
+
+
+def readImages(files: Iterable[Path | str], series: str | None = None) -> ImageSequence:
+    arguments = {"files": [str(Path(file).absolute()) for file in files], "series": series}
+    return waitForImages("load", arguments, _("Reading the images"))
+
+
+def waitForImages(job: str, arguments: Message, text: str) -> ImageSequence:
+    """Slicer waits for a reader's answer, so this waits for the worker, with the window alive and a Cancel button."""
+    dialog = qt.QProgressDialog(text, _("Cancel"), 0, 0, slicer.util.mainWindow())
+    dialog.windowTitle, dialog.windowModality = "Cardiac4D", qt.Qt.ApplicationModal
+    read: list[ImageSequence] = []
+    failures: list[str | None] = [_("Loading was cancelled.")]
+    client = WorkerClient(lambda fraction, step: None, failures.append)
+    try:
+        dialog.show()
+        client.run(Job(job, lambda folder: arguments, lambda folder: read.append(load_images(folder / IMAGES))))
+        while client.busy and not dialog.wasCanceled:
+            slicer.app.processEvents()
+            time.sleep(_TICK_S)
+    finally:
+        client.close()
+        dialog.close()
+        dialog.deleteLater()
+    if not read:
+        raise Refusal(failures[-1])
+    return read[0]
+
+
+def showImages(name: str, images: ImageSequence, *, inViews: bool = True) -> slicer.vtkMRMLScalarVolumeNode:
+    volume = add_loaded(slicer.mrmlScene, name, images)
+    if inViews:
+        hide_results(slicer.mrmlScene)  # or the last study's outlines and numbers would pass for this one's
+        slicer.util.setSliceViewerLayers(background=volume, fit=True, rotateToVolumePlane=True)
+        slicer.util.resetSliceViews()
+        sequences = slicer.modules.sequences
+        if browser := sequences.logic().GetFirstBrowserNodeForProxyNode(volume):
+            sequences.showSequenceBrowser(browser)
+        slicer.mrmlScene.InvokeEvent(LOADED_EVENT)
+    return volume
+
+
+def loadAndTell(
+    name: str, files: Iterable[Path | str], series: str | None = None
+) -> slicer.vtkMRMLScalarVolumeNode | None:
+    """Any refusal or warning is shown in a box."""
+    try:
+        images = readImages(files, series)
+    except Refusal as refusal:
+        _tell([str(refusal)])
+        return None
+    volume = showImages(name, images)
+    if images.warnings:
+        _tell(images.warnings)
+    return volume
+
+
+def _tell(sentences: Iterable[str]) -> None:
+    """Not `slicer.util.warningDisplay`, which would log a file's name and take it for markup."""
+    box = qt.QMessageBox(slicer.util.mainWindow())
+    box.objectName, box.windowTitle, box.icon = "Cardiac4DMessage", "Cardiac4D", qt.QMessageBox.Warning
+    box.setTextFormat(qt.Qt.PlainText)
+    box.setText("\n\n".join(sentences))
+    box.setAttribute(qt.Qt.WA_DeleteOnClose)
+    box.setModal(False)
+    box.show()

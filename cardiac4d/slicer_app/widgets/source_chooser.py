@@ -1,0 +1,154 @@
+"""Choosing the input: a folder, a file, or a sequence that is already loaded."""
+
+import os
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cardiac4d.io.image_archive import SUFFIX, save_images
+from cardiac4d.io.volume_files import SUFFIXES, has_suffix
+from cardiac4d.scene.images import images_from_node
+from cardiac4d.scene.loaded import LOADED_EVENT
+from cardiac4d.scene.views import SLICE_VIEWS, shown_result
+from cardiac4d.slicer_app.displays.analysis import study_name
+from cardiac4d.slicer_app.widgets.series_box import SeriesBox
+
+
+class Source:
+    """The choice at one moment, so that a job is not misnamed by what is chosen while it runs.
+
+    series: within a DICOM exam, as `read_cine` takes it.
+    """
+
+    def __init__(self, choice: Path | slicer.vtkMRMLNode, series: str | None = None) -> None:
+        self._choice, self.series = choice, series
+        self.path = choice if isinstance(choice, Path) else None
+        if isinstance(choice, Path):
+            self.name, self.description = study_name(choice), str(choice)
+            if series:
+                self.name = _("{study} series {series}").format(study=self.name, series=series)
+                self.description = _("{path}, series {series}").format(path=choice, series=series)
+        else:
+            self.name = _("{sequence} heart").format(sequence=choice.GetName())
+            self.description = _("the loaded sequence {name}").format(name=choice.GetName())
+
+    def pathFor(self, jobFolder: Path) -> Path:
+        """Where the worker can read it."""
+        if isinstance(self._choice, Path):
+            return self._choice
+        path = jobFolder / f"input{SUFFIX}"
+        save_images(images_from_node(self._choice), path)
+        return path
+
+
+class SourceChooser(qt.QWidget):
+    """Choosing a path clears the sequence and the other way round, so it is always plain which one will run.
+
+    volumes: also offer single volumes. Without it the input is a cine, whose exam may offer a choice of series.
+    """
+
+    changed = qt.Signal()
+    chosen = qt.Signal()  # after `changed`, if there is something to run
+
+    def __init__(self, fileFilter: str, parent: qt.QWidget | None = None, *, volumes: bool = False) -> None:
+        super().__init__(parent)
+        self._fileFilter, self._listsSeries = fileFilter, not volumes
+
+        self.pathEdit = qt.QLineEdit()
+        self.pathEdit.textChanged.connect(self._onPathChanged)
+        self.pathEdit.editingFinished.connect(self._listSeries)
+        self.folderButton = qt.QPushButton(_("Folder..."))
+        self.folderButton.clicked.connect(self._browseForFolder)
+        self.fileButton = qt.QPushButton(_("File..."))
+        self.fileButton.clicked.connect(self._browseForFile)
+
+        self.sequenceBox = slicer.qMRMLNodeComboBox()
+        self.sequenceBox.nodeTypes = ["vtkMRMLSequenceNode", *["vtkMRMLScalarVolumeNode"] * volumes]
+        self.sequenceBox.showChildNodeTypes = False
+        self.sequenceBox.addAttribute("vtkMRMLSequenceNode", "DataNodeClassName", "vtkMRMLScalarVolumeNode")
+        self.sequenceBox.noneEnabled = True
+        self.sequenceBox.addEnabled = self.sequenceBox.removeEnabled = False
+        self.sequenceBox.setMRMLScene(slicer.mrmlScene)
+        self.sequenceBox.connect("currentNodeChanged(vtkMRMLNode*)", self._onSequenceChanged)
+
+        self.seriesBox, self._seriesLabel = SeriesBox(), qt.QLabel(_("Series:"))
+        self.seriesBox.listed.connect(self._showSeries)
+
+        pathRow = qt.QHBoxLayout()
+        for widget in (self.pathEdit, self.folderButton, self.fileButton):
+            pathRow.addWidget(widget)
+        layout = qt.QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addRow(_("Study:"), pathRow)
+        layout.addRow(self._seriesLabel, self.seriesBox)
+        layout.addRow(_("Or loaded:"), self.sequenceBox)
+        self._showSeries()
+        self._observer = slicer.mrmlScene.AddObserver(LOADED_EVENT, self._chooseWhatIsShown)
+
+    def source(self) -> Source | None:
+        if path := self._path():
+            return Source(path, self.seriesBox.choice())
+        sequence = self.sequenceBox.currentNode()
+        return Source(sequence) if sequence else None
+
+    def cleanup(self) -> None:
+        slicer.mrmlScene.RemoveObserver(self._observer)
+        self.seriesBox.client.close()
+
+    def showEvent(self, event: qt.QShowEvent) -> None:
+        if self.source() is None and not shown_result(slicer.mrmlScene):
+            self._chooseWhatIsShown()
+
+    def _chooseWhatIsShown(self, *event: object) -> None:
+        """Whoever has just loaded a study means to run that one, and not the one before."""
+        layers = slicer.mrmlScene.GetSingletonNode(SLICE_VIEWS[0], "vtkMRMLSliceCompositeNode")
+        if volume := layers and layers.GetNodeReference("backgroundVolume"):
+            browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(volume)
+            self.pathEdit.text = ""
+            self.sequenceBox.setCurrentNode(browser.GetSequenceNode(volume) if browser else volume)
+
+    def _path(self) -> Path | None:
+        text = pastedPath(self.pathEdit.text)
+        return Path(os.path.expanduser(text)).absolute() if text else None
+
+    def _listSeries(self) -> None:
+        path = self._path()
+        couldBeExam = self._listsSeries and path and os.path.exists(path) and not has_suffix(path, SUFFIXES)
+        self.seriesBox.listExam(path if couldBeExam else None)
+
+    def _showSeries(self) -> None:
+        self.seriesBox.visible = self._seriesLabel.visible = self.seriesBox.count > 0
+
+    def _browseForFolder(self) -> None:
+        if path := qt.QFileDialog.getExistingDirectory(self, _("Choose the study's folder"), self.pathEdit.text):
+            self.pathEdit.text = path
+
+    def _browseForFile(self) -> None:
+        if path := qt.QFileDialog.getOpenFileName(self, _("Choose the study"), self.pathEdit.text, self._fileFilter):
+            self.pathEdit.text = path
+
+    def _onPathChanged(self, text: str) -> None:
+        if text:
+            self.sequenceBox.setCurrentNode(None)
+        if self.pathEdit.modified:  # being typed, and each folder on the way would be searched whole
+            self.seriesBox.listExam(None)
+        else:
+            self._listSeries()
+        self._tell()
+
+    def _onSequenceChanged(self, sequence: slicer.vtkMRMLSequenceNode | None) -> None:
+        if sequence:
+            self.pathEdit.text = ""
+        self._tell()
+
+    def _tell(self) -> None:
+        self.changed.emit()
+        if self.source():
+            self.chosen.emit()
+
+
+def pastedPath(text: str) -> str:
+    """Windows copies a path with quotes around it."""
+    return text.strip().strip('"')

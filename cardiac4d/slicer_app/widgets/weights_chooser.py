@@ -1,0 +1,53 @@
+"""The setting that says which weights propose contours, and what they were trained on."""
+
+import os
+
+import qt
+from slicer.i18n import tr as _
+
+from cardiac4d.slicer_app.widgets.labels import plainLabel, setMessage
+from cardiac4d.slicer_app.widgets.source_chooser import pastedPath
+
+_SETTING = "Cardiac4D/EchoWeights"
+
+
+def chosenWeights() -> str | None:
+    """None for those that are shipped."""
+    path = qt.QSettings().value(_SETTING, "")
+    return os.path.abspath(os.path.expanduser(path)) if path else None
+
+
+class WeightsChooser(qt.QWidget):
+    """statementLabel: for the owner to place where it is never folded away."""
+
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.statementLabel = plainLabel()
+        self.pathEdit = qt.QLineEdit(qt.QSettings().value(_SETTING, ""))
+        self.pathEdit.placeholderText = _("Those that come with Cardiac4D")
+        self.pathEdit.toolTip = _("A folder that `cardiac4d train --echo-network --fine-tune` wrote.")
+        self.pathEdit.clearButtonEnabled = True
+        self.pathEdit.textChanged.connect(self._store)
+        browseButton = qt.QPushButton(_("Folder..."))
+        browseButton.clicked.connect(lambda: self._browse())
+
+        layout = qt.QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in (qt.QLabel(_("Weights:")), self.pathEdit, browseButton):
+            layout.addWidget(widget)
+
+    def showStatement(self) -> None:
+        shipped = _(
+            "The network was trained on simulated fetal hearts and on adult echoes (CAMUS). It has never seen a real "
+            "fetal heart or a malformed one, and its accuracy on them is unknown: check its contours."
+        )
+        own = _("The network uses the weights in {folder}. Ask whoever made them what they were trained on.")
+        setMessage(self.statementLabel, own.format(folder=folder) if (folder := chosenWeights()) else shipped)
+
+    def _store(self, text: str) -> None:
+        qt.QSettings().setValue(_SETTING, pastedPath(text))
+        self.showStatement()
+
+    def _browse(self) -> None:
+        if path := qt.QFileDialog.getExistingDirectory(self, _("Choose the weights' folder"), self.pathEdit.text):
+            self.pathEdit.text = path

@@ -1,0 +1,191 @@
+"""Running jobs in the worker, one at a time, without blocking the window."""
+
+import logging
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.progress import Progress
+from cardiac4d.slicer_app.widgets.worker_process import WorkerProcess
+from cardiac4d.slicer_app.worker import Message
+
+# A setting of the application and not of the scene: opening someone's scene must not choose what program runs.
+INTERPRETER_SETTING = "Cardiac4D/Interpreter"
+
+_FOLDER_PREFIX = "Cardiac4D-"
+_ABANDONED_S = 24 * 3600  # a younger folder may be in use by another Slicer
+
+
+@dataclass(frozen=True)
+class Job:
+    """name: its module in `cardiac4d.slicer_app.jobs`.
+
+    prepare: given the job's empty folder, writes any input there and returns the arguments.
+    collect: given the folder once the job is done, takes what it needs; the folder is then deleted.
+    Either may raise a `Refusal`.
+    onNews: hears what a job that talks has to tell meanwhile.
+    """
+
+    name: str
+    prepare: Callable[[Path], Message]
+    collect: Callable[[Path], None]
+    onNews: Callable[[Message], None] | None = None
+
+
+class WorkerClient:
+    """`onEnded` is called once for each job that is not cancelled: with None, or with a message on what went wrong."""
+
+    def __init__(self, onProgress: Progress, onEnded: Callable[[str | None], None]) -> None:
+        self._onProgress, self._onEnded = onProgress, onEnded
+        self._worker: WorkerProcess | None = None
+        self._stopped: list[WorkerProcess] = []
+        self._job: Job | None = None
+        self._folder: Path | None = None
+        self._installed: set[str] = set()
+        removeAbandonedFolders()
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    def run(self, job: Job) -> None:
+        self.cancel()
+        self._stopped = [worker for worker in self._stopped if not worker.ended]
+        self._job, self._folder = job, None
+        self._attempt(lambda: self._start(job))
+
+    def expect(self, name: str) -> None:
+        """Start the worker while the user is still choosing, so that this job finds its libraries loaded."""
+        if not (self._job or self._worker):
+            self._currentWorker().expect(name)
+
+    def note(self, note: Message) -> None:
+        """To the running job."""
+        if self._job and self._worker:
+            self._worker.note(note)
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job = None
+            self._stopWorker()
+
+    def close(self) -> None:
+        """End the worker and wait for it, so that no process or file outlives the application."""
+        self._job = None
+        self._stopWorker()
+        for worker in self._stopped:
+            worker.wait()
+
+    def _start(self, job: Job) -> None:
+        self._folder = temporaryFolder()
+        arguments = job.prepare(self._folder)
+        self._currentWorker().send(job.name, self._folder, arguments)
+
+    def _currentWorker(self) -> WorkerProcess:
+        interpreter = qt.QSettings().value(INTERPRETER_SETTING, "")
+        if self._worker and self._worker.interpreter != interpreter:
+            self._stopWorker()
+        self._worker = self._worker or WorkerProcess(interpreter, self._onReply, self._onLost)
+        return self._worker
+
+    def _installAndRetry(self, job: Job, packages: list[str]) -> None:
+        from cardiac4d.slicer_app.widgets.installer import install
+
+        if self._job is not job:
+            return
+        if self._installed.issuperset(packages):
+            message = _("{names} cannot be imported, though installed; restart Slicer and try again.")
+            raise Refusal(message.format(names=", ".join(packages)))
+        self._onProgress(0, _("Installing packages"))
+        install(packages)
+        self._installed.update(packages)
+        if self._job is job:
+            self._start(job)
+
+    def _collect(self, job: Job, folder: Path) -> None:
+        job.collect(folder)
+        self._end(None)
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Refusal as refusal:
+            self._end(str(refusal))
+        except Exception as error:
+            self._end(_failure(f"{type(error).__name__}: {error}"))
+            raise
+
+    def _onReply(self, reply: Message) -> None:
+        job, folder, worker = self._job, self._folder, self._worker
+        if not (job and folder and worker):
+            return
+        match reply["event"]:
+            case "progress":
+                self._onProgress(reply["fraction"], reply["step"])
+            case "news" if job.onNews:
+                job.onNews(reply)
+            case "done":
+                self._attempt(lambda: self._collect(job, folder))
+            case "refused":
+                self._end(reply["message"])
+            case "missing" if worker.interpreter:
+                self._end(_howToInstall(reply["packages"], worker.interpreter))
+            case "missing":
+                self._stopWorker()  # on Windows it would lock the files that it has loaded
+                # Later, since the dialogs must not run inside the signal of a process that is ending.
+                qt.QTimer.singleShot(0, lambda: self._attempt(lambda: self._installAndRetry(job, reply["packages"])))
+            case "failed":
+                logging.error("The Cardiac4D worker failed:\n%s", reply["trace"])
+                self._stopWorker()  # it may hold a half-imported package, or a GPU in a bad state
+                self._end(_failure(reply["message"]))
+
+    def _onLost(self, message: str) -> None:
+        self._stopWorker()
+        self._end(message)
+
+    def _stopWorker(self) -> None:
+        if self._worker:
+            self._worker.stop()
+            self._stopped.append(self._worker)
+            self._worker = None
+
+    def _end(self, message: str | None) -> None:
+        if self._job:
+            self._job = None
+            if self._folder:
+                shutil.rmtree(self._folder, ignore_errors=True)
+            self._onEnded(message)
+
+
+def temporaryFolder() -> Path:
+    """A new folder that only this user can read."""
+    return Path(tempfile.mkdtemp(prefix=_FOLDER_PREFIX, dir=slicer.app.temporaryPath))
+
+
+def removeAbandonedFolders() -> None:
+    """A power cut or a crash can leave a patient's images behind."""
+    for folder in Path(slicer.app.temporaryPath).glob(_FOLDER_PREFIX + "[a-z0-9_]" * 8):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED_S:
+                shutil.rmtree(folder)
+
+
+def _failure(cause: str) -> str:
+    message = _("The analysis failed ({cause}); check the free disk space and memory, or report this with the log.")
+    return message.format(cause=cause)
+
+
+def _howToInstall(packages: list[str], interpreter: str) -> str:
+    """An environment that the user looks after is theirs to change."""
+    command = f'"{interpreter}" -m pip install {" ".join(packages)}'
+    message = _("The Python chosen under Advanced lacks {names}. In a terminal, run: {command}")
+    return message.format(names=", ".join(packages), command=command)

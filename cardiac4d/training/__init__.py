@@ -1,1 +1,0 @@
-"""What training either method needs: the loop, its optimiser, and random draws."""
