@@ -7,7 +7,7 @@ from cardiac4d.core.errors import Refusal
 if TYPE_CHECKING:
     from cardiac4d.api import Result, analyse_cmr, analyse_echo, from_array, load_result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Refusal", "Result", "analyse_cmr", "analyse_echo", "from_array", "load_result"]
 
 
