@@ -1,8 +1,34 @@
 """Choosing between the GPU and the CPU, and the precision that suits each."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import torch
 
 from cardiac4d.core.errors import Refusal
+
+Output = TypeVar("Output")
+
+
+class Device:
+    """Where the networks run: the named device or, with no name, a GPU that works and else the CPU.
+
+    description: a phrase saying which and why.
+    """
+
+    def __init__(self, name: str | None = None) -> None:
+        self.current, self.description = choose_device(name)
+        self._name = name
+
+    def run(self, work: Callable[[torch.device], Output]) -> Output:
+        """Do some work on the device. If a GPU fails at it, do it again on the CPU, and stay there."""
+        try:
+            return work(self.current)
+        except RuntimeError as error:  # cuBLAS and cuDNN report a lack of memory as no more than this
+            if self.current.type == "cpu":
+                raise
+            self.current, self.description = fall_back_to_cpu(self._name, error)
+            return work(self.current)
 
 
 def choose_device(name: str | None) -> tuple[torch.device, str]:
