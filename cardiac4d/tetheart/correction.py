@@ -4,15 +4,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, RV_BORDER
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.refine import onto_contours
-from cardiac4d.tetheart.solid import Solids
 
 _ROUNDS = 8  # a stray brush stroke misleads the first stretch, and the pulls must undo that
 
 
-def follow_labels(reference: Reference, points: list[Tensor], labelled: dict[int, Solids]) -> list[Tensor]:
+def follow_labels(reference: Reference, points: list[Tensor], labelled: dict[int, ContourStack]) -> list[Tensor]:
     """New (frames, vertices, 3) points for each mesh."""
     frames = sorted(labelled)
     starts = [
@@ -28,7 +28,7 @@ def follow_labels(reference: Reference, points: list[Tensor], labelled: dict[int
     return [part + torch.tensordot(shares, fit - part[frames], 1) for part, fit in zip(points, fitted, strict=True)]
 
 
-def _stretched(reference: Reference, points: list[Tensor], labelled: Solids) -> list[Tensor]:
+def _stretched(reference: Reference, points: list[Tensor], labelled: ContourStack) -> list[Tensor]:
     """Each mesh's (vertices, 3) points, with each border stretched to the box round its labels.
 
     A whole slice that is added or rubbed out lies further than a pull reaches.

@@ -7,13 +7,13 @@ from torch import Tensor
 
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress
+from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.networks.motion import Sight
 from cardiac4d.tetheart.nudge import nudge
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.refine import onto_contours, smooth_cycle
 from cardiac4d.tetheart.slices import Slab
-from cardiac4d.tetheart.solid import Solids
 
 # Small batches stay within a processor's cache; a GPU wants large ones.
 _FRAMES_A_BATCH = {"cpu": 2, "cuda": 16}
@@ -21,14 +21,14 @@ _FRAMES_A_BATCH = {"cpu": 2, "cuda": 16}
 
 def follow_stacks(
     model: TetHeart, reference: Reference, sequence: ImageSequence, refine: bool, progress: Progress
-) -> tuple[list[Tensor], list[Solids]]:
+) -> tuple[list[Tensor], list[ContourStack]]:
     """Each mesh's (frames, vertices, 3) points in view space, and each frame's contours."""
     cage = reference.cage
-    found = {reference.frame: reference.sight.solids(0)}
+    found = {reference.frame: reference.sight.contour_stack(0)}
     displacement = cage.nodes.new_zeros(len(cage.nodes), sequence.frames, 3)
     for frames, sight in _sights(model, reference, sequence, range(sequence.slices), refine, progress):
         displacement[:, frames] = model.motion(reference.rest, sight)
-        found |= {frame: sight.solids(n) for n, frame in enumerate(frames)}
+        found |= {frame: sight.contour_stack(n) for n, frame in enumerate(frames)}
     points, contours = cage.carry(displacement), [found[frame] for frame in range(sequence.frames)]
     if refine:
         progress(0.85, "Refining the meshes")

@@ -1,4 +1,4 @@
-"""What the tracker knows against its own result."""
+"""Warnings where the meshes and the contours disagree."""
 
 from collections.abc import Iterator
 
@@ -7,14 +7,14 @@ from torch import Tensor
 
 from cardiac4d.core.errors import Doubt
 from cardiac4d.geometry.surface import Surface
+from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, RV_BORDER
-from cardiac4d.tetheart.solid import Solids
 
 _LARGEST_DISAGREEMENT = 0.15  # of the ventricle's largest volume
 _LARGEST_LEFT_OUT = 0.5  # of its largest section
 
 
-def disagreements(surfaces: list[Surface], points: list[Tensor], contours: dict[int, Solids]) -> Iterator[Doubt]:
+def disagreements(surfaces: list[Surface], points: list[Tensor], contours: dict[int, ContourStack]) -> Iterator[Doubt]:
     """Where a ventricle's moved mesh and the contours of that frame hold very different volumes.
 
     And where, at its fullest or emptiest, a large contour lay apart from the rest and was not counted.

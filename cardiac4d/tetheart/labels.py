@@ -7,20 +7,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import CLASSES, LV, MYO, RV, contour_distances
 from cardiac4d.tetheart.slices import Slab
-from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.view import view_around
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelMasks:
     """One frame's. classes: a slab whose four frames are the classes' masks."""
 
     classes: Slab
 
     @classmethod
-    def of(cls, labels: np.ndarray, index_to_lps: np.ndarray, device: torch.device) -> "Labels":
+    def of(cls, labels: np.ndarray, index_to_lps: np.ndarray, device: torch.device) -> "LabelMasks":
         """labels: (slices, rows, columns): 1 RV, 2 myocardium, 3 LV."""
         masks = functional.one_hot(torch.from_numpy(labels.astype(np.int64)), CLASSES).movedim(-1, 0).float()
         return cls(Slab(masks.to(device), torch.tensor(index_to_lps, dtype=torch.float32, device=device)))
@@ -41,9 +41,9 @@ class Labels:
         shares, _ = self.classes.pictures(view_to_lps, size)
         return contour_distances(shares.transpose(0, 1)[None])[0]
 
-    def over(self, found: Solids, view_to_lps: Tensor) -> Solids:
+    def over(self, found: ContourStack, view_to_lps: Tensor) -> ContourStack:
         """The network's contours, with the borders that are drawn put in."""
-        drawn = Solids.through(self.distances(view_to_lps, found.distances.shape[-1]), found.heights)
+        drawn = ContourStack.through(self.distances(view_to_lps, found.distances.shape[-1]), found.heights)
         return drawn.where(self.drawn, found)
 
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from cardiac4d.geometry.graph import Graph
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.geometry.tet_grid import TetGrid, interpolate
-from cardiac4d.tetheart.solid import Solids
+from cardiac4d.tetheart.contours import ContourStack
 
 _CELLS = (14, 16, 16)
 _STIFFNESS = 0.05
@@ -26,7 +26,7 @@ def pull_onto_border(
     border: int,
     surface: Surface,
     points: Tensor,
-    contours: list[Solids],
+    contours: list[ContourStack],
     on_border: Tensor | None = None,
     carried: Tensor | None = None,
 ) -> Tensor:
@@ -54,7 +54,7 @@ def pull_onto_border(
     for reach in _SEARCH_RANGES:
         moves = interpolate(node_moves, corners[probes], weights[probes]).permute(2, 0, 1)
         frames = zip(contours, points[:, probes] + moves, strict=True)
-        gaps = torch.stack([_gaps(solids, border, at, normals, reach) for solids, at in frames])
+        gaps = torch.stack([_gaps(stack, border, at, normals, reach) for stack, at in frames])
         wanted = ((moves * normals).sum(-1) + gaps).T * shares[:, None]
         right_side = points.new_zeros(len(cholesky), len(points))
         right_side.index_add_(0, unknowns.flatten(), (gains[..., None] * wanted[:, None]).flatten(0, 1))
@@ -73,7 +73,7 @@ def _normal_matrix(unknowns: Tensor, gains: Tensor, shares: Tensor, graph: Graph
     return matrix.flatten().index_add_(0, places.flatten(), products.flatten()).view(3 * nodes, -1)
 
 
-def _gaps(contours: Solids, border: int, points: Tensor, normals: Tensor, reach: float) -> Tensor:
+def _gaps(contours: ContourStack, border: int, points: Tensor, normals: Tensor, reach: float) -> Tensor:
     """(points,): how far along its normal each point's border lies; zero where there is none within reach."""
     steps = torch.linspace(-reach, reach, _SEARCH_SAMPLES, device=points.device)[:, None]
     distances = contours.border_at(border, points + steps[..., None] * normals)

@@ -9,13 +9,13 @@ from torch import Tensor
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.surface import Surface
-from cardiac4d.tetheart.labels import Labels
+from cardiac4d.tetheart.contours import ContourStack
+from cardiac4d.tetheart.labels import LabelMasks
 from cardiac4d.tetheart.locate import find_view
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.networks.motion import Cage, Rest, Sight
 from cardiac4d.tetheart.slices import Slab
-from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.view import transform
 
 
@@ -30,16 +30,18 @@ class Reference:
     view_to_lps: Tensor
     queries: Tensor
     sight: Sight
-    contours: Solids
+    contours: ContourStack
     rest: Rest
 
     @classmethod
-    def build(cls, model: TetHeart, stack: Slab, frame: int, mirror_too: bool, labels: Labels | None) -> "Reference":
+    def build(
+        cls, model: TetHeart, stack: Slab, frame: int, mirror_too: bool, labels: LabelMasks | None
+    ) -> "Reference":
         view_to_lps = labels.view() if labels and labels.drawn.all() else find_view(model, stack)
         encoded = model.encode(*stack.pictures(view_to_lps, model.config.picture_size), mirror_too)
         queries = model.queries(encoded)
         sight = model.see(queries, encoded, model.neighbourhood(encoded))
-        contours = labels.over(sight.solids(0), view_to_lps) if labels else sight.solids(0)
+        contours = labels.over(sight.contour_stack(0), view_to_lps) if labels else sight.contour_stack(0)
         cage = Cage.around(model.shape(sight.volumes, contours).tidy_surfaces(), model.config.motion_grid)
         return cls(frame, view_to_lps, queries, sight, contours, Rest.of(cage, sight))
 

@@ -5,13 +5,13 @@ from torch import Tensor
 
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.measurements.checks.beat import closes
+from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, RV_BORDER
 from cardiac4d.tetheart.pull import pull_onto_border
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.snap import snap
-from cardiac4d.tetheart.solid import Solids
 
-_LARGEST_SWELL = 0.005  # view units: under half a millimetre
+_LARGEST_OFFSET = 0.005  # view units: under half a millimetre
 # A parabola through five frames (Savitzky and Golay) keeps the depth of end-systole, which an average would not.
 _SMOOTHING = {-2: -3 / 35, -1: 12 / 35, 0: 17 / 35, 1: 12 / 35, 2: -3 / 35}
 _LEAST_FRAMES_TO_SMOOTH = 15
@@ -26,14 +26,14 @@ def smooth_cycle(reference: Reference, points: list[Tensor]) -> list[Tensor]:
     return [torch.tensordot(weights, part, 1) for part in points]
 
 
-def onto_contours(reference: Reference, points: list[Tensor], contours: list[Solids]) -> list[Tensor]:
+def onto_contours(reference: Reference, points: list[Tensor], contours: list[ContourStack]) -> list[Tensor]:
     """New (frames, vertices, 3) points for the LV, the wall and the RV, one frame for each of `contours`."""
     pulled = zip(reference.cage.surfaces, _pulled(reference, points, contours), strict=True)
     snapped = [snap(structure, surface, part, contours) for structure, (surface, part) in enumerate(pulled)]
     return _to_slice_sums(reference, snapped, contours)
 
 
-def _pulled(reference: Reference, points: list[Tensor], contours: list[Solids]) -> list[Tensor]:
+def _pulled(reference: Reference, points: list[Tensor], contours: list[ContourStack]) -> list[Tensor]:
     """The wall's inner face goes with the cavity, its outer face with the epicardium, and its rim between the two."""
     (lv, wall, rv), outer = reference.cage.surfaces, reference.outer
     endocardium = pull_onto_border(ENDOCARDIUM, lv, points[0], contours, carried=wall.points)
@@ -47,25 +47,25 @@ def _pulled(reference: Reference, points: list[Tensor], contours: list[Solids]) 
     return [before + move for before, move in zip(points, moves, strict=True)]
 
 
-def _to_slice_sums(reference: Reference, points: list[Tensor], contours: list[Solids]) -> list[Tensor]:
+def _to_slice_sums(reference: Reference, points: list[Tensor], contours: list[ContourStack]) -> list[Tensor]:
     """A smooth mesh cuts the corners of a stack of slices, whose sum is the volume that the clinic means."""
     (lv, wall, rv), outer = reference.cage.surfaces, reference.outer[:, None]
-    lv_volumes, epicardial_volumes, rv_volumes = torch.stack([solids.volumes for solids in contours], 1)
+    lv_volumes, epicardial_volumes, rv_volumes = torch.stack([stack.volumes for stack in contours], 1)
     lv_normals, wall_normals, rv_normals = (surface.normals() for surface in (lv, wall, rv))
-    lv_swell = _swell(lv, points[0], lv_normals, lv_volumes)
-    lined, outwards = points[1] - lv_swell * wall_normals * (1 - outer), wall_normals * outer
+    lv_offset = _offset(lv, points[0], lv_normals, lv_volumes)
+    lined, outwards = points[1] - lv_offset * wall_normals * (1 - outer), wall_normals * outer
     return [
-        points[0] + lv_swell * lv_normals,
-        lined + _swell(wall, lined, outwards, epicardial_volumes - lv_volumes) * outwards,
-        points[2] + _swell(rv, points[2], rv_normals, rv_volumes) * rv_normals,
+        points[0] + lv_offset * lv_normals,
+        lined + _offset(wall, lined, outwards, epicardial_volumes - lv_volumes) * outwards,
+        points[2] + _offset(rv, points[2], rv_normals, rv_volumes) * rv_normals,
     ]
 
 
-def _swell(surface: Surface, points: Tensor, directions: Tensor, volumes: Tensor) -> Tensor:
+def _offset(surface: Surface, points: Tensor, directions: Tensor, volumes: Tensor) -> Tensor:
     """(frames, 1, 1): the small step along (vertices, 3) directions that gives each frame its volume."""
     areas = torch.stack([Surface(frame, surface.triangles).vertex_areas() for frame in points])
     shortfall = volumes - (areas * points).sum((1, 2)) / 3
-    return (shortfall / (areas * directions).sum((1, 2))).clamp(-_LARGEST_SWELL, _LARGEST_SWELL)[:, None, None]
+    return (shortfall / (areas * directions).sum((1, 2))).clamp(-_LARGEST_OFFSET, _LARGEST_OFFSET)[:, None, None]
 
 
 def _smoothing(frames: int, whole_beat: bool) -> Tensor:

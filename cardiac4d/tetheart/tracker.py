@@ -19,7 +19,7 @@ from cardiac4d.inference.device import choose_device, fall_back_to_cpu
 from cardiac4d.tetheart.correction import follow_labels
 from cardiac4d.tetheart.cycle import follow_slices, follow_stacks
 from cardiac4d.tetheart.doubts import disagreements
-from cardiac4d.tetheart.labels import Labels
+from cardiac4d.tetheart.labels import LabelMasks
 from cardiac4d.tetheart.locate import fullest_frame, mid_ventricle
 from cardiac4d.tetheart.networks.encoder import SliceEncoder
 from cardiac4d.tetheart.networks.unet import fold_normalisation
@@ -78,7 +78,7 @@ class Tracker:
             return self.on_device(work)
 
     def build(
-        self, sequence: ImageSequence, seen: range, refine: bool = True, labels: Mapping[int, Labels] | None = None
+        self, sequence: ImageSequence, seen: range, refine: bool = True, labels: Mapping[int, LabelMasks] | None = None
     ) -> Reference:
         """The heart in the frame where the `seen` slices show it fullest, or in a labelled frame close to that."""
         frame = 0 if sequence.keyframes_only or sequence.frames == 1 else self._fullest_frame(sequence, seen)
@@ -98,7 +98,9 @@ class Tracker:
     ) -> BeatingHeart:
         seen = middle_slices(sequence, slices)
         whole = len(seen) == sequence.slices
-        labels = {frame: Labels.of(drawn, sequence.index_to_lps, self.device) for frame, drawn in label_maps.items()}
+        labels = {
+            frame: LabelMasks.of(drawn, sequence.index_to_lps, self.device) for frame, drawn in label_maps.items()
+        }
 
         progress(0, "Building the heart")
         reference = self.build(sequence, seen, refine, labels)

@@ -12,7 +12,7 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.labels import label_sources, read_labels
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.tetheart.labelled.checks import check_whole, misfit_doubts, network_doubts, picture_doubts
+from cardiac4d.tetheart.labelled.checks import check_whole, image_doubts, misfit_doubts, network_doubts
 from cardiac4d.tetheart.labelled.numbering import renumbered
 
 
@@ -147,9 +147,9 @@ def test_a_stray_click_or_a_wall_alone_is_no_ventricle(truth):
 
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_an_array_flipped_under_its_header_is_refused(axis, cine, truth):
-    assert list(picture_doubts(truth[0], 0, cine.voxels)) == []
+    assert list(image_doubts(truth[0], 0, cine.voxels)) == []
     with pytest.raises(Refusal, match="do not lie on the ventricle"):
-        list(picture_doubts(np.flip(truth[0], axis), 0, cine.voxels))
+        list(image_doubts(np.flip(truth[0], axis), 0, cine.voxels))
 
 
 def test_labels_that_skip_half_the_slices_are_doubted(truth):

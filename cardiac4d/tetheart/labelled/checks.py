@@ -1,4 +1,4 @@
-"""Whether labels are whole, and belong to these pictures. A header cannot tell: an array may be flipped under it."""
+"""Whether labels are whole, and belong to these images. A header cannot tell: an array may be flipped under it."""
 
 from collections.abc import Iterator, Mapping
 
@@ -33,23 +33,23 @@ def check_whole(labels: np.ndarray, frame: int) -> None:
         raise Refusal(f"In frame {frame} the myocardium is labelled without its cavity: label the left ventricle too.")
 
 
-def picture_doubts(labels: np.ndarray, frame: int, voxels: np.ndarray) -> Iterator[Doubt]:
-    """Refused where the wall does not lie on the pictures'. voxels: the cine's (frames, slices, rows, columns)."""
+def image_doubts(labels: np.ndarray, frame: int, voxels: np.ndarray) -> Iterator[Doubt]:
+    """Refused where the wall does not lie on the images'. voxels: the cine's (frames, slices, rows, columns)."""
     cavity, wall = labels == LV, labels == WALL
     if not wall.any():
         return
-    pictures = voxels[frame]
-    fit = _fit(pictures, cavity, wall)
-    flipped = [np.flip(pictures, axes) for axes in (0, 1, 2, (1, 2))]
-    if pictures.shape[1] == pictures.shape[2]:
-        flipped.append(pictures.swapaxes(1, 2))
+    images = voxels[frame]
+    fit = _fit(images, cavity, wall)
+    flipped = [np.flip(images, axes) for axes in (0, 1, 2, (1, 2))]
+    if images.shape[1] == images.shape[2]:
+        flipped.append(images.swapaxes(1, 2))
     if fit < _LEAST_FIT or max(_fit(other, cavity, wall) for other in flipped) > fit + _BETTER_FLIPPED:
         raise Refusal(
-            f"The labels of frame {frame} do not lie on the ventricle in the pictures: check that they are of this "
+            f"The labels of frame {frame} do not lie on the ventricle in the images: check that they are of this "
             "study and this frame, and that their array was not flipped."
         )
     if (fits := np.array([_fit(other, cavity, wall) for other in voxels])).max() > fit + _BETTER_LATER:
-        yield Doubt(f"The labels of frame {frame} fit the pictures of frame {fits.argmax()} far better; check them.")
+        yield Doubt(f"The labels of frame {frame} fit the images of frame {fits.argmax()} far better; check them.")
 
 
 def network_doubts(labels: np.ndarray, frame: int, found: np.ndarray) -> Iterator[Doubt]:
@@ -80,6 +80,6 @@ def misfit_doubts(heart: BeatingHeart, labels: Mapping[int, np.ndarray], voxel_m
             )
 
 
-def _fit(pictures: np.ndarray, cavity: np.ndarray, wall: np.ndarray) -> float:
+def _fit(images: np.ndarray, cavity: np.ndarray, wall: np.ndarray) -> float:
     """From 0, where the cavity and the wall look alike, to 1, whichever is the brighter."""
-    return abs(2 * contrast(pictures, cavity, wall) - 1)
+    return abs(2 * contrast(images, cavity, wall) - 1)

@@ -12,7 +12,7 @@ from cardiac4d.core.progress import Progress
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.tetheart.labelled.checks import check_whole, misfit_doubts, network_doubts, picture_doubts
+from cardiac4d.tetheart.labelled.checks import check_whole, image_doubts, misfit_doubts, network_doubts
 from cardiac4d.tetheart.labelled.numbering import LV, WALL, renumbered
 
 FrameLabels = Mapping[int, np.ndarray]  # (slices, rows, columns) each
@@ -25,7 +25,7 @@ _IN_PLANE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
 
 
 def heart_from_drawings(find: Finder, labels: FrameLabels, cine: ImageSequence, progress: Progress) -> BeatingHeart:
-    """For labels that are known to have our numbers, and to lie on these pictures."""
+    """For labels that are known to have our numbers, and to lie on these images."""
     for frame, drawn in labels.items():
         check_whole(drawn, frame)
     heart = find(progress, {frame: _filled(drawn) for frame, drawn in labels.items()})
@@ -53,7 +53,7 @@ def heart_from_labels(find: Finder, labels: FrameLabels, cine: ImageSequence, pr
     for frame, given in labels.items():
         check_whole(given, frame)
         doubts += [
-            *picture_doubts(given, frame, cine.voxels),
+            *image_doubts(given, frame, cine.voxels),
             *(network_doubts(given, frame, found[frame]) if own else ()),
         ]
     heart = heart_from_drawings(find, labels, cine, lambda done, step: progress((1 + done) / 2, step))

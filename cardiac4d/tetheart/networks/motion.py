@@ -11,9 +11,9 @@ from cardiac4d.geometry.graph import Graph
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.geometry.tet_grid import TetGrid, interpolate
 from cardiac4d.tetheart.config import Config
+from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import BORDERS, REACH
 from cardiac4d.tetheart.networks.gcn import GCN, silent
-from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.view import nearest_planes, sample_level_stack, sample_volumes
 
 _SLICES_A_NODE = 2
@@ -71,9 +71,9 @@ class Sight:
         gradients = torch.gradient(distances, spacing=2 / distances.shape[-1] / REACH, dim=(-1, -2))
         return torch.cat([distances, *gradients], 1)
 
-    def solids(self, frame: int) -> Solids:
+    def contour_stack(self, frame: int) -> ContourStack:
         """One frame's contours, where the planes are a level stack."""
-        return Solids.through(self.distances[frame], self.planes[:, 0, 2])
+        return ContourStack.through(self.distances[frame], self.planes[:, 0, 2])
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.geometry.tet_grid import TetGrid
 from cardiac4d.tetheart.config import Config
+from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import REACH
 from cardiac4d.tetheart.networks.gcn import GCN, silent
-from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.view import sample_volumes
 
 _BAND = 0.06  # view units either side of the contours
@@ -64,7 +64,7 @@ class ShapeHead(nn.Module):
         self.gcn = GCN(config.volume_widths[0] + len(STRUCTURES) + 3, config.graph_width, config.graph_layers)
         self.output = silent(nn.Linear(config.graph_width, 4 * len(STRUCTURES)))
 
-    def forward(self, volume: Tensor, contours: Solids) -> DeformedGrid:
+    def forward(self, volume: Tensor, contours: ContourStack) -> DeformedGrid:
         """volume: (1, width, z, y, x), the static features."""
         grid = TetGrid(self.cells, volume.device)
         distances = contours.distances_at(grid.vertices)

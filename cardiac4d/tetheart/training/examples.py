@@ -8,8 +8,8 @@ from torch import Tensor
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.geometry.tet_grid import TetGrid
 from cardiac4d.inference import augment
+from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import REACH
-from cardiac4d.tetheart.solid import Solids
 from cardiac4d.tetheart.training.cache import CachedStudy
 from cardiac4d.tetheart.training.losses import class_shares
 from cardiac4d.tetheart.view import level_planes, plane_points, sample_stack, slice_heights, transform
@@ -57,7 +57,7 @@ class Example:
         distances = (distances_mm / (REACH * self.half_width_mm)).clamp(-1, 1).to(self.device)
         heights = self.planes[:, 0, 2].to(self.device)
         shares = class_shares(distances.transpose(0, 1), 2 / self.size / REACH)
-        sdf = Solids.through(distances, heights).distances_at(grid.vertices)
+        sdf = ContourStack.through(distances, heights).distances_at(grid.vertices)
         volumes = shares.sum((0, 2, 3))[1:].flip(0) * (2 / self.size) ** 2 * (heights[1] - heights[0])
         return Truth(shares, sdf, [Surface(*grid.surface(field)) for field in sdf], volumes)
 

@@ -25,7 +25,7 @@ def shape_losses(model: TetHeart, studies: list[CachedStudy]) -> dict[str, Tenso
     frame = augment.pick([0, 1])
     reference = _encode(model, example.pictures([frame], example.planes), example.planes)
     _, scores, sight = _see(model, model.queries(reference), reference)
-    grid = model.shape(sight.volumes, sight.solids(0))
+    grid = model.shape(sight.volumes, sight.contour_stack(0))
     return _weighted("shape", _shape_terms(grid, grid.surfaces(), scores, example.truth(frame, grid.grid)))
 
 
@@ -41,7 +41,7 @@ def motion_losses(model: TetHeart, studies: list[CachedStudy], cines: list[Cache
 
     losses: dict[str, Tensor] = {}
     with torch.set_grad_enabled(source < 2 and augment.chance(0.3)):
-        grid = model.shape(still.volumes, still.solids(0))
+        grid = model.shape(still.volumes, still.contour_stack(0))
         surfaces = grid.surfaces()
         if torch.is_grad_enabled():
             losses |= _weighted("shape", _shape_terms(grid, surfaces, still_scores, example.truth(source, grid.grid)))

@@ -1,4 +1,4 @@
-"""Contours on a stack of slices as solids: signed distances in 3D, in view space."""
+"""Contours on a stack of slices, as signed distances in 3D, in view space."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ _LEAST_PIXELS = 4
 
 
 @dataclass(frozen=True)
-class Solids:
+class ContourStack:
     """Each border is a tube through its contours, cut off about half a slice beyond the first and the last.
 
     distances: (BORDERS, slices, size, size), in view units. Slices without a contour hold that of a neighbour.
@@ -34,7 +34,7 @@ class Solids:
     left_out: Tensor
 
     @classmethod
-    def through(cls, distances: Tensor, heights: Tensor) -> "Solids":
+    def through(cls, distances: Tensor, heights: Tensor) -> "ContourStack":
         """distances: (BORDERS, slices, size, size), in units of REACH."""
         pixels = (distances < 0).sum((2, 3))
         present = _main_run(pixels)
@@ -56,14 +56,16 @@ class Solids:
         overhangs = ends[:, 1] - heights[nearest[:, -1]]
         return cls(filled, heights, ends, overhangs, (areas * spanned).sum(1) * step, left_out)
 
-    def where(self, own: Tensor, other: "Solids") -> "Solids":
-        """Each border from these solids where its flag in (BORDERS,) `own` is set, and else from the other."""
+    def where(self, own: Tensor, other: "ContourStack") -> "ContourStack":
+        """Each border from this stack where its flag in (BORDERS,) `own` is set, and else from the other."""
 
         def chosen(name: str) -> Tensor:
             ours = getattr(self, name)
             return torch.where(own.view(-1, *[1] * (ours.ndim - 1)), ours, getattr(other, name))
 
-        return Solids(chosen("distances"), self.heights, *map(chosen, ("ends", "overhangs", "volumes", "left_out")))
+        return ContourStack(
+            chosen("distances"), self.heights, *map(chosen, ("ends", "overhangs", "volumes", "left_out"))
+        )
 
     def bounds(self, border: int) -> Tensor:
         """(2, 3): the lowest and the highest corner of the box round one border."""
