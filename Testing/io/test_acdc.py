@@ -48,12 +48,12 @@ def test_two_patients_in_one_folder_are_refused(folder, a_cine):
 
 @pytest.mark.parametrize("within", [".", "exam/series 7"])
 @pytest.mark.parametrize("read", [read_cine, read_study])
-def test_a_4d_file_that_strayed_into_a_dicom_folder_is_passed_over_with_a_warning(a_cine, tmp_path, within, read):
+def test_a_4d_file_that_strayed_into_a_dicom_folder_is_passed_over_with_a_note(a_cine, tmp_path, within, read):
     write_dicom(a_cine, tmp_path / within)
     write_nifti(replace(a_cine, voxels=a_cine.voxels[:3]), tmp_path / "x_4d.nii")
     sequence = read(tmp_path)
     assert (sequence.kind, sequence.frames) == ("dicom", a_cine.frames)
-    assert "The DICOM images were read, and not a NIfTI file" in sequence.warnings[-1]
+    assert "The DICOM images were read, and not a NIfTI file" in sequence.notes[-1]
 
 
 def test_a_4d_file_among_other_files_needs_no_info_cfg(a_cine, tmp_path):

@@ -63,26 +63,26 @@ def test_the_geometry_is_the_one_that_itk_chooses(read, ras, tmp_path, sform_shi
 
 
 def test_the_choice_between_a_qform_and_a_sform_that_disagree_is_stated(read, ras):
-    assert read(ras, ras).warnings == ()
-    assert "the qform was used" in read(ras, ras + 30 * np.eye(4, k=3)).warnings[0]
+    assert read(ras, ras).notes == ()
+    assert "the qform was used" in read(ras, ras + 30 * np.eye(4, k=3)).notes[0]
 
 
 def test_pixdim_gives_the_size_when_the_sform_has_unit_scale(read, ras, a_cine, assert_same):
     sequence = read(sform=ras / [*a_cine.spacing_mm, 1])
     assert_same(sequence)
-    assert "taken from its pixdim" in sequence.warnings[0]
+    assert "taken from its pixdim" in sequence.notes[0] and not sequence.warnings
 
 
 def test_the_sform_gives_the_size_when_pixdim_has_unit_scale(read, assert_same):
     sequence = read(size=(1, 1, 1))
     assert_same(sequence)
-    assert "taken from its sform" in sequence.warnings[0]
+    assert "taken from its sform" in sequence.notes[0]
 
 
 def test_axes_a_little_off_square_give_way_to_a_square_qform(read, ras, assert_same):
     sequence = read(sform=ras + 0.01 * np.roll(ras, 1, 1) * [0, 1, 0, 0], qform=ras)
     assert_same(sequence)
-    assert "qform were used" in sequence.warnings[0]
+    assert "qform were used" in sequence.notes[0]
 
 
 @pytest.mark.parametrize("axis", [1, 2])
@@ -90,14 +90,14 @@ def test_axes_a_little_off_square_are_made_square_where_there_is_no_qform(read, 
     ras[:, axis] += 0.02 * ras[:, 0]
     sequence = read(sform=ras)
     assert_same(sequence)
-    assert "made square" in sequence.warnings[0]
+    assert "made square" in sequence.notes[0]
 
 
 def test_a_true_shear_is_kept_and_can_be_written_for_itk(read, ras, a_cine, tmp_path):
     ras[:, 2] += 0.2 * ras[:, 0]
     sequence = read(sform=ras)
     assert abs(np.linalg.det(sequence.index_to_lps)) == pytest.approx(a_cine.spacing_mm.prod())
-    assert "3.6 degrees off square, and were used as they are" in sequence.warnings[0]
+    assert "3.6 degrees off square, and were used as they are" in sequence.notes[0]
     write_nifti(sequence, tmp_path / "out.nii")
     np.testing.assert_allclose(sequence.index_to_lps, np.diag([-1, -1, 1, 1]) @ ras, atol=1e-3)
     assert itk_position(tmp_path / "out.nii", (0, 0, 0)) == pytest.approx(sequence.index_to_lps[:3, 3], abs=1e-3)

@@ -10,11 +10,11 @@ from cardiac4d.core.errors import Refusal
 
 @dataclass(frozen=True)
 class SourceImage:
-    """Where one picture of a DICOM cine came from. Paths can name a patient, so keep it out of logs and results.
+    """Where one image of a DICOM cine came from. Paths can name a patient, so keep it out of logs and results.
 
     member: the name within `file`, where that is a zip.
     frame_number: within a multi-frame instance, from 1 as DICOM counts; None for a classic file.
-    resampled: the picture has another grid than the sequence's.
+    resampled: the image has another grid than the sequence's.
     """
 
     file: Path
@@ -33,7 +33,8 @@ class ImageSequence:
     kind: the form of the input, as `info` prints it.
     keyframes_only: the two frames are ED and then ES, rather than a cycle.
     height_cm, weight_kg, beat_ms: the patient's size and R-R interval, where the header has plausible ones.
-    sources: for DICOM, by frame and then slice; None for a picture that was missing and has been filled in.
+    sources: for DICOM, by frame and then slice; None for an image that was missing and has been filled in.
+    notes: the reader's choices that put no number in doubt. They are stated, but are not warnings.
     """
 
     voxels: np.ndarray
@@ -46,6 +47,7 @@ class ImageSequence:
     weight_kg: float | None = None
     beat_ms: float | None = None
     sources: tuple[tuple[SourceImage | None, ...], ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = ()
 
     @property
     def frames(self) -> int:

@@ -25,7 +25,7 @@ def read_cine(path: Path, series: str | None = None, *, one_frame: bool = False)
     if is_dicom(path):
         sequence = open_exam(path, one_frame=one_frame).read(series)
         if acdc_images(path):
-            sequence = replace(sequence, warnings=(*sequence.warnings, _PASSED_OVER))
+            sequence = replace(sequence, notes=(*sequence.notes, _PASSED_OVER))
         return as_cine(sequence, one_frame=one_frame)
     if series is not None:
         raise Refusal("Only DICOM has series to choose from: leave out --series.")

@@ -35,7 +35,7 @@ def details_of(images: ImageSequence) -> str:
     details = {"version": _VERSION} | {name: getattr(images, name) for name in _PLAIN_FIELDS}
     warnings = [[text, sorted(text.structures) if isinstance(text, Doubt) else None] for text in images.warnings]
     sources = [[source and astuple(source) for source in frame] for frame in images.sources]
-    return json.dumps(details | {"warnings": warnings, "sources": sources}, default=str)
+    return json.dumps(details | {"warnings": warnings, "notes": images.notes, "sources": sources}, default=str)
 
 
 def with_details(images: ImageSequence, text: str) -> ImageSequence:
@@ -45,6 +45,7 @@ def with_details(images: ImageSequence, text: str) -> ImageSequence:
     return replace(
         images,
         warnings=tuple(text if about is None else Doubt(text, about) for text, about in details["warnings"]),
+        notes=tuple(details.get("notes", ())),
         sources=tuple(tuple(map(_source, frame)) for frame in details["sources"]),
         **{name: details[name] for name in _PLAIN_FIELDS},
     )

@@ -39,14 +39,14 @@ def read_nifti(path: Path, check: SizeCheck = check_size) -> ImageSequence:
         image = form.from_bytes(data)
         voxels = np.asarray(image.dataobj)
         space_unit, time_unit = image.header.get_xyzt_units()
-        index_to_ras, warnings = _geometry(image.header)
+        index_to_ras, notes = _geometry(image.header)
     if voxels.dtype.kind not in "iuf" or sum(size > 1 for size in voxels.shape[3:]) > 1:
         raise Refusal("The NIfTI file has several values in each voxel: give the grey magnitude images alone.")
     voxels = voxels.reshape(*(*voxels.shape, 1, 1)[:3], -1, order="F").T
     index_to_ras[:3] *= _MM.get(space_unit, 1)
     times = float(image.header["toffset"]) + float(image.header["pixdim"][4]) * np.arange(len(voxels))
     times_ms = true_times(times * _MS[time_unit]) if time_unit in _MS else None
-    return ImageSequence(voxels, _FLIP_RAS_LPS @ index_to_ras, times_ms, "nifti", warnings)
+    return ImageSequence(voxels, _FLIP_RAS_LPS @ index_to_ras, times_ms, "nifti", notes=notes)
 
 
 def _geometry(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -56,24 +56,24 @@ def _geometry(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:
         return (header.get_qform() if header["qform_code"] else _FLIP_RAS_LPS * [*pixdim, 1]), ()
     matrix = header.get_sform()
     scale = np.linalg.norm(matrix[:3, :3], axis=0)
-    warnings = []
+    notes = []
     if not np.allclose(scale, pixdim, rtol=0.02, atol=0):
         if np.allclose(pixdim, 1):
             return matrix, ("The header's pixdim has unit scale, so the voxel size was taken from its sform.",)
         if not np.allclose(scale, 1, atol=0.01):
             raise Refusal("The NIfTI header gives two voxel sizes, in pixdim and in the sform: correct the wrong one.")
         matrix[:3, :3] *= pixdim / scale
-        warnings.append("The header's sform has unit scale, so the voxel size was taken from its pixdim.")
+        notes.append("The header's sform has unit scale, so the voxel size was taken from its pixdim.")
     axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0)
     skew = np.degrees(np.arcsin(np.abs(np.triu(axes.T @ axes, 1)).max()))
     if skew > 0.01:
         matrix, choice = _squared(matrix, axes, header)
-        warnings.append(f"The header's axes are {skew:.2g} degrees off square, {choice}.")
+        notes.append(f"The header's axes are {skew:.2g} degrees off square, {choice}.")
     elif header["qform_code"] and header["sform_code"] != _SCANNER:
-        if not warnings and not np.allclose(matrix, header.get_qform(), atol=0.1 * pixdim.min()):
-            warnings.append("The header's qform and sform place the images differently; the qform was used.")
+        if not notes and not np.allclose(matrix, header.get_qform(), atol=0.1 * pixdim.min()):
+            notes.append("The header's qform and sform place the images differently; the qform was used.")
         matrix = header.get_qform()
-    return matrix, tuple(warnings)
+    return matrix, tuple(notes)
 
 
 def _squared(sform: np.ndarray, axes: np.ndarray, header: Any) -> tuple[np.ndarray, str]:
