@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import Choices, Measurements
 from cardiac4d.io.reading import true_times
-from cardiac4d.measurements.choices import Choices
-from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.results.read import read_results
 
 _CHOICES = ("ed_frame", "es_frame", "height_cm", "weight_kg")

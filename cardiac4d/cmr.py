@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import NO_CHOICES, Choices, Measurements
 from cardiac4d.core.progress import Progress, no_progress, timed
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.labels import Labels, label_sources, read_labels, write_given_labels, write_labels
 from cardiac4d.measurements.checks.cine import check_cine
 from cardiac4d.measurements.checks.review import review
-from cardiac4d.measurements.choices import NO_CHOICES, Choices
 from cardiac4d.measurements.measure import measure
-from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.kept_labels import GIVEN_LABELS, labels_kept

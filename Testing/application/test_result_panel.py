@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cardiac4d.core.errors import Doubt
-from cardiac4d.core.heart import SliceShifts
+from cardiac4d.core.heart import BY_A_STACK, SliceShifts
 from cardiac4d.io.image_archive import save_images
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
@@ -23,7 +23,7 @@ def failures(run_in_slicer, tmp_path_factory):
     axis = phantom.heart.long_axis
     heights = np.arange(11) * 10 + (phantom.heart.meshes["lv"].points[0] @ axis).min()
     shifts = SliceShifts(axis, heights, np.outer(np.arange(11) == 4, 3 * np.cross(axis, (0, 0, 1))))
-    heart = replace(phantom.heart, from_short_axis=True, slice_shifts=shifts, warnings=(Doubt("A doubt.", ["rv"]),))
+    heart = replace(phantom.heart, determined=BY_A_STACK, slice_shifts=shifts, warnings=(Doubt("A doubt.", ["rv"]),))
     with results_folder(folder / "job" / RESULTS) as results:
         measurements = measure(heart, header_size=(None, 80), beat_ms=900)
         write_results(results, phantom.sequence, heart, measurements, Provenance("TetHeart", "CPU", {}, {}), {})

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.measurements.choices import Choices
+from cardiac4d.core.measurements import Choices
+from cardiac4d.core.table import Row
 from cardiac4d.measurements.measure import measure, remeasure
-from cardiac4d.measurements.table import Row
 
 
 def moved(heart, move, keys=("lv", "myo", "rv")):

@@ -5,9 +5,10 @@ import pytest
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
-from cardiac4d.core.heart import BeatingMesh, SliceShifts
+from cardiac4d.core.heart import BY_A_STACK, BeatingMesh, SliceShifts
 from cardiac4d.io.vtp import write_vtp
 from cardiac4d.measurements.measure import measure
+from cardiac4d.measurements.segments import vertex_arrays, vertex_segments
 from cardiac4d.phantom.ventricles import Ventricles
 
 
@@ -30,7 +31,7 @@ def test_a_bulge_shows_in_its_own_segment(a_small_phantom, degrees, height, name
     before, after = measure(heart).segments, measure(bulging).segments
     segment = (after.thickness_mm[0] - before.thickness_mm[0]).argmax()
     assert after.names[segment] == name
-    assert set(before.of_vertices(heart)[bulge]) == {segment}
+    assert vertex_segments(set(before, heart)[bulge]) == {segment}
 
 
 def test_a_mirrored_heart_keeps_its_septum_but_is_not_told_anterior_from_inferior(a_small_phantom):
@@ -42,7 +43,7 @@ def test_a_mirrored_heart_keeps_its_septum_but_is_not_told_anterior_from_inferio
 
 
 def test_short_axis_slices_give_no_thickness_over_the_apex(a_small_phantom):
-    thickness_mm = measure(replace(a_small_phantom.heart, from_short_axis=True)).segments.thickness_mm
+    thickness_mm = measure(replace(a_small_phantom.heart, determined=BY_A_STACK)).segments.thickness_mm
     assert np.isfinite(thickness_mm[:, :16]).all() and np.isnan(thickness_mm[:, 16]).all()
 
 
@@ -60,7 +61,7 @@ def test_shifts_between_breath_holds_change_neither_strain_nor_thickness(a_small
 
 def test_the_walls_files_give_each_vertex_its_segments_thickness_in_that_frame(a_small_echo, tmp_path):
     heart, paths = a_small_echo.heart, [tmp_path / "ed.vtp", tmp_path / "es.vtp"]
-    write_vtp(heart.meshes["myo"], paths, measure(heart).segments.vertex_arrays(heart))
+    write_vtp(heart.meshes["myo"], paths, vertex_arrays(measure(heart).segments, heart))
     for path, true_mm in zip(paths, a_small_echo.thickness_mm, strict=True):
         reader = vtkXMLPolyDataReader()
         reader.SetFileName(str(path))

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from cardiac4d.core.errors import Doubt, Refusal
-from cardiac4d.measurements.choices import Choices
+from cardiac4d.core.measurements import Choices
+from cardiac4d.core.table import KEYS
+from cardiac4d.core.volume_curve import beat_of_frames_ms, peak_rates_ml_per_s
 from cardiac4d.measurements.measure import measure, remeasure
-from cardiac4d.measurements.rates import beat_of_frames_ms, peak_rates_ml_per_s
-from cardiac4d.measurements.table import KEYS
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.cycle import contraction
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from cardiac4d.core.errors import Doubt
-from cardiac4d.measurements.choices import Choices
+from cardiac4d.core.heart import BY_A_STACK
+from cardiac4d.core.measurements import Choices
 from cardiac4d.measurements.measure import measure, remeasure
 from cardiac4d.results.tables import read_tables, write_tables
 
@@ -27,7 +28,7 @@ FIRST_MEASUREMENTS = {
 
 @pytest.fixture
 def some_measurements(a_small_phantom, tmp_path):
-    heart = replace(a_small_phantom.heart, from_short_axis=True, warnings=("A note.", Doubt("A doubt.", ["rv"])))
+    heart = replace(a_small_phantom.heart, determined=BY_A_STACK, warnings=("A note.", Doubt("A doubt.", ["rv"])))
     measurements = measure(heart, Choices(es_frame=3, weight_kg=45), header_size=(180, None), beat_ms=900)
     write_tables(tmp_path, measurements, {"device": "CPU", "edits": ("Redrawn.",)})
     return measurements

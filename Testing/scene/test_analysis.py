@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cardiac4d.core.measurements import Choices
 from cardiac4d.io.image_archive import save_images
-from cardiac4d.measurements.choices import Choices
 from cardiac4d.measurements.measure import measure
 from cardiac4d.radial.embedding import images_around
 from cardiac4d.results.folder import results_folder

@@ -7,7 +7,7 @@ import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from cardiac4d.core.heart import BeatingMesh, SliceShifts
-from cardiac4d.measurements.choices import Choices
+from cardiac4d.core.measurements import Choices
 from cardiac4d.measurements.measure import measure, remeasure
 from cardiac4d.scene.alignment import is_aligned, set_aligned
 from cardiac4d.scene.bundle import write_bundle

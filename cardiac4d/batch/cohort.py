@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cardiac4d.batch.find import Study
 from cardiac4d.batch.study import Outcome
-from cardiac4d.measurements.table import KEYS
+from cardiac4d.core.table import KEYS
 from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, FORMAT_VERSION
 
 _NUMBERS = ("ed_frame", "es_frame", *KEYS)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from cardiac4d.core.progress import Progress
 
 if TYPE_CHECKING:
-    from cardiac4d.measurements.measurements import Measurements
+    from cardiac4d.core.measurements import Measurements
 
 LOG_INTERVAL_S = 5
 
@@ -49,7 +49,7 @@ def terminal_line() -> Iterator[Callable[[str], None]]:
 
 
 def print_results(measurements: "Measurements", out: Path, truth: "Measurements | None" = None) -> None:
-    from cardiac4d.measurements.table import with_indexed
+    from cardiac4d.core.table import with_indexed
     from cardiac4d.results.layout import MEASUREMENTS
 
     for number, warning in enumerate(measurements.warnings, 1):

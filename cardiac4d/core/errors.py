@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from cardiac4d.core.structures import STRUCTURES
+
 
 class Refusal(Exception):
     """The work cannot be done. The message is one sentence that names the cause and the remedy."""
@@ -15,7 +17,7 @@ class Doubt(str):
 
     structures: frozenset[str]
 
-    def __new__(cls, sentence: str, structures: Iterable[str] = ("lv", "myo", "rv")) -> "Doubt":
+    def __new__(cls, sentence: str, structures: Iterable[str] = STRUCTURES) -> "Doubt":
         doubt = super().__new__(cls, sentence)
         doubt.structures = frozenset(structures)
         return doubt

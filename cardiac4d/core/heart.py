@@ -3,8 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
+
+from cardiac4d.core.structures import LV
+
+
+@dataclass(frozen=True)
+class Determined:
+    """How well the images determined the left ventricle. What rests on an estimate is marked as one.
+
+    length: "estimated" where it was seen only across its axis, so that its length is known only to a slice.
+    wall: its thickness is "estimated" where known only to a pixel, and "assumed" where it is the method's
+        convention. Mass, thickness and radial strain are then left out.
+    """
+
+    length: Literal["measured", "estimated"] = "measured"
+    wall: Literal["measured", "estimated", "assumed"] = "measured"
+
+    @property
+    def estimated_strains(self) -> list[str]:
+        return [name for name, how in (("longitudinal", self.length), ("radial", self.wall)) if how == "estimated"]
+
+
+IN_FULL = Determined()
+BY_A_STACK = Determined(length="estimated", wall="estimated")
 
 
 @dataclass(frozen=True)
@@ -46,12 +70,11 @@ class BeatingMesh:
 
 @dataclass(frozen=True)
 class BeatingHeart:
-    """Meshes by structure: "lv" (the cavity), "myo" (its wall) and, for MRI, "rv".
+    """Meshes by their keys in `STRUCTURES`: the left ventricle, its wall, and whatever else the images show.
 
     long_axis: (3,), LPS unit vector from the base towards the apex.
     times_ms: (frames,), or None where the input has no true times.
     ed_frame, es_frame: set where the input or the method fixes them; None leaves them to the LV's volume curve.
-    from_short_axis: the heart was seen only across its axis, so its length is known only to a slice.
     slice_shifts: between the breath-holds of a stack; None where none were found.
     drawn_frames: those that come from their own masks, where the others are tracked from them; else None.
     given_labels: by frame, a user's (slices, rows, columns) on the cine's grid, that the meshes were fitted to.
@@ -63,14 +86,18 @@ class BeatingHeart:
     ed_frame: int | None = None
     es_frame: int | None = None
     warnings: tuple[str, ...] = ()
-    from_short_axis: bool = False
+    determined: Determined = IN_FULL
     slice_shifts: SliceShifts | None = None
     drawn_frames: tuple[int, ...] | None = None
     given_labels: Mapping[int, np.ndarray] | None = field(default=None, repr=False)
 
     @property
     def frames(self) -> int:
-        return self.meshes["lv"].points.shape[0]
+        return self.meshes[LV].points.shape[0]
+
+    @property
+    def from_short_axis(self) -> bool:  # moved to `determined`
+        return self.determined == BY_A_STACK
 
     @cached_property
     def aligned(self) -> "BeatingHeart":

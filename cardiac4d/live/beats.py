@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
-from cardiac4d.measurements.measurements import Ventricle
+from cardiac4d.core.measurements import Ventricle
 from cardiac4d.tetheart.live_slices import LiveSlice
 
 KEPT_FRAMES = 200  # 8 s at 25 Hz

@@ -11,6 +11,7 @@ from scipy.ndimage import affine_transform
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.io.labels import write_labels
 from cardiac4d.io.vtp import write_vtp
 from cardiac4d.live.beats import Beat, moved
@@ -18,7 +19,6 @@ from cardiac4d.live.session import Session
 from cardiac4d.live.summary import beat_warnings, reported_beat, run_entries, run_warnings
 from cardiac4d.measurements.checks.review import review_anatomy
 from cardiac4d.measurements.measure import measure
-from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.results.layout import BEAT, FORMAT_VERSION, LABELS, MEASUREMENTS, MESHES, REPORT, SCENE, mesh_path
 from cardiac4d.results.manifest import write_manifest
 from cardiac4d.results.provenance import Provenance

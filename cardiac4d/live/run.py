@@ -9,6 +9,7 @@ from typing import Any
 from cardiac4d.cmr import spare_written_images
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.progress import timed
 from cardiac4d.live.journal import journal_in
 from cardiac4d.live.recording import Recorder
@@ -16,7 +17,6 @@ from cardiac4d.live.results import write_run
 from cardiac4d.live.session import Session
 from cardiac4d.live.sources import receive
 from cardiac4d.live.status import Monitor, Watcher
-from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.scene_writer import scene_writer

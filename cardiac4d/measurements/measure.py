@@ -6,12 +6,12 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.measurements import NO_CHOICES, Choices, Measurements, Size
 from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.volume_curve import LEAST_BEAT
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.measurements.choice_warnings import choice_warnings
-from cardiac4d.measurements.choices import NO_CHOICES, Choices
-from cardiac4d.measurements.measurements import LEAST_BEAT, Measurements, Size
-from cardiac4d.measurements.strain import measure_wall, strain_percent
+from cardiac4d.measurements.checks.choices import choice_warnings
+from cardiac4d.measurements.wall import measure_wall, strain_percent
 
 
 def measure(
@@ -32,6 +32,9 @@ def measure(
     if np.ptp(lv) < LEAST_BEAT * lv.max():
         raise Refusal("The left ventricle does not beat in these images; give a sequence that covers a cardiac cycle.")
     lengths, segments = measure_wall(heart.aligned, volumes_ml)
+    if heart.determined.wall == "assumed":
+        del volumes_ml["myo"]
+        lengths["radial"][:] = np.nan
     found = Measurements(
         volumes_ml,
         heart.times_ms,
@@ -39,10 +42,10 @@ def measure(
         es_frame,
         strains_percent={},
         found_frames=(ed_frame, es_frame),
-        segments=segments,
+        segments=None if heart.determined.wall == "assumed" else segments,
         header_size=header_size,
         beat_ms=beat_ms,
-        from_short_axis=heart.from_short_axis,
+        determined=heart.determined,
         drawn_frames=heart.drawn_frames,
     )
     return _with_choices(found, choices, lengths, heart.warnings)

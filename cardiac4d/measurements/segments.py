@@ -1,61 +1,28 @@
 """The AHA's 17 segments: where they lie, and which of their names the input supports."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.measurements import APEX, RINGS, Orientation, Segments
 from cardiac4d.measurements.short_axis import LEVELS, SLABS, Cavity, along, axes_about
 
-SEGMENTS, APEX = 17, 16
-# From the base. Angles are in degrees, from the lateral wall towards the anterior.
-RINGS = (("basal", 6, 60), ("mid", 6, 60), ("apical", 4, 45))  # name, segments, the angle where the first starts
-
-# What is known of the directions round the axis: all, only which side the septum is on, or nothing.
-Orientation = Literal["anatomical", "septum", "unknown"]
-_SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
-_SIDES: dict[str, dict[int, tuple[str, ...]]] = {
-    "anatomical": {6: _SIX, 4: ("anterior", "septal", "inferior", "lateral")},
-    "septum": {6: ("", "septal", "septal", "", "lateral", "lateral"), 4: ("", "septal", "", "lateral")},
-    "unknown": {6: ("",) * 6, 4: ("",) * 4},
-}
 _CLEARLY = 0.25  # a direction's least share of a patient's axis
 
 
-@dataclass(frozen=True)
-class Segments:
-    """thickness_mm: (frames, SEGMENTS), in the AHA's order; NaN where it was not measured.
+def vertex_segments(segments: Segments, heart: BeatingHeart) -> np.ndarray:
+    """(vertices,): the segment, from 0, of each of the wall's vertices in the first frame."""
+    axes = axes_about(heart.long_axis, segments.lateral)
+    cavity = Cavity.of(heart.meshes["lv"], 0, axes)
+    x, y, z = along(axes, heart.meshes["myo"].points[0])
+    centre_x, centre_y = (np.interp(z, cavity.heights, centre) for centre in np.nan_to_num(cavity.centres.T))
+    return segment_at(cavity.level(z), np.arctan2(y - centre_y, x - centre_x))
 
-    lateral: (3,), LPS unit vector at which the angles start; arbitrary where the orientation is unknown.
-    """
 
-    thickness_mm: np.ndarray
-    orientation: Orientation
-    lateral: np.ndarray
-
-    @property
-    def names(self) -> list[str]:
-        sides = _SIDES[self.orientation]
-        return [*(f"{ring} {side}".strip() for ring, count, _ in RINGS for side in sides[count]), "apex"]
-
-    def thickening_percent(self, ed_frame: int) -> np.ndarray:
-        """(frames, SEGMENTS)."""
-        return 100 * (self.thickness_mm / self.thickness_mm[ed_frame] - 1)
-
-    def of_vertices(self, heart: BeatingHeart) -> np.ndarray:
-        """(vertices,): the segment, from 0, of each of the wall's vertices in the first frame."""
-        axes = axes_about(heart.long_axis, self.lateral)
-        cavity = Cavity.of(heart.meshes["lv"], 0, axes)
-        x, y, z = along(axes, heart.meshes["myo"].points[0])
-        centre_x, centre_y = (np.interp(z, cavity.heights, centre) for centre in np.nan_to_num(cavity.centres.T))
-        return segment_at(cavity.level(z), np.arctan2(y - centre_y, x - centre_x))
-
-    def vertex_arrays(self, heart: BeatingHeart) -> dict[str, np.ndarray]:
-        """For the wall's mesh files: each vertex's segment, from 1, and that one's thickness; (frames, vertices)."""
-        segments = self.of_vertices(heart)
-        numbers = np.broadcast_to((segments + 1).astype(np.uint8), (heart.frames, len(segments)))
-        return {"segment": numbers, "thickness_mm": self.thickness_mm.astype(np.float32).take(segments, axis=1)}
+def vertex_arrays(segments: Segments, heart: BeatingHeart) -> dict[str, np.ndarray]:
+    """For the wall's mesh files: each vertex's segment, from 1, and that one's thickness; (frames, vertices)."""
+    of_vertex = vertex_segments(segments, heart)
+    numbers = np.broadcast_to((of_vertex + 1).astype(np.uint8), (heart.frames, len(of_vertex)))
+    return {"segment": numbers, "thickness_mm": segments.thickness_mm.astype(np.float32).take(of_vertex, axis=1)}
 
 
 def segment_at(levels: np.ndarray, angles: np.ndarray) -> np.ndarray:

@@ -7,9 +7,10 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart, SliceShifts
+from cardiac4d.core.measurements import Measurements
+from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.io.vtp import read_vtp
 from cardiac4d.measurements.measure import standing_warnings
-from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.results.layout import MEASUREMENTS, MESHES, mesh_paths
 from cardiac4d.results.manifest import is_intact, read_manifest
 from cardiac4d.results.tables import TABLES, read_tables
@@ -28,14 +29,15 @@ def read_results(folder: Path) -> tuple[BeatingHeart, Measurements]:
         raise Refusal(f"{folder} holds a live run; give its `beat` folder instead.")
 
     measurements, document = read_tables(folder)
+    keys = [key for key in STRUCTURES if mesh_paths(folder, key, 1)[0].exists()]
     heart = BeatingHeart(
-        meshes={key: read_vtp(mesh_paths(folder, key, measurements.frames)) for key in measurements.volumes_ml},
+        meshes={key: read_vtp(mesh_paths(folder, key, measurements.frames)) for key in keys},
         long_axis=np.array(document["long_axis_lps"]),
         times_ms=measurements.times_ms,
         ed_frame=measurements.ed_frame,
         es_frame=measurements.es_frame,
         warnings=standing_warnings(measurements),
-        from_short_axis=measurements.from_short_axis,
+        determined=measurements.determined,
         slice_shifts=SliceShifts.from_json(shifts) if (shifts := document.get("slice_shifts")) else None,
         drawn_frames=measurements.drawn_frames,
     )

@@ -2,17 +2,16 @@
 
 import csv
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cardiac4d.core.errors import Doubt
+from cardiac4d.core.heart import BY_A_STACK, Determined
+from cardiac4d.core.measurements import SEGMENTS, STRAINS, Choices, Measurements, Segments
 from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.measurements.choices import Choices
-from cardiac4d.measurements.measurements import SHORT_AXIS_ESTIMATES, STRAINS, Measurements
-from cardiac4d.measurements.segments import SEGMENTS, Segments
 from cardiac4d.results.layout import FORMAT_VERSION, MEASUREMENTS, STRAIN, THICKNESS, TRUTH, VOLUMES
 
 TABLES = (MEASUREMENTS, VOLUMES, STRAIN, THICKNESS)
@@ -23,7 +22,7 @@ def write_tables(folder: Path, measurements: Measurements, details: dict[str, An
     """details: further entries of measurements.json, such as timings and versions. Its `edits` come first."""
     volumes = {f"{key}_ml": measurements.volumes_ml.get(key) for key in STRUCTURES}
     _write_curves(folder / VOLUMES, measurements, volumes)
-    columns = _strain_columns(measurements.from_short_axis)
+    columns = _strain_columns(measurements.determined)
     _write_curves(
         folder / STRAIN, measurements, {columns[name]: measurements.strains_percent[name] for name in STRAINS}
     )
@@ -41,10 +40,11 @@ def read_tables(folder: Path) -> tuple[Measurements, dict[str, Any]]:
     document = json.loads((folder / MEASUREMENTS).read_bytes())
     volumes, frames = _read_curves(folder / VOLUMES), (document["ed_frame"], document["es_frame"])
     basis = document.get("basis", {})  # earlier results have none, nor curves of strain and thickness
-    from_short_axis = basis.get("from_short_axis", "rv" in document)
+    determined = BY_A_STACK if basis.get("from_short_axis", "rv" in document) else Determined()
+    determined = replace(determined, **basis.get("determined", {}))
     if basis:
         curves = _read_curves(folder / STRAIN)
-        strains = {name: curves[column] for name, column in _strain_columns(from_short_axis).items()}
+        strains = {name: curves[column] for name, column in _strain_columns(determined).items()}
     else:
         strains = {name: np.full(len(volumes["frame"]), np.nan) for name in STRAINS}
         strains["longitudinal"][[*frames]] = 0, document["lv"]["gls_percent"]
@@ -70,7 +70,8 @@ def read_tables(folder: Path) -> tuple[Measurements, dict[str, Any]]:
         choices=Choices(**basis.get("choices", {})),
         header_size=tuple(basis.get("header_size", (None, None))),
         beat_ms=basis.get("beat_ms"),
-        from_short_axis=from_short_axis,
+        determined=determined,
+        found_rv_frames=basis.get("found_rv_frames") and tuple(basis["found_rv_frames"]),
         drawn_frames=basis.get("drawn_frames") and tuple(basis["drawn_frames"]),
     )
     own = _entries(measurements)
@@ -104,6 +105,8 @@ def _entries(measurements: Measurements) -> dict[str, Any]:
     for row in rows:
         ventricle, _, name = row.key.rpartition(".")
         (entries.setdefault(ventricle, {}) if ventricle else entries)[name] = row.value
+    if "rv" in entries:
+        entries["rv"]["ed_frame"], entries["rv"]["es_frame"] = measurements.frames_of("rv")
     entries["estimates"] = [row.key for row in rows if row.estimate]
     entries["warnings"] = measurements.warnings
     entries["doubts"] = [
@@ -125,9 +128,11 @@ def _entries(measurements: Measurements) -> dict[str, Any]:
             "thickness_es_mm": _listed(segments.thickness_mm[es_frame]),
             "thickening_percent": _listed(segments.thickening_percent(ed_frame)[es_frame]),
         }
-    names = ("found_frames", "drawn_frames", "header_size", "beat_ms", "from_short_axis")
+    names = ("found_frames", "drawn_frames", "header_size", "beat_ms", "found_rv_frames")
     entries["basis"] = {
         "choices": asdict(measurements.choices),
+        "determined": asdict(measurements.determined),
+        "from_short_axis": measurements.determined.length == "estimated",
         **{name: getattr(measurements, name) for name in names},
     }
     return entries
@@ -137,8 +142,8 @@ def _listed(values: np.ndarray) -> list[float | None]:
     return [float(value) if np.isfinite(value) else None for value in values]
 
 
-def _strain_columns(from_short_axis: bool) -> dict[str, str]:
-    estimates = SHORT_AXIS_ESTIMATES if from_short_axis else ()
+def _strain_columns(determined: Determined) -> dict[str, str]:
+    estimates = determined.estimated_strains
     return {name: f"{name}{'_estimate' * (name in estimates)}_percent" for name in STRAINS}
 
 

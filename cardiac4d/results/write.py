@@ -7,10 +7,11 @@ from pathlib import Path
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.progress import timed
 from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.vtp import write_vtp
-from cardiac4d.measurements.measurements import Measurements
+from cardiac4d.measurements.segments import vertex_arrays
 from cardiac4d.radial.embedding import images_around
 from cardiac4d.results.export import write_exports
 from cardiac4d.results.export.findings import Findings
@@ -68,7 +69,7 @@ def _write_scene(scene: SceneWriter, path: Path, findings: Findings) -> str | No
 
 
 def _write_meshes(folder: Path, heart: BeatingHeart, measurements: Measurements) -> None:
-    arrays = measurements.segments.vertex_arrays(heart) if measurements.segments else None
+    arrays = vertex_arrays(measurements.segments, heart) if measurements.segments else None
     for ending, version in heart_versions(heart).items():
         (folder / f"{MESHES}{ending}").mkdir()
         for key, mesh in version.meshes.items():

@@ -8,7 +8,7 @@ import slicer
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.measurements.measurements import Measurements
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.scene.nodes import nodes_of
 from cardiac4d.scene.result import add_result
 from cardiac4d.scene.views import show_result

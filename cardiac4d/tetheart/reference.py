@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.heart import BY_A_STACK, BeatingHeart, BeatingMesh
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.tetheart.contours import ContourStack
@@ -71,4 +71,4 @@ class Reference:
             for (key, part), surface in zip(self.in_patient_space(points).items(), self.cage.surfaces, strict=True)
         }
         axis = self.view_to_lps[:3, 2]
-        return BeatingHeart(meshes, long_axis=(axis / axis.norm()).cpu().numpy(), from_short_axis=True)
+        return BeatingHeart(meshes, long_axis=(axis / axis.norm()).cpu().numpy(), determined=BY_A_STACK)

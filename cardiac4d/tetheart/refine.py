@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from cardiac4d.core.volume_curve import closes
 from cardiac4d.geometry.surface import Surface
-from cardiac4d.measurements.checks.beat import closes
 from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM, RV_BORDER
 from cardiac4d.tetheart.pull import pull_onto_border

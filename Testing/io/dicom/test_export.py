@@ -11,10 +11,11 @@ import pydicom
 import pytest
 
 from cardiac4d.core.errors import Doubt, Refusal
+from cardiac4d.core.heart import BY_A_STACK
+from cardiac4d.core.measurements import Choices
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import read_headers
-from cardiac4d.measurements.choices import Choices
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.results.export import check_exports, write_exports
@@ -29,7 +30,7 @@ DOUBT = Doubt("The right ventricle may be cut off at ≈ 3 cm.", ["rv"])
 @pytest.fixture(scope="module")
 def measured():
     heart = cmr_phantom(frames=8, slices=6, size=(26, 30), pixel_mm=5, slice_mm=16, start_phase=0.25).heart
-    heart = replace(heart, warnings=(DOUBT,), from_short_axis=True)
+    heart = replace(heart, warnings=(DOUBT,), determined=BY_A_STACK)
     return heart, measure(heart, Choices(height_cm=180, weight_kg=80))
 
 

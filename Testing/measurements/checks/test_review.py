@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BY_A_STACK
 from cardiac4d.measurements.checks.review import review
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cycle import contraction
@@ -51,7 +52,7 @@ SOUND = {
     "without the end of diastole": {"lv": BEAT[:17]},
     "a failing heart": {"lv": 300 + BEAT / 2},
     "a little noise": {"lv": BEAT + np.random.default_rng(0).normal(0, 1.5, 20)},
-    "a child": {"scale": 0.6, "beat_ms": 600, "from_short_axis": True},
+    "a child": {"scale": 0.6, "beat_ms": 600, "determined": BY_A_STACK},
     "a fetus at term": {"scale": 0.3, "beat_ms": 430},
     "a fetus at 14 weeks": {"scale": 0.07, "beat_ms": 400},
 }
@@ -68,7 +69,7 @@ def test_a_possible_heart_is_not_doubted(doubts_of, name):
         ({"scale": 1.8}, "816 ml is hardly possible", ALL),
         ({"scale": 0.04}, "hardly possible", ALL),
         ({"scale": 0.1}, "beats as slowly as an adult's", ALL),
-        ({"scale": 0.4, "from_short_axis": True}, "far smaller", ALL),
+        ({"scale": 0.4, "determined": BY_A_STACK}, "far smaller", ALL),
         ({"stretch": 0.4}, "unlikely shape", ALL),
         ({"stretch": 2}, "unlikely shape", ALL),
         ({"myo": 500}, "3.6 times the cavity", LEFT),

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from cardiac4d.core.errors import Doubt
+from cardiac4d.core.heart import BY_A_STACK
+from cardiac4d.core.measurements import NO_CHOICES, Choices
 from cardiac4d.geometry.rasterise import rasterise
-from cardiac4d.measurements.choices import NO_CHOICES, Choices
 from cardiac4d.measurements.measure import measure
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.report.bullseye import patches
@@ -42,7 +43,7 @@ def test_a_report_has_the_table_and_its_provenance_and_needs_no_other_file(a_sma
 
 def test_the_longitudinal_strain_of_a_short_axis_cine_alone_comes_with_a_caution(a_small_phantom, tmp_path):
     sequence, heart = a_small_phantom.sequence, a_small_phantom.heart
-    text = words(report(tmp_path, sequence, replace(heart, from_short_axis=True)))
+    text = words(report(tmp_path, sequence, replace(heart, determined=BY_A_STACK)))
     assert "normal ranges" in text and "longitudinal strain -11.5 % estimate" in text
     assert "estimate" not in words(report(tmp_path, sequence, heart)).partition("Measurements")[2]
 

@@ -5,23 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from cardiac4d.core.errors import Doubt, Refusal
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.measurements.measurements import Measurements
+from cardiac4d.core.volume_curve import beats_in, closes
 
-_LARGEST_JUMP = 1.5  # from the last frame back to the first, over the largest step between any others
 _LARGEST_SWING = {"lv": 0.06, "rv": 0.12}  # against the beat, as a share of the largest volume
 _LIKELY_EJECTION = (0.08, 0.9)
 _FAINT_BEAT, _FLICKER_BEATS = 0.15, 1.8  # noise alone moves the volume by less, and seems to beat more often
-
-
-def closes(curve: np.ndarray) -> bool:
-    """Whether the (frames,) volumes return to their start, as those of a whole beat do."""
-    return bool(abs(curve[-1] - curve[0]) <= _LARGEST_JUMP * np.abs(np.diff(curve)).max())
-
-
-def beats_in(curve: np.ndarray) -> float:
-    """How many times the (frames,) volumes cross their range and come back: 1 for one clean beat."""
-    return float(np.abs(curve - np.roll(curve, 1)).sum() / (2 * np.ptp(curve)))
 
 
 def beat_doubts(measurements: Measurements) -> Iterator[Doubt]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cardiac4d.core.errors import Doubt, Refusal
-from cardiac4d.core.heart import BeatingHeart
-from cardiac4d.measurements.checks.beat import beats_in
-from cardiac4d.measurements.measurements import Measurements
+from cardiac4d.core.heart import BY_A_STACK, BeatingHeart
+from cardiac4d.core.measurements import Measurements
+from cardiac4d.core.volume_curve import beats_in
 
 _POSSIBLE_ML, _LIKELY_ML = (0.002, 1500), (0.02, 600)  # the LV at its fullest
 _LEAST_IN_MRI_ML = 15  # the network knows adults
@@ -20,7 +20,7 @@ _LIKELY_RV = (0.15, 5)  # its volume over the LV's
 def size_doubts(heart: BeatingHeart, measurements: Measurements) -> Iterator[Doubt]:
     frame = int(measurements.volumes_ml["lv"].argmax())
     volumes_ml = {key: float(curve[frame]) for key, curve in measurements.volumes_ml.items()}
-    lv_ml, wall = volumes_ml["lv"], volumes_ml["myo"] / volumes_ml["lv"]
+    lv_ml, wall = volumes_ml["lv"], volumes_ml.get("myo", volumes_ml["lv"]) / volumes_ml["lv"]
     size = f"{lv_ml:.0f} ml" if lv_ml >= 10 else f"{lv_ml:.2g} ml"
     if not _within(lv_ml, _POSSIBLE_ML):
         raise Refusal(f"No left ventricle holds {size}; correct the size of the pixels, or their unit.")
@@ -31,7 +31,7 @@ def size_doubts(heart: BeatingHeart, measurements: Measurements) -> Iterator[Dou
 
     if not _within(lv_ml, _LIKELY_ML):
         yield Doubt(f"A left ventricle of {size} is hardly possible; check the size of the pixels, and their unit.")
-    elif heart.from_short_axis and lv_ml < _LEAST_IN_MRI_ML:
+    elif heart.determined == BY_A_STACK and lv_ml < _LEAST_IN_MRI_ML:
         yield Doubt(
             f"A left ventricle of {size} is far smaller than any that the network learnt from; "
             "check the size of the voxels, and the outlines."

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.radial_case import RadialCase
-from cardiac4d.measurements.measurements import Measurements
 
 RESEARCH_USE = "For research use, not a medical device."
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cardiac4d.measurements.segments import RINGS, Orientation
+from cardiac4d.core.measurements import RINGS, Orientation
 from cardiac4d.results.report.scales import WallMap
 
 _RADII = (100, 74, 48, 22)

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.measurements.measurements import SHORT_AXIS_ESTIMATES, Measurements
 from cardiac4d.results.report.markup import css_colour, svg_points, tag
 from cardiac4d.results.report.scales import round_step, round_ticks
 
@@ -32,7 +32,7 @@ def volume_curves(measurements: Measurements) -> list[Curve]:
 def strain_curves(measurements: Measurements) -> list[Curve]:
     curves = []
     for name, percent in measurements.strains_percent.items():
-        estimate = name in SHORT_AXIS_ESTIMATES and measurements.from_short_axis
+        estimate = name in measurements.determined.estimated_strains
         curves.append(Curve(name.capitalize() + " (estimate)" * estimate, percent, _STRAIN_COLOURS[name], estimate))
     return curves
 

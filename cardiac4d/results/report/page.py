@@ -7,10 +7,10 @@ from xml.etree.ElementTree import Element, tostring
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.measurements.measurements import Measurements
-from cardiac4d.measurements.table import Row, with_indexed
+from cardiac4d.core.table import Row, with_indexed
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.report.contours import contour_figures
 from cardiac4d.results.report.curves import chart, strain_curves, volume_curves

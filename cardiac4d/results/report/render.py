@@ -3,9 +3,10 @@
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import integer_ranges
-from cardiac4d.measurements.measurements import Measurements
+from cardiac4d.measurements.segments import vertex_segments
 from cardiac4d.measurements.short_axis import along, axes_about
 from cardiac4d.results.report.scales import wall_maps
 
@@ -23,7 +24,7 @@ class HeartView:
         self._meshes = {key: mesh for key, mesh in heart.meshes.items() if key != "lv"}
         self._pixels = pixels
         self._thickness = wall_maps(segments, measurements.ed_frame)["thickness_mm"] if segments else None
-        self._segment = segments.of_vertices(heart) if segments else None
+        self._segment = vertex_segments(segments, heart) if segments else None
 
         lateral, anterior, apical = axes_about(heart.long_axis, segments.lateral if segments else None)
         down = np.cos(_TILT) * apical + np.sin(_TILT) * anterior

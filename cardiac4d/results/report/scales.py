@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cardiac4d.measurements.segments import Segments
+from cardiac4d.core.measurements import Segments
 
 UNMEASURED = (190, 190, 190)
 # Nine of the colours of viridis, which runs evenly from dark to light and suggests no normal range.

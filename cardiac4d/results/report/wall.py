@@ -5,9 +5,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
-from cardiac4d.measurements.measurements import Measurements
-from cardiac4d.measurements.segments import Segments
-from cardiac4d.measurements.table import doubts_about, see_warnings
+from cardiac4d.core.measurements import Measurements, Segments
+from cardiac4d.core.table import doubts_about, see_warnings
 from cardiac4d.results.report.bullseye import ORIENTATION_NOTES, SIDE_LABELS, patches
 from cardiac4d.results.report.markup import css_colour, png_address, svg_points, tag
 from cardiac4d.results.report.render import HeartView
@@ -28,9 +27,9 @@ def bullseyes(measurements: Measurements, segments: Segments) -> Element:
         )
     )
     notes = ["The base is outside, and the apex in the middle.", ORIENTATION_NOTES[segments.orientation]]
-    if measurements.from_short_axis:
+    if measurements.determined.wall == "estimated":
         notes.append("Short-axis slices do not show the wall over the apex, and their thickening is an estimate.")
-    doubts = see_warnings(doubts_about(measurements, {"lv", "myo"}))
+    doubts = see_warnings(doubts_about(measurements.warnings, {"lv", "myo"}))
     return tag(
         "section",
         tag("h2", "Wall by segment ", tag("span", doubts, class_="doubt")),

@@ -11,8 +11,8 @@ NEEDS = BASE | NETWORKS
 
 def run(folder: Path, progress: Progress, *, choices: dict[str, Any]) -> None:
     from cardiac4d.cmr import run_cmr
+    from cardiac4d.core.measurements import Choices
     from cardiac4d.io.image_archive import load_images
-    from cardiac4d.measurements.choices import Choices
     from cardiac4d.tetheart.labelled.drawings import load_drawings
 
     progress(0.1, "Loading the network")

@@ -10,9 +10,9 @@ NEEDS = BASE
 
 
 def run(folder: Path, progress: Progress, *, source: str, choices: dict[str, Any] | None = None) -> None:
+    from cardiac4d.core.measurements import Choices
     from cardiac4d.echo import run_echo
     from cardiac4d.io.image_archive import save_images
-    from cardiac4d.measurements.choices import Choices
     from cardiac4d.radial.contours.work import read_work
     from cardiac4d.radial.embedding import images_around
     from cardiac4d.results.read import read_results

@@ -2,7 +2,7 @@
 
 from pydicom.sr.coding import Code
 
-from cardiac4d.measurements.table import Row
+from cardiac4d.core.table import Row
 
 PRODUCT = "Cardiac4D"
 LOCAL_SCHEME = "99CARDIAC4D"

@@ -8,7 +8,7 @@ from pydicom.sr.codedict import codes
 
 from cardiac4d import __version__
 from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.measurements.table import INDEXED, Row
+from cardiac4d.core.table import INDEXED, Row
 from cardiac4d.results.export.dicom.codes import (
     EVALUATIONS,
     LOCAL_SCHEME,

@@ -1,17 +1,28 @@
-"""What the volume curve says about time: the heart rate, and how fast the ventricle empties and fills."""
+"""What a ventricle's (frames,) volume curve says about the beat: whether it is whole, how long it is, and its rates."""
 
 import numpy as np
 
+LEAST_BEAT = 0.02  # of the EDV: less than any living heart ejects
+EF_TOLERANCE = 0.015  # what the curve's extremes may add unremarked to the EF of drawn frames
 LEAST_FRAMES = 12  # with fewer, one step is longer than the peak of a rate
-_LARGEST_JUMP = 1.2  # from the last frame back to the first, over the largest step between any others
+_LARGEST_JUMP = 1.5  # from the last frame back to the first, over the largest step between any others
+
+
+def closes(volumes: np.ndarray) -> bool:
+    """Whether the curve returns to its start, as that of a whole beat does."""
+    return bool(abs(volumes[-1] - volumes[0]) <= _LARGEST_JUMP * np.abs(np.diff(volumes)).max())
+
+
+def beats_in(volumes: np.ndarray) -> float:
+    """How many times the curve crosses its range and comes back: 1 for one clean beat."""
+    return float(np.abs(volumes - np.roll(volumes, 1)).sum() / (2 * np.ptp(volumes)))
 
 
 def spans_one_beat(volumes_ml: np.ndarray) -> bool:
     """Whether a (frames,) curve falls once, rises once and returns to its start."""
     fullness = (volumes_ml - volumes_ml.min()) / np.ptp(volumes_ml)
     full = fullness[np.abs(fullness - 0.5) > 0.2] > 0.5
-    closes = abs(volumes_ml[-1] - volumes_ml[0]) <= _LARGEST_JUMP * np.abs(np.diff(volumes_ml)).max()
-    return bool(closes and np.count_nonzero(full != np.roll(full, 1)) == 2)
+    return bool(closes(volumes_ml) and np.count_nonzero(full != np.roll(full, 1)) == 2)
 
 
 def beat_of_frames_ms(volumes_ml: np.ndarray, times_ms: np.ndarray | None) -> float | None:

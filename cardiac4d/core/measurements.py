@@ -1,0 +1,254 @@
+"""What is measured on a beating heart, and what the user may choose about it."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import IN_FULL, Determined
+from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICLES
+from cardiac4d.core.table import INDEXED, STRAIN_KEYS, Row, table_rows
+from cardiac4d.core.volume_curve import beat_of_frames_ms, peak_rates_ml_per_s
+
+MYOCARDIUM_G_PER_ML = 1.05
+STRAINS = tuple(STRAIN_KEYS)
+# No one's left ventricle is this small for their body, but a fetus's is for its mother's.
+LEAST_EDV_ML_PER_M2 = 8
+# From a premature baby to the largest adult; wide enough for anyone, and no metre or gram passes.
+HEIGHTS_CM, WEIGHTS_KG = (25, 260), (0.4, 400)
+
+Size = tuple[float | None, float | None]  # height in cm, weight in kg
+
+SEGMENTS, APEX = 17, 16
+# From the base. Angles are in degrees, from the lateral wall towards the anterior.
+RINGS = (("basal", 6, 60), ("mid", 6, 60), ("apical", 4, 45))  # name, segments, the angle where the first starts
+
+# What is known of the directions round the axis: all, only which side the septum is on, or nothing.
+Orientation = Literal["anatomical", "septum", "unknown"]
+_SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
+_SIDES: dict[str, dict[int, tuple[str, ...]]] = {
+    "anatomical": {6: _SIX, 4: ("anterior", "septal", "inferior", "lateral")},
+    "septum": {6: ("", "septal", "septal", "", "lateral", "lateral"), 4: ("", "septal", "", "lateral")},
+    "unknown": {6: ("",) * 6, 4: ("",) * 4},
+}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Each is None to leave it to the input and the method. Frames count from 0.
+
+    ed_frame, es_frame: the left ventricle's, and the right's too where that has no frames of its own.
+    """
+
+    ed_frame: int | None = None
+    es_frame: int | None = None
+    height_cm: float | None = None
+    weight_kg: float | None = None
+    rv_ed_frame: int | None = None
+    rv_es_frame: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, value, (least, most), unit in (
+            ("height", self.height_cm, HEIGHTS_CM, "centimetres"),
+            ("weight", self.weight_kg, WEIGHTS_KG, "kilograms"),
+        ):
+            if value is not None and not least <= value <= most:
+                raise Refusal(f"A {name} of {value:g} is not possible; give it in {unit}, from {least} to {most}.")
+
+    def check_frames(self, frames: int) -> None:
+        for name, frame in (
+            ("end-diastole", self.ed_frame),
+            ("end-systole", self.es_frame),
+            ("the right ventricle's end-diastole", self.rv_ed_frame),
+            ("the right ventricle's end-systole", self.rv_es_frame),
+        ):
+            if frame is not None and not 0 <= frame < frames:
+                raise Refusal(f"There is no frame {frame} to be {name}; give one from 0 to {frames - 1}.")
+
+
+NO_CHOICES = Choices()
+
+
+@dataclass(frozen=True)
+class Segments:
+    """thickness_mm: (frames, SEGMENTS), in the AHA's order; NaN where it was not measured.
+
+    lateral: (3,), LPS unit vector at which the angles start; arbitrary where the orientation is unknown.
+    """
+
+    thickness_mm: np.ndarray
+    orientation: Orientation
+    lateral: np.ndarray
+
+    @property
+    def names(self) -> list[str]:
+        sides = _SIDES[self.orientation]
+        return [*(f"{ring} {side}".strip() for ring, count, _ in RINGS for side in sides[count]), "apex"]
+
+    def thickening_percent(self, ed_frame: int) -> np.ndarray:
+        """(frames, SEGMENTS)."""
+        return 100 * (self.thickness_mm / self.thickness_mm[ed_frame] - 1)
+
+    def of_vertices(self, heart):  # moved to measurements.segments.vertex_segments
+        from cardiac4d.measurements.segments import vertex_segments
+
+        return vertex_segments(self, heart)
+
+
+@dataclass(frozen=True)
+class Ventricle:
+    edv_ml: float
+    esv_ml: float
+
+    @property
+    def sv_ml(self) -> float:
+        return self.edv_ml - self.esv_ml
+
+    @property
+    def ef_percent(self) -> float:
+        return 100 * self.sv_ml / self.edv_ml
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Curves over the cycle, from which every number follows once ED and ES are chosen.
+
+    volumes_ml: (frames,) for each of the heart's structures. times_ms: (frames,), or None where unknown.
+    strains_percent: (frames,) for each of `STRAINS`, 0 at ED; NaN where not measured.
+    found_frames: the ED and ES that the input or the method gave, whatever the user's `choices`.
+    found_rv_frames: the same for the right ventricle; None where it is measured at the left's frames.
+    header_size, beat_ms: what the input states. determined, drawn_frames: as in `BeatingHeart`.
+    """
+
+    volumes_ml: dict[str, np.ndarray]
+    times_ms: np.ndarray | None
+    ed_frame: int
+    es_frame: int
+    strains_percent: dict[str, np.ndarray]
+    found_frames: tuple[int, int]
+    warnings: tuple[str, ...] = ()
+    segments: Segments | None = None
+    choices: Choices = NO_CHOICES
+    header_size: Size = (None, None)
+    beat_ms: float | None = None
+    determined: Determined = IN_FULL
+    drawn_frames: tuple[int, ...] | None = None
+    found_rv_frames: tuple[int, int] | None = None
+
+    @property
+    def frames(self) -> int:
+        return len(self.volumes_ml[LV])
+
+    def frames_of(self, key: str) -> tuple[int, int]:
+        """The ED and ES at which this structure's numbers are taken."""
+        if key != RV:
+            return self.ed_frame, self.es_frame
+        found_ed, found_es = self.found_rv_frames or (self.ed_frame, self.es_frame)
+        ed, es = self.choices.rv_ed_frame, self.choices.rv_es_frame
+        return found_ed if ed is None else ed, found_es if es is None else es
+
+    @property
+    def ventricles(self) -> dict[str, Ventricle]:
+        """Those that the heart has, by key, each at its own frames."""
+        curves = {key: curve for key, curve in self.volumes_ml.items() if key in VENTRICLES}
+        return {key: Ventricle(*curve[[*self.frames_of(key)]].tolist()) for key, curve in curves.items()}
+
+    @property
+    def mass_g(self) -> float:
+        """NaN where the images did not determine the wall."""
+        return MYOCARDIUM_G_PER_ML * float(self.volumes_ml[MYO][self.ed_frame]) if MYO in self.volumes_ml else math.nan
+
+    @property
+    def gls_percent(self) -> float:
+        return float(self.strains_percent["longitudinal"][self.es_frame])
+
+    @property
+    def gcs_percent(self) -> float:
+        return float(self.strains_percent["circumferential"][self.es_frame])
+
+    @property
+    def grs_percent(self) -> float:
+        return float(self.strains_percent["radial"][self.es_frame])
+
+    @property
+    def size(self) -> Size:
+        """What the user typed, or else what the input states."""
+        return self.choices.height_cm or self.header_size[0], self.choices.weight_kg or self.header_size[1]
+
+    @property
+    def bsa_m2(self) -> float | None:
+        """Mosteller's body surface area; None without a height and a weight that can be those of the heart's owner."""
+        height_cm, weight_kg = self.size
+        if not (height_cm and weight_kg):
+            return None
+        area = math.sqrt(height_cm * weight_kg / 3600)
+        return area if self.volumes_ml[LV].max() / area >= LEAST_EDV_ML_PER_M2 else None
+
+    @property
+    def edits(self) -> tuple[str, ...]:
+        """What the user changed, a sentence each."""
+        names = ["End-diastole", "End-systole"]
+        phases = [*zip(names, self.found_frames, self.frames_of(LV), strict=True)]
+        if RV in self.volumes_ml:
+            names = [f"The right ventricle's {name.lower()}" for name in names]
+            phases += zip(names, self.found_rv_frames or self.frames_of(LV), self.frames_of(RV), strict=True)
+        edits = [f"{name} was changed from frame {was} to frame {now}." for name, was, now in phases if now != was]
+        typed = self.choices.height_cm, self.choices.weight_kg
+        for name, unit, value, stated in zip(("height", "weight"), ("cm", "kg"), typed, self.header_size, strict=True):
+            if value and value != stated:
+                instead = f", in place of the header's {stated:g} {unit}" if stated else ""
+                edits.append(f"The {name}, {value:g} {unit}, was typed in{instead}.")
+        return tuple(edits)
+
+    def rows(self) -> list[Row]:
+        """The table, as the report, the scene and the terminal show it."""
+        estimates = [STRAIN_KEYS[name] for name in self.determined.estimated_strains]
+        if not self.beat_ms:
+            estimates += ["heart_rate_bpm", *(f"{key}.co_l_per_min" for key in VENTRICLES)]
+        return table_rows(self._values(), estimates, self.warnings)
+
+    def _values(self) -> dict[str, float | None]:
+        beat_ms = self.beat_ms or beat_of_frames_ms(self.volumes_ml[LV], self.times_ms)
+        values: dict[str, float | None] = {"heart_rate_bpm": beat_ms and 60_000 / beat_ms, "lv.mass_g": self.mass_g}
+        for key, ventricle in self.ventricles.items():
+            for name in ("ef_percent", "edv_ml", "esv_ml", "sv_ml"):
+                values[f"{key}.{name}"] = getattr(ventricle, name)
+            values[f"{key}.co_l_per_min"] = beat_ms and 60 * ventricle.sv_ml / beat_ms
+        for key, curve in self.volumes_ml.items():
+            if STRUCTURES[key].kind == "atrium":
+                most, least = float(curve.max()), float(curve.min())
+                values |= {f"{key}.max_ml": most, f"{key}.min_ml": least, f"{key}.ef_percent": 100 * (1 - least / most)}
+        values |= {STRAIN_KEYS[name]: float(curve[self.es_frame]) for name, curve in self.strains_percent.items()}
+        values["lv.peak_ejection_ml_per_s"], values["lv.peak_filling_ml_per_s"] = peak_rates_ml_per_s(
+            self.volumes_ml[LV], self.times_ms, self.ed_frame, self.es_frame
+        )
+        if self.segments and np.isfinite(wall_mm := self.segments.thickness_mm[self.ed_frame, :APEX]).any():
+            values["lv.wall_mm"] = float(np.nanmean(wall_mm))
+        if bsa_m2 := self.bsa_m2:
+            values |= {key + INDEXED: value / bsa_m2 for key, value in values.items() if value is not None}
+            values["bsa_m2"], (values["height_cm"], values["weight_kg"]) = bsa_m2, self.size
+        return values
+
+    def conventions(self) -> list[str]:
+        """How the numbers are defined, a sentence each, for the report."""
+        length = "Longitudinal strain is epicardial: the change in the outer wall's length from base to apex"
+        if self.determined.length == "estimated":
+            length += ", estimated from slices across the axis and the wall's volume"
+        sentences = [
+            "Papillary muscles and trabeculae count as cavity, and not as wall.",
+            f"{length}.",
+            "Circumferential strain is endocardial: the change in the cavity's girth, in its middle half.",
+            "Radial strain is the thickening of the whole wall, in the middle half of its length. "
+            f"Mass is the wall's volume at end-diastole, at {MYOCARDIUM_G_PER_ML} g/ml."
+            if self.determined.wall != "assumed"
+            else "Mass, wall thickness and radial strain are left out, since the images did not determine the wall.",
+            "Strains are Lagrangian, from end-diastole to end-systole.",
+        ]
+        if RV in self.volumes_ml:
+            ed, es = self.frames_of(RV)
+            sentences.append(f"The right ventricle is measured at frames {ed} (end-diastole) and {es} (end-systole).")
+        if self.bsa_m2:
+            sentences.append("Body surface area is Mosteller's.")
+        return sentences

@@ -1,0 +1,122 @@
+"""The table of a study's numbers: each row's key, name and unit, and the doubts about it."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from cardiac4d.core.errors import Doubt
+from cardiac4d.core.structures import LV, STRUCTURES, with_wall
+
+INDEXED = "_per_m2"
+_PLACES = {"%": 1, "bpm": 0, "cm": 0}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table.
+
+    structure: its key in `STRUCTURES`, or "" for the patient. key: its path in measurements.json.
+    estimate: the input supports it only roughly, so it must be marked wherever it is shown.
+    doubts: the warnings about it. note: those two in a few words, with the warnings by number from 1.
+    """
+
+    structure: str
+    name: str
+    value: float
+    unit: str
+    key: str = ""
+    estimate: bool = False
+    doubts: tuple[str, ...] = ()
+    note: str = ""
+
+    @property
+    def text(self) -> str:
+        return number_text(self.value, self.unit)
+
+
+def number_text(value: float, unit: str) -> str:
+    """To one decimal; sizes keep three significant digits, as a fetal heart needs."""
+    if unit in _PLACES or not value:
+        return f"{value:.{_PLACES.get(unit, 1)}f}"
+    return f"{value:.{max(unit != 'ml/s', 2 - math.floor(math.log10(abs(value)))):d}f}"
+
+
+def _blank(structure: str, key: str, name: str, unit: str, *, indexed: bool = False) -> Iterator[Row]:
+    yield Row(structure, name, math.nan, unit, key)
+    if indexed:
+        yield Row(structure, f"{name}, indexed", math.nan, f"{unit}/m²", key + INDEXED)
+
+
+def _rows_of(key: str) -> Iterator[Row]:
+    """A wall's numbers stand under its cavity's key and name."""
+    structure = STRUCTURES[key]
+    chamber = structure.around or key
+    for quantity, name, unit, indexed in _QUANTITIES[structure.kind] + (_RATES if key == LV else ()):
+        yield from _blank(key, f"{chamber}.{quantity}", f"{chamber.upper()} {name}", unit, indexed=indexed)
+
+
+# By kind of structure: key, name, unit, and whether it is also given for a square metre of body surface.
+_QUANTITIES = {
+    "ventricle": (
+        ("ef_percent", "ejection fraction", "%", False),
+        ("edv_ml", "end-diastolic volume", "ml", True),
+        ("esv_ml", "end-systolic volume", "ml", True),
+        ("sv_ml", "stroke volume", "ml", True),
+        ("co_l_per_min", "cardiac output", "l/min", True),
+    ),
+    "atrium": (
+        ("ef_percent", "emptying fraction", "%", False),
+        ("max_ml", "maximal volume", "ml", True),
+        ("min_ml", "minimal volume", "ml", True),
+    ),
+    "wall": (
+        ("mass_g", "mass", "g", True),
+        ("wall_mm", "mean wall thickness at ED", "mm", False),
+        ("gls_percent", "global longitudinal strain", "%", False),
+        ("gcs_percent", "global circumferential strain", "%", False),
+        ("grs_percent", "global radial strain", "%", False),
+    ),
+}
+_RATES = (
+    ("peak_ejection_ml_per_s", "peak ejection rate", "ml/s", False),
+    ("peak_filling_ml_per_s", "peak filling rate", "ml/s", False),
+)
+_ROWS = (
+    *(row for key in STRUCTURES for row in _rows_of(key)),
+    *_blank("", "heart_rate_bpm", "Heart rate", "bpm"),
+    *_blank("", "height_cm", "Height", "cm"),
+    *_blank("", "weight_kg", "Weight", "kg"),
+    *_blank("", "bsa_m2", "Body surface area", "m²"),
+)
+KEYS = tuple(row.key for row in _ROWS)
+STRAIN_KEYS = {"longitudinal": "lv.gls_percent", "circumferential": "lv.gcs_percent", "radial": "lv.grs_percent"}
+
+
+def table_rows(values: Mapping[str, float | None], estimates: Collection[str], warnings: Sequence[str]) -> list[Row]:
+    """The rows that have a value. values, estimates: by the rows' keys."""
+    rows = []
+    for row in _ROWS:
+        if (value := values.get(row.key)) is None or not math.isfinite(value):
+            continue
+        # A strain is measured on the cavity's axis and levels.
+        doubts = doubts_about(warnings, with_wall(LV) if row.key in STRAIN_KEYS.values() else [row.structure])
+        estimate = row.key.removesuffix(INDEXED) in estimates
+        note = "; ".join(filter(None, ("estimate" * estimate, see_warnings(doubts))))
+        rows.append(replace(row, value=value, estimate=estimate, doubts=tuple(doubts.values()), note=note))
+    return rows
+
+
+def with_indexed(rows: list[Row]) -> list[tuple[Row, Row | None]]:
+    """Each value beside the same for a square metre of body surface, where there is one."""
+    by_key = {row.key: row for row in rows}
+    return [(row, by_key.get(row.key + INDEXED)) for row in rows if not row.key.endswith(INDEXED)]
+
+
+def doubts_about(warnings: Sequence[str], structures: Collection[str]) -> dict[int, str]:
+    """By their number among the warnings, from 1."""
+    doubts = {number: warning for number, warning in enumerate(warnings, 1) if isinstance(warning, Doubt)}
+    return {number: doubt for number, doubt in doubts.items() if doubt.structures.intersection(structures)}
+
+
+def see_warnings(doubts: dict[int, str]) -> str:
+    return f"see warning{'s' * (len(doubts) > 1)} {', '.join(map(str, doubts))}" if doubts else ""
