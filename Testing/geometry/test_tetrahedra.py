@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from cardiac4d.geometry.surface import Surface
-from cardiac4d.geometry.tet_grid import TetGrid
-from cardiac4d.geometry.tetrahedra import marching_tetrahedra
-from cardiac4d.geometry.tidy import tidy
+from cardiac4d.geometry.surface import Surface, tidy
+from cardiac4d.geometry.tet_grid import TetGrid, marching_tetrahedra
 
 UNIT = torch.tensor([[0.0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]])
 ONE_TET = torch.tensor([[0, 1, 2, 3]])

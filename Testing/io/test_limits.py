@@ -13,7 +13,7 @@ import pytest
 from pydicom import uid
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.io import limits
+from cardiac4d.io import reading as limits
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
 

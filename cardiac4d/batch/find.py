@@ -10,14 +10,13 @@ from pydicom.tag import Tag
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.io.acdc import is_acdc
-from cardiac4d.io.dicom.files import Files
-from cardiac4d.io.dicom.header import read_header, text
+from cardiac4d.io.dicom.header import Files, read_header, text
 from cardiac4d.io.feecho4d import is_case
-from cardiac4d.io.frame_folder import is_frame_folder
 from cardiac4d.io.ge_4dview import is_4dview
 from cardiac4d.io.reading import decoding
 from cardiac4d.io.ultrasound_dicom import holds_volume
 from cardiac4d.io.volume_files import SUFFIXES
+from cardiac4d.io.volume_folder import is_frame_folder
 from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, MANIFEST, MEASUREMENTS, PREVIOUS
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tar.xz", ".tar.bz2", ".tgz", ".7z", ".rar")  # most only to get their reason

@@ -1,8 +1,9 @@
-"""Meshes to voxels, exact at the voxel centres."""
+"""Meshes on an image grid: their contours, section areas and voxels, exact at the voxel centres."""
 
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import integer_ranges, sections
 
@@ -59,3 +60,13 @@ def fill_outlines(volume: np.ndarray, value: int, plane: np.ndarray, segments: n
 def _paint(image: np.ndarray, value: int, mesh: BeatingMesh, index_to_lps: np.ndarray) -> None:
     for frame, volume in enumerate(image):
         fill_outlines(volume, value, *outlines(mesh, frame, index_to_lps, len(volume)))
+
+
+def section_moments(mesh: BeatingMesh, frame: int, stack: ImageSequence) -> np.ndarray:
+    """(slices, 3): each section's area in pixels, and that times the column and the row of its centre."""
+    plane, segments = outlines(mesh, frame, stack.index_to_lps, stack.slices)
+    (x0, y0), (x1, y1) = segments.transpose(1, 2, 0)
+    areas = (x0 * y1 - x1 * y0) / 2  # the shoelace formula
+    moments = np.zeros((stack.slices, 3))
+    np.add.at(moments, plane, np.column_stack([areas, areas[:, None] * segments.sum(1) / 3]))
+    return moments

@@ -9,9 +9,8 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.dicom.survey import holds_mr_images
-from cardiac4d.io.limits import check_cine_size
 from cardiac4d.io.nifti import read_nifti
-from cardiac4d.io.reading import decoding, true_height_cm, true_weight_kg
+from cardiac4d.io.reading import check_cine_size, decoding, true_height_cm, true_weight_kg
 
 
 def is_acdc(folder: Path) -> bool:

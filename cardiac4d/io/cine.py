@@ -9,7 +9,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.acdc import acdc_images, is_acdc, read_acdc
 from cardiac4d.io.dicom import Candidate, open_exam
-from cardiac4d.io.limits import check_cine_size
+from cardiac4d.io.reading import check_cine_size
 from cardiac4d.io.volumes import is_placed, is_volume_file, read_volumes, with_plain_voxels
 
 _SPACING_RANGE_MM = (0.2, 50.0)

@@ -8,11 +8,11 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.io.echo_units import SPACING_RANGE_MM, is_echo_spacing
-from cardiac4d.io.frame_folder import is_frame_folder, read_frame_folder
 from cardiac4d.io.ge_4dview import is_4dview, read_4dview
 from cardiac4d.io.ge_scale import Scale
+from cardiac4d.io.reading import SPACING_RANGE_MM, is_echo_spacing
 from cardiac4d.io.volume_files import KRETZ, METAIMAGE, has_suffix, is_kretz
+from cardiac4d.io.volume_folder import is_frame_folder, read_frame_folder
 from cardiac4d.io.volumes import is_placed, read_volume_file, with_plain_voxels
 
 _LEAST_VOXELS = 16  # along any axis

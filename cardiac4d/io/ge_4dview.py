@@ -9,8 +9,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.io.ge_scale import Scale, read_scale
-from cardiac4d.io.limits import check_size
-from cardiac4d.io.reading import decoding
+from cardiac4d.io.reading import check_size, decoding
 
 _NAME = re.compile(r"time(\d+)\.avi", re.IGNORECASE)
 _BLACK = 12  # what compression makes of it

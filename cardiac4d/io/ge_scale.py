@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.io.echo_units import is_echo_spacing
-from cardiac4d.io.reading import decoding
+from cardiac4d.io.reading import decoding, is_echo_spacing
 
 Scale = tuple[float, float, float]  # mm between columns, rows and slices
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.images import ImageSequence, SourceImage
-from cardiac4d.io.limits import check_unpacked
+from cardiac4d.io.reading import check_unpacked
 
 SUFFIX = ".cardiac4d.npz"
 

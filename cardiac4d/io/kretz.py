@@ -9,9 +9,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io.echo_units import with_found_unit
-from cardiac4d.io.limits import check_size, check_unpacked
-from cardiac4d.io.reading import decoding
+from cardiac4d.io.reading import check_size, check_unpacked, decoding, with_found_unit
 from cardiac4d.io.scan_conversion import Sweep, scan_convert
 
 MAGIC = b"KRETZFILE 1.0   "

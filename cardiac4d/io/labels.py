@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations, count, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,36 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.acdc import keyframe_numbers
 from cardiac4d.io.label_grid import onto_cine
-from cardiac4d.io.limits import check_cine_size
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.io.reading import decoding
-from cardiac4d.io.segmentation import merge_segments
+from cardiac4d.io.reading import check_cine_size, decoding
 from cardiac4d.io.volumes import read_volumes
+
+_GRAZING, _WITHIN = 0.02, 0.9  # shares of the smaller of two segments that overlap
+
+
+def merge_segments(path: Path, layers: np.ndarray) -> np.ndarray:
+    """(1, slices, rows, columns), with the segments numbered from 1. Any other NRRD's voxels stay as they are."""
+    import nrrd
+
+    header = nrrd.read_header(str(path))
+    keys = list(takewhile(lambda key: f"{key}_ID" in header, (f"Segment{number}" for number in count())))
+    if not keys:
+        return layers
+    # Before Slicer 4.11, each segment was a layer of ones.
+    masks = [
+        layers[int(header.get(f"{key}_Layer", number))] == int(header.get(f"{key}_LabelValue", 1))
+        for number, key in enumerate(keys)
+    ]
+    masks = sorted(filter(np.any, masks), key=np.count_nonzero, reverse=True)
+    if len(masks) > 3:
+        raise Refusal(f"The segmentation has {len(masks)} segments: keep only the LV, its myocardium and the RV.")
+    if any(_GRAZING < larger[smaller].mean() < _WITHIN for larger, smaller in combinations(masks, 2)):
+        raise Refusal("Two segments partly overlap, so it is unclear where each ends: subtract one from the other.")
+    labels = np.zeros_like(layers[:1], np.uint8)
+    for number, mask in enumerate(masks, 1):
+        labels[0, mask] = number  # so a cavity is cut out of a filled epicardium
+    return labels
+
 
 _Source = str | os.PathLike | np.ndarray
 Labels = _Source | Sequence[_Source] | Mapping[int, _Source]  # as a caller gives them; a mapping is by frame

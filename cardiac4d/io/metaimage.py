@@ -9,9 +9,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io.echo_units import with_found_unit
-from cardiac4d.io.limits import check_size, check_unpacked
-from cardiac4d.io.reading import decoding, true_times
+from cardiac4d.io.reading import check_size, check_unpacked, decoding, true_times, with_found_unit
 
 _TYPES = {
     "MET_CHAR": "i1",

@@ -8,8 +8,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io.limits import SizeCheck, check_size
-from cardiac4d.io.reading import decoding, read_at_most, true_times
+from cardiac4d.io.reading import SizeCheck, check_size, decoding, read_at_most, true_times
 
 _FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM = {"meter": 1e3, "micron": 1e-3}

@@ -11,8 +11,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io.limits import SizeCheck, check_size
-from cardiac4d.io.reading import decoding, read_at_most, true_times
+from cardiac4d.io.reading import SizeCheck, check_size, decoding, read_at_most, true_times
 
 _MM = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1e3, "um": 1e-3, "micron": 1e-3, "microns": 1e-3} | {
     prefix + word: mm

@@ -11,8 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io.limits import check_size
-from cardiac4d.io.reading import decoding, read_at_most, true_times
+from cardiac4d.io.reading import check_size, decoding, read_at_most, true_times
 
 _TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4"}  # by NIfTI's code
 _PLAIN_LENGTHS = (0, 2)  # unknown, and millimetres

@@ -11,7 +11,7 @@ from pydicom.dataelem import RawDataElement
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io.limits import check_size
+from cardiac4d.io.reading import check_size
 
 SOP_CLASS = "1.2.840.113543.6.6.1.3.10002"
 SLICES, SLICE_CM = 0x30011001, 0x30011003

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from cardiac4d.io.limits import check_size
+from cardiac4d.io.reading import check_size
 
 _MOST_VOXELS = 256**3
 

@@ -14,10 +14,8 @@ from pydicom.tag import BaseTag, Tag
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io import qlab
-from cardiac4d.io.dicom.files import files_in
-from cardiac4d.io.dicom.header import body, text
-from cardiac4d.io.limits import check_unpacked
-from cardiac4d.io.reading import decoding
+from cardiac4d.io.dicom.header import body, files_in, text
+from cardiac4d.io.reading import check_unpacked, decoding
 
 _KRETZ, _PIXELS, _MODALITY = Tag(0x7FE11101), Tag("PixelData"), Tag("Modality")
 _DAMAGED = "The DICOM file is damaged or cut short: copy or export it again."

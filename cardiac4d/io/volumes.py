@@ -9,10 +9,9 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.image_archive import SUFFIX, load_images
-from cardiac4d.io.limits import SizeCheck, check_size
 from cardiac4d.io.nifti import read_nifti
 from cardiac4d.io.nrrd import read_nrrd
-from cardiac4d.io.reading import decoding
+from cardiac4d.io.reading import SizeCheck, check_size, decoding
 from cardiac4d.io.volume_files import KRETZ, METAIMAGE, NIFTI, NRRD, has_suffix, is_kretz
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from cardiac4d.core.heart import BeatingHeart, SliceShifts
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.geometry.section_moments import section_moments
+from cardiac4d.geometry.rasterise import section_moments
 
 _LEAST_SLICES = 4
 _LEAST_AREA = 0.1  # of the largest section: smaller ones are the tip of the apex, or a sliver of the base

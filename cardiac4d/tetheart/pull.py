@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cardiac4d.geometry.graph import Graph
 from cardiac4d.geometry.surface import Surface
-from cardiac4d.geometry.tet_grid import TetGrid, interpolate
+from cardiac4d.geometry.tet_grid import Graph, TetGrid, interpolate
 from cardiac4d.tetheart.contours import ContourStack
 
 _CELLS = (14, 16, 16)

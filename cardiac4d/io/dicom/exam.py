@@ -13,9 +13,8 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.dicom import stack as stacks
 from cardiac4d.io.dicom.images import Series
 from cardiac4d.io.dicom.loops import SEVERAL_BEATS, SINGLE_FRAME, Loop, is_gated, numbers_of, series_of, sort_into_loops
-from cardiac4d.io.dicom.placing import place_slices
 from cardiac4d.io.dicom.read import Plan, plan_stack, read_stack
-from cardiac4d.io.dicom.stack import Stack
+from cardiac4d.io.dicom.stack import Stack, place_slices
 from cardiac4d.io.dicom.survey import Survey, survey
 from cardiac4d.io.reading import decoding
 

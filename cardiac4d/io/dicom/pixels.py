@@ -10,8 +10,7 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels import get_decoder
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.io.dicom.files import Files
-from cardiac4d.io.dicom.header import Header, body
+from cardiac4d.io.dicom.header import Files, Header, body
 from cardiac4d.io.dicom.images import Image
 from cardiac4d.io.dicom.jpeg import JPEG_SYNTAXES, decode_jpegs
 from cardiac4d.io.reading import decoding, read_at_most

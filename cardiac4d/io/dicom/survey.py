@@ -7,10 +7,9 @@ from pathlib import Path
 from zipfile import is_zipfile
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.io.dicom.files import Files, Place, files_in
-from cardiac4d.io.dicom.header import read_header
+from cardiac4d.io.dicom.header import Files, Place, files_in, read_header
 from cardiac4d.io.dicom.images import TAGS, Image, Series, images_in, series_in
-from cardiac4d.io.limits import check_files
+from cardiac4d.io.reading import check_files
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Radial cases in the FeEcho4D layout: `image/`, `mask/` and `<case>_info.cfg`."""
 
-from cardiac4d.io.feecho4d.read import is_case, read_case
-from cardiac4d.io.feecho4d.write import check_free, write_case, write_masks
+from cardiac4d.io.feecho4d.case import check_free, is_case, read_case, write_case, write_masks
 
 __all__ = ["check_free", "is_case", "read_case", "write_case", "write_masks"]

@@ -12,7 +12,7 @@ from PIL import Image
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import CAVITY, WALL
-from cardiac4d.io.limits import check_files, check_size
+from cardiac4d.io.reading import check_files, check_size
 
 IMAGES, MASKS = "image", "mask"
 

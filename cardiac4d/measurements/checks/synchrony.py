@@ -7,7 +7,7 @@ import numpy as np
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.geometry.section_moments import section_moments
+from cardiac4d.geometry.rasterise import section_moments
 
 _LEAST, _POOR = 0.4, 0.7
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from cardiac4d.geometry.graph import Graph
+from cardiac4d.geometry.tet_grid import Graph
 
 
 class GCN(nn.Module):

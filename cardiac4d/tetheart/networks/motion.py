@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cardiac4d.geometry.graph import Graph
 from cardiac4d.geometry.surface import Surface
-from cardiac4d.geometry.tet_grid import TetGrid, interpolate
+from cardiac4d.geometry.tet_grid import Graph, TetGrid, interpolate
 from cardiac4d.tetheart.config import Config
 from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import BORDERS, REACH

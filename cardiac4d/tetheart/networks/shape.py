@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.geometry.surface import Surface
+from cardiac4d.geometry.surface import Surface, tidy
 from cardiac4d.geometry.tet_grid import TetGrid
 from cardiac4d.tetheart.config import Config
 from cardiac4d.tetheart.contours import ContourStack
@@ -35,8 +35,6 @@ class DeformedGrid:
 
     def tidy_surfaces(self) -> list[Surface]:
         """As `surfaces`, without islands and slivers, and with a wall as free of holes as the margins can make it."""
-        from cardiac4d.geometry.tidy import tidy  # it needs scipy, which training does without
-
         if not (self.sdf < 0).any(1).all():
             raise Refusal("The ventricles could not be outlined: give a bright-blood short-axis cine of both of them.")
         walls = []

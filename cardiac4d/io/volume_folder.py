@@ -11,7 +11,7 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.io.limits import check_files, check_size
+from cardiac4d.io.reading import check_files, check_size
 from cardiac4d.io.volume_files import SUFFIXES, has_suffix, is_4d
 from cardiac4d.io.volumes import read_volume_file
 
