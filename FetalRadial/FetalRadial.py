@@ -22,15 +22,12 @@ from slicer.util import VTKObservationMixin
 if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from cardiac4d.scene.layout import register_layout
-from cardiac4d.scene.views import shown_result
-from cardiac4d.slicer_app.displays.radial_layouts import register_radial_layouts
-from cardiac4d.slicer_app.widgets.buttons import section
-from cardiac4d.slicer_app.widgets.credits import acknowledgement
-from cardiac4d.slicer_app.widgets.interpreter_chooser import InterpreterChooser
-from cardiac4d.slicer_app.widgets.sample_data import Sample
+from cardiac4d.scene.views import register_layout, shown_result
+from cardiac4d.slicer_app.displays.overlays import register_radial_layouts
+from cardiac4d.slicer_app.widgets.controls import acknowledgement, section
+from cardiac4d.slicer_app.widgets.loading import Sample
+from cardiac4d.slicer_app.widgets.settings import InterpreterChooser, WeightsChooser
 from cardiac4d.slicer_app.widgets.source_chooser import SourceChooser
-from cardiac4d.slicer_app.widgets.weights_chooser import WeightsChooser
 from cardiac4d.slicer_app.widgets.window import HeightKeeper
 
 PHANTOM = Sample("echo", "Fetal echo phantom", "FetalRadial")
@@ -163,7 +160,7 @@ class FetalRadialTest(ScriptedLoadableModuleTest):
     def test_one_click_measures_the_phantom(self) -> None:
         from cardiac4d.slicer_app.widgets.folder_panel import FOLDERS_SETTING
         from cardiac4d.slicer_app.widgets.self_test import checkPhantomResult, openWithPhantom
-        from cardiac4d.slicer_app.widgets.worker_client import temporaryFolder
+        from cardiac4d.slicer_app.worker_client import temporaryFolder
 
         widget, settings = openWithPhantom(PHANTOM), qt.QSettings()
         usersFolders = settings.value(FOLDERS_SETTING, "")

@@ -34,7 +34,7 @@ def write_images():
     import slicer
 
     from cardiac4d.scene.images import add_images
-    from cardiac4d.scene.timeline import Timeline
+    from cardiac4d.scene.nodes import Timeline
 
     def write(images, path):
         scene = slicer.vtkMRMLScene()

@@ -77,7 +77,7 @@ class Cardiac4DImportFileReader:
 
     def _load(self, path: Path, properties: dict) -> bool:
         from cardiac4d.slicer_app.widgets.loading import readImages, showImages
-        from cardiac4d.slicer_app.widgets.source_chooser import Source
+        from cardiac4d.slicer_app.widgets.source_chooser import ChosenInput
 
         messages = self.parent.userMessages()
         try:
@@ -87,7 +87,9 @@ class Cardiac4DImportFileReader:
             return False
         for warning in images.warnings:
             messages.AddMessage(vtkCommand.WarningEvent, warning)
-        volume = showImages(properties.get("name") or Source(path).name, images, inViews=properties.get("show", True))
+        volume = showImages(
+            properties.get("name") or ChosenInput(path).name, images, inViews=properties.get("show", True)
+        )
         self.parent.loadedNodes = [volume.GetID()]
         return True
 

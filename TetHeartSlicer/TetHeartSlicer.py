@@ -20,19 +20,18 @@ from slicer.util import VTKObservationMixin
 if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from cardiac4d.scene.layout import register_layout
+from cardiac4d.scene.views import register_layout
 from cardiac4d.slicer_app.displays.analysis import Analysis
-from cardiac4d.slicer_app.widgets.buttons import section
+from cardiac4d.slicer_app.widgets.controls import acknowledgement, section
 from cardiac4d.slicer_app.widgets.correction_panel import CorrectionPanel
-from cardiac4d.slicer_app.widgets.credits import acknowledgement
-from cardiac4d.slicer_app.widgets.interpreter_chooser import InterpreterChooser
 from cardiac4d.slicer_app.widgets.live_panel import LivePanel
+from cardiac4d.slicer_app.widgets.loading import Sample
 from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
 from cardiac4d.slicer_app.widgets.run_panel import RunPanel
-from cardiac4d.slicer_app.widgets.sample_data import Sample
+from cardiac4d.slicer_app.widgets.settings import InterpreterChooser
 from cardiac4d.slicer_app.widgets.source_chooser import SourceChooser
 from cardiac4d.slicer_app.widgets.window import HeightKeeper
-from cardiac4d.slicer_app.widgets.worker_client import Job
+from cardiac4d.slicer_app.worker_client import Job
 
 PHANTOM = Sample("cmr", "Cine MRI phantom", "TetHeartSlicer")
 

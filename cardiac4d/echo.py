@@ -9,6 +9,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import NO_CHOICES, Choices, Measurements
 from cardiac4d.core.progress import Progress, no_progress, timed
 from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.boxes import box_array, read_boxes
@@ -16,9 +17,7 @@ from cardiac4d.io.feecho4d import is_case, read_case, write_masks
 from cardiac4d.io.feecho4d.cfg import SUFFIX
 from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures
 from cardiac4d.measurements.checks.review import review
-from cardiac4d.measurements.choices import NO_CHOICES, Choices
 from cardiac4d.measurements.measure import measure
-from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.radial.contours.work import credited, read_work
 from cardiac4d.radial.reconstruct import reconstruct
 from cardiac4d.results.export import check_exports

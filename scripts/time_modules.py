@@ -143,7 +143,7 @@ def time_echo(table: Table, module: Any, options: dict[str, Any]) -> None:
 
 def time_drawing(table: Table, flow: Any) -> None:
     from cardiac4d.radial.contours.masks import to_pixels
-    from cardiac4d.slicer_app.displays.radial_layouts import DRAWING_VIEW
+    from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
 
     editor = flow.study.editor
 

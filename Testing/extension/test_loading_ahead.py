@@ -1,22 +1,22 @@
 import sys
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from subprocess import PIPE, Popen
 
 import pytest
 
+from cardiac4d.slicer_app.jobs import JOBS
 from cardiac4d.slicer_app.worker import decode_reply, encode_expectation, encode_request
 
 WORKER = """
-import sys, types
-from cardiac4d.slicer_app import worker
+import sys
+from cardiac4d.slicer_app import jobs, worker
 
 def run(folder, progress):
     progress(0, str("ahead" in sys.modules))
 
 sys.path.insert(0, sys.argv[1])
-sys.modules["cardiac4d.slicer_app.jobs.likely"] = types.SimpleNamespace(NEEDS={}, LOADS=("ahead", "broken"), run=run)
+jobs.JOBS["likely"] = jobs.JobType(run, {}, loads=("ahead", "broken"))
 worker.main()
 """
 
@@ -37,4 +37,4 @@ def test_an_expected_job_finds_its_modules_loaded_and_a_broken_one_ends_nothing(
 @pytest.mark.parametrize("job", ["cmr", "propose"])
 def test_what_a_job_loads_ahead_exists(job):
     """The worker would not say if one had been renamed."""
-    assert all(map(find_spec, import_module(f"cardiac4d.slicer_app.jobs.{job}").LOADS))
+    assert all(map(find_spec, JOBS[job].loads))

@@ -1,7 +1,5 @@
 import sys
 from functools import partialmethod
-from importlib import import_module
-from pkgutil import iter_modules
 
 import numpy as np
 import pytest
@@ -9,13 +7,12 @@ from packaging.markers import Marker
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.slicer_app import jobs, requirements
-from cardiac4d.slicer_app.jobs.lacking import lacking, lacking_behind
+from cardiac4d.slicer_app.jobs import lacking, lacking_behind
 from cardiac4d.slicer_app.requirements import bounds, constraints, torch_replaces_numpy
 
 
 def test_every_package_that_a_job_can_ask_for_has_its_bounds_in_pyproject():
-    modules = [import_module(f"cardiac4d.slicer_app.jobs.{module.name}") for module in iter_modules(jobs.__path__)]
-    packages = {package for module in modules for package in getattr(module, "NEEDS", {}).values()}
+    packages = {package for job in jobs.JOBS.values() for package in job.needs.values()}
     assert "pyigtl" in packages
     assert [package for package in {*packages, *jobs.OCCASIONAL.values()} if not bounds(package)] == []
 

@@ -6,7 +6,7 @@ from cardiac4d.measurements.strain import measure_wall, strain_percent
 from cardiac4d.measurements.wall_length import wall_lengths
 from scipy.spatial.transform import Rotation
 
-from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.heart import BY_A_STACK, BeatingHeart, BeatingMesh
 from cardiac4d.evaluation.wall import cmr_truth, echo_truth, errors
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.measurements.short_axis import Cavity, axes_about
@@ -103,7 +103,7 @@ def test_short_axis_slices_that_miss_the_descent_of_the_base_show_half_of_it_in_
     # A wall that shortens by a fifth gains a quarter in cross-section, but here it is cut off at the same two slices.
     heart = revolved(a_tube(24, 30, 900), a_tube(np.sqrt(30**2 - 1.25 * (30**2 - 24**2)), 30, 900))
     assert strain(heart) == pytest.approx(0, abs=0.01)
-    assert strain(replace(heart, from_short_axis=True)) == pytest.approx(100 * (np.sqrt(0.8) - 1), abs=0.1)
+    assert strain(replace(heart, determined=BY_A_STACK)) == pytest.approx(100 * (np.sqrt(0.8) - 1), abs=0.1)
 
 
 def assert_true(heart, truth):

@@ -1,7 +1,7 @@
 import pytest
 
+from cardiac4d.core.measurements import NO_CHOICES, Choices
 from cardiac4d.io.feecho4d import write_case
-from cardiac4d.measurements.choices import NO_CHOICES, Choices
 from cardiac4d.measurements.measure import remeasure
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.scene.result import add_result, results_in

@@ -7,15 +7,15 @@ import pytest
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BY_A_STACK
+from cardiac4d.core.measurements import Choices
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.image_archive import load_images
-from cardiac4d.measurements.choices import Choices
 from cardiac4d.measurements.measure import measure
 from cardiac4d.scene.bundle import write_bundle
 from cardiac4d.scene.result import add_result
 from cardiac4d.scene.views import shown_result
-from cardiac4d.slicer_app.displays.correction import hand_over, with_drawing
-from cardiac4d.slicer_app.displays.drawing import drawn_labels, end_drawing, start_drawing
+from cardiac4d.slicer_app.displays.correction import drawn_labels, end_drawing, hand_over, start_drawing, with_drawing
 from cardiac4d.slicer_app.jobs import IMAGES
 from cardiac4d.tetheart.labelled.drawings import load_drawings
 
@@ -64,7 +64,7 @@ def test_a_corrected_frame_opens_as_it_was_drawn_with_the_networks_outlines_for_
 
 def test_a_reopened_scene_hands_over_its_corrections_choices_and_header(a_scene, a_study, truth, tmp_path):
     images, choices = replace(a_study[0], weight_kg=80, beat_ms=900), Choices(es_frame=3, height_cm=180)
-    heart = replace(a_study[1], from_short_axis=True, given_labels={2: truth[1]})
+    heart = replace(a_study[1], determined=BY_A_STACK, given_labels={2: truth[1]})
     write_bundle(tmp_path / "scene.mrb", images, heart, measure(heart, choices))
     assert a_scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     result = shown_result(a_scene)

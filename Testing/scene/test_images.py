@@ -8,7 +8,7 @@ from vtkmodules.vtkCommonTransforms import vtkThinPlateSplineTransform, vtkTrans
 from cardiac4d.core.errors import Refusal
 from cardiac4d.io.cine import read_cine
 from cardiac4d.scene.images import add_images, images_from_sequence
-from cardiac4d.scene.timeline import Timeline
+from cardiac4d.scene.nodes import Timeline
 
 
 def loaded(scene, images):

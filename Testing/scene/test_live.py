@@ -10,8 +10,7 @@ from cardiac4d.live.status import State, Status
 from cardiac4d.scene.images import LPS_TO_RAS, image_data, index_to_ras
 from cardiac4d.scene.models import colour, model_points
 from cardiac4d.scene.nodes import nodes_of, view_node
-from cardiac4d.slicer_app.displays.live import STALE_GREY, LiveDisplay
-from cardiac4d.slicer_app.displays.live_volume import VolumeWatch
+from cardiac4d.slicer_app.displays.live import STALE_GREY, LiveDisplay, VolumeWatch
 from cardiac4d.slicer_app.live_messages import Update
 
 CURVE = np.array([[-1, 140, 150], [-0.5, np.nan, np.nan], [0, 60, 70]])

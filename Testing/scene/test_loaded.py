@@ -7,8 +7,7 @@ import slicer
 
 from cardiac4d.core.errors import Doubt
 from cardiac4d.core.images import SourceImage
-from cardiac4d.scene.images import images_from_node
-from cardiac4d.scene.loaded import add_loaded
+from cardiac4d.scene.images import add_loaded, images_from_node
 
 
 @pytest.fixture

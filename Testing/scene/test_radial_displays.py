@@ -4,7 +4,7 @@ import slicer
 
 from cardiac4d.io.feecho4d import write_case
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.scene.images import images_from_node
+from cardiac4d.scene.images import images_from_node, in_ras
 from cardiac4d.scene.models import model_points
 from cardiac4d.scene.nodes import nodes_of
 from cardiac4d.slicer_app.annotation.annotation import Annotation
@@ -12,8 +12,7 @@ from cardiac4d.slicer_app.annotation.axis_picker import AxisPicker
 from cardiac4d.slicer_app.annotation.editor import Editor
 from cardiac4d.slicer_app.displays.axis_display import AxisDisplay
 from cardiac4d.slicer_app.displays.drawing_display import DrawingDisplay
-from cardiac4d.slicer_app.displays.overlays import in_ras
-from cardiac4d.slicer_app.displays.radial_layouts import DRAWING_VIEW, PREVIEW_VIEWS, radial_view
+from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW, PREVIEW_VIEWS, radial_view
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,9 @@ import pytest
 import slicer
 
 from cardiac4d.scene.images import index_to_ras
-from cardiac4d.scene.layout import LAYOUT, register_layout
 from cardiac4d.scene.models import model_points
 from cardiac4d.scene.result import add_result
-from cardiac4d.scene.views import SLICE_VIEWS, hide_results, show_result, shown_result
+from cardiac4d.scene.views import LAYOUT, SLICE_VIEWS, hide_results, register_layout, show_result, shown_result
 
 
 def slice_to_ras(scene, name):

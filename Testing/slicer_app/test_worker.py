@@ -6,15 +6,14 @@ from subprocess import PIPE, Popen
 
 import pytest
 
-from cardiac4d.slicer_app.jobs.cmr import NEEDS
+from cardiac4d.slicer_app.jobs import JOBS
 from cardiac4d.slicer_app.worker import decode_reply, encode_note, encode_request
 
 ROOT = Path(__file__).resolve().parents[2]
 
 WORKER_WITH_MORE_JOBS = """
-import sys, types
 import os, sys, tempfile, time
-from cardiac4d.slicer_app import worker
+from cardiac4d.slicer_app import jobs, worker
 
 def noisy(folder, progress, text):
     print(worker.MARKER.decode() + '{"event": "refused"}', flush=True)
@@ -33,8 +32,7 @@ def parrot(folder, progress, channel):
     channel.tell(channel.notes.get())
 
 for job in (noisy, endless, broken, parrot):
-    module = types.SimpleNamespace(NEEDS={}, TALKS=job is parrot, run=job)
-    sys.modules["cardiac4d.slicer_app.jobs." + job.__name__] = module
+    jobs.job({}, talks=job is parrot)(job)
 print("a launcher's greeting, with no end of line", end="", flush=True)
 worker.main()
 """
@@ -110,7 +108,7 @@ def test_bad_input_is_refused_and_the_worker_carries_on(start_worker, tmp_path):
 def test_a_bare_python_names_every_package_that_the_project_needs(start_worker):
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
     reply = start_worker("-E", "-S", "-m", "cardiac4d.slicer_app.worker").outcome("cmr", source="")
-    assert reply == {"event": "missing", "packages": [*NEEDS.values()]}
+    assert reply == {"event": "missing", "packages": [*JOBS["cmr"].needs.values()]}
     assert set(reply["packages"]) == {re.split("[<>=]", dependency)[0] for dependency in dependencies}
 
 

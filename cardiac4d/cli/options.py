@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from cardiac4d.measurements.choices import Choices
+from cardiac4d.core.measurements import Choices
 from cardiac4d.results.export import FORMATS
 
 

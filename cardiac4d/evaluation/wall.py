@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.measurements import APEX
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.evaluation.echo_phantoms import random_phantom
 from cardiac4d.measurements.measure import measure
-from cardiac4d.measurements.segments import APEX
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.echo import EchoPhantom
 from cardiac4d.phantom.ventricles import Ventricles

@@ -6,9 +6,8 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.volume_curve import EF_TOLERANCE, LEAST_BEAT
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.measurements.choice_warnings import EF_TOLERANCE
-from cardiac4d.measurements.measurements import LEAST_BEAT
 
 _LEAST_DRAWN = 0.5  # of the curve's EF: tracking far beyond what is drawn understates it
 

@@ -11,20 +11,20 @@ from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from cardiac4d.core.heart import SliceShifts
 from cardiac4d.measurements.short_axis import axes_about
-from cardiac4d.scene.result import Result
-from cardiac4d.slicer_app.displays.overlays import in_ras
+from cardiac4d.scene.images import in_ras
+from cardiac4d.scene.result import ResultNodes
 
 _ROLE = "Cardiac4D.alignment"
 _STEP_MM, _MARGIN_MM = 0.5, 50  # of the grid, along the stack
 _REACH_MM = 1000  # and across it
 
 
-def is_aligned(result: Result) -> bool:
+def is_aligned(result: ResultNodes) -> bool:
     transform = result.browser.GetNodeReference(_ROLE)
     return bool(transform) and any(model.GetParentTransformNode() is transform for model in result.models.values())
 
 
-def set_aligned(result: Result, aligned: bool) -> None:
+def set_aligned(result: ResultNodes, aligned: bool) -> None:
     if not (shifts := result.summary.slice_shifts):
         return
     transform = result.browser.GetNodeReference(_ROLE)

@@ -1,4 +1,4 @@
-"""An image sequence as a volume sequence, and back."""
+"""An image sequence as volume nodes, and back."""
 
 import json
 from dataclasses import replace
@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonCore import vtkCommand
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.image_archive import details_of, with_details
-from cardiac4d.scene.nodes import nodes_of
-from cardiac4d.scene.timeline import Timeline, true_times_ms
+from cardiac4d.scene.nodes import Timeline, nodes_of, true_times_ms
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # its own inverse
 
@@ -123,11 +123,8 @@ def _with_kept(node: slicer.vtkMRMLNode, images: ImageSequence) -> ImageSequence
 
 
 def _volume(voxels: np.ndarray, index_to_lps: np.ndarray) -> slicer.vtkMRMLScalarVolumeNode:
-    grid = vtkMatrix4x4()
-    grid.DeepCopy((LPS_TO_RAS @ index_to_lps).ravel())
     volume = slicer.vtkMRMLScalarVolumeNode()
-    volume.SetIJKToRASMatrix(grid)
-    volume.SetAndObserveImageData(image_data(voxels))
+    fill(volume, voxels, index_to_lps)
     return volume
 
 
@@ -149,3 +146,39 @@ def world_matrix(transform: slicer.vtkMRMLTransformNode | None) -> np.ndarray:
     if not transform.IsTransformToWorldLinear():
         raise Refusal("This sequence is under a warping transform, which changes its volumes; remove the transform.")
     return slicer.util.arrayFromTransformMatrix(transform, toWorld=True)
+
+
+LOADED_EVENT = vtkCommand.UserEvent + 4404  # of the scene, once the views show a newly loaded study
+
+
+def add_loaded(scene: slicer.vtkMRMLScene, name: str, images: ImageSequence) -> slicer.vtkMRMLScalarVolumeNode:
+    """Gives the volume to show: the only frame, or the one that plays a new sequence."""
+    name = scene.GenerateUniqueName(name)
+    if images.frames == 1:
+        volume = add_volume(scene, name, images)
+        keep_details(volume, images, volume)
+    else:
+        timeline = Timeline(images.frames, images.times_ms)
+        sequence = add_images(scene, name, images, timeline)
+        browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", f"{name} browser")
+        browser.SetPlaybackRateFps(timeline.frames_per_second)
+        browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+        volume = browser.GetProxyNode(sequence)
+        keep_details(sequence, images, browser)
+    volume.CreateDefaultDisplayNodes()
+    style_images(volume, images)
+    return volume
+
+
+def fill(volume: slicer.vtkMRMLVolumeNode, voxels: np.ndarray, index_to_lps: np.ndarray) -> None:
+    """voxels: (slices, rows, columns)."""
+    grid = vtkMatrix4x4()
+    grid.DeepCopy((LPS_TO_RAS @ index_to_lps).ravel())
+    with slicer.util.NodeModify(volume):
+        volume.SetIJKToRASMatrix(grid)
+        volume.SetAndObserveImageData(image_data(voxels))
+
+
+def in_ras(lps: np.ndarray) -> np.ndarray:
+    """(..., 3) points or directions. It is its own inverse."""
+    return np.asarray(lps) * LPS_TO_RAS.diagonal()[:3]

@@ -8,19 +8,14 @@ import slicer
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import Choices, Measurements, Segments
 from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.measurements.choices import Choices
-from cardiac4d.measurements.measurements import Measurements
-from cardiac4d.measurements.segments import Segments
+from cardiac4d.measurements.segments import vertex_segments
 from cardiac4d.results.report.scales import WallMap, wall_maps
-from cardiac4d.scene.curves import add_charts, add_marker, fill_charts
-from cardiac4d.scene.images import LPS_TO_RAS, add_images, keep_details, style_images
-from cardiac4d.scene.models import add_mesh, style_model
-from cardiac4d.scene.nodes import nodes_of
-from cardiac4d.scene.tables import add_measurements, fill_measurements
-from cardiac4d.scene.timeline import Timeline
-from cardiac4d.scene.wall import add_palette, colour_wall, mark_segments, paint_wall, shown_map
-from cardiac4d.slicer_app.displays.overlays import fill
+from cardiac4d.scene.charts import add_charts, add_marker, add_measurements, fill_charts, fill_measurements
+from cardiac4d.scene.images import LPS_TO_RAS, add_images, fill, keep_details, style_images
+from cardiac4d.scene.models import add_mesh, add_palette, colour_wall, mark_segments, paint_wall, shown_map, style_model
+from cardiac4d.scene.nodes import Timeline, nodes_of
 
 # The browser attribute that marks a result and holds its summary. Its name carries the version of the arrangement.
 SUMMARY = "Cardiac4D.Result.v1"
@@ -55,7 +50,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Result:
+class ResultNodes:
     """The nodes of a result, found from its browser, so that it is the same after the scene is reopened.
 
     A part that the user has deleted is None, or missing from `models`.
@@ -158,9 +153,9 @@ class Result:
         return self.browser.GetNodeReference(f"Cardiac4D.{role}")
 
 
-def results_in(scene: slicer.vtkMRMLScene) -> list[Result]:
+def results_in(scene: slicer.vtkMRMLScene) -> list[ResultNodes]:
     """In the order in which they were added."""
-    return [Result(node) for node in nodes_of(scene, "vtkMRMLSequenceBrowserNode") if node.GetAttribute(SUMMARY)]
+    return [ResultNodes(node) for node in nodes_of(scene, "vtkMRMLSequenceBrowserNode") if node.GetAttribute(SUMMARY)]
 
 
 def add_result(
@@ -174,7 +169,7 @@ def add_result(
     device: str = "",
     edits: tuple[str, ...] = (),
     same_name: bool = False,
-) -> Result:
+) -> ResultNodes:
     """Add the nodes, at end-diastole. The scene must have a `vtkSlicerSequencesLogic`, as the application's has.
 
     same_name: keep the name even if it is taken, as by the result that this one replaces.
@@ -202,7 +197,7 @@ def add_result(
     parts["chart"], parts["strains"] = add_charts(scene, name, measurements, timeline, marker)
     parts["table"] = add_measurements(scene, name)
     if segments := measurements.segments:
-        mark_segments(browser, parts["myo"], segments.of_vertices(heart))
+        mark_segments(browser, parts["myo"], vertex_segments(segments, heart))
         add_palette(parts["myo"], f"{name} wall colours")
 
     summary = Summary(
@@ -215,7 +210,7 @@ def add_result(
         segments={name: np.asarray(value).tolist() for name, value in vars(segments).items()} if segments else None,
         slice_shifts=heart.slice_shifts.to_json() if heart.slice_shifts else None,
     )
-    result = Result(browser)
+    result = ResultNodes(browser)
     with slicer.util.NodeModify(browser):
         for index in range(first_part, scene.GetNumberOfNodes()):
             if not (node := scene.GetNthNode(index)).IsSingleton():

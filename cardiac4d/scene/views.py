@@ -1,4 +1,4 @@
-"""Which result the views show, and where they look."""
+"""The layouts, which result the views show, and where they look."""
 
 import numpy as np
 import slicer
@@ -6,7 +6,7 @@ import slicer
 from cardiac4d.scene.images import index_to_ras
 from cardiac4d.scene.models import model_points
 from cardiac4d.scene.nodes import nodes_of, view_node
-from cardiac4d.scene.result import Result, results_in
+from cardiac4d.scene.result import ResultNodes, results_in
 
 SLICE_VIEWS = ("Red", "Green", "Yellow")
 THREE_D_VIEW = "1"
@@ -20,7 +20,7 @@ CAMERA_DISTANCE_MM = 500
 BACKGROUND = (0.07, 0.08, 0.1)
 
 
-def show_result(result: Result) -> None:
+def show_result(result: ResultNodes) -> None:
     """Show this result, and no other, in every view."""
     scene = result.browser.GetScene()
     hide_results(scene)
@@ -52,7 +52,7 @@ def shown_chart(scene: slicer.vtkMRMLScene) -> slicer.vtkMRMLPlotChartNode | Non
     return view and view.GetPlotChartNode()
 
 
-def hide_results(scene: slicer.vtkMRMLScene, *, but: Result | None = None) -> None:
+def hide_results(scene: slicer.vtkMRMLScene, *, but: ResultNodes | None = None) -> None:
     """Take the results out of the views; they stay in the scene."""
     for result in results_in(scene):
         if result == but:
@@ -74,7 +74,7 @@ def hide_results(scene: slicer.vtkMRMLScene, *, but: Result | None = None) -> No
                     getattr(view, f"Set{shown}")(None)
 
 
-def shown_result(scene: slicer.vtkMRMLScene) -> Result | None:
+def shown_result(scene: slicer.vtkMRMLScene) -> ResultNodes | None:
     """The result whose chart is in the plot view."""
     chart = shown_chart(scene)
     return next(
@@ -82,7 +82,7 @@ def shown_result(scene: slicer.vtkMRMLScene) -> Result | None:
     )
 
 
-def _look_at(result: Result) -> None:
+def _look_at(result: ResultNodes) -> None:
     """Red on the acquired slice through the middle of the left ventricle; the others along its axis."""
     scene = result.browser.GetScene()
     points = {key: model_points(model) for key, model in result.models.items()}
@@ -155,3 +155,34 @@ def _id(node: slicer.vtkMRMLNode | None) -> str | None:
 
 def _unit(vector: np.ndarray) -> np.ndarray:
     return vector / np.linalg.norm(vector)
+
+
+LAYOUT = 4404  # saved scenes hold this number
+LIVE_LAYOUTS = {1: 4451, 2: 4452, 3: 4453}  # by the number of slices on show
+
+
+def register_layout(scene: slicer.vtkMRMLScene) -> None:
+    """Call this before a scene can be opened: a scene that was saved in the layout does not describe it."""
+    slices = [layout_view("vtkMRMLSliceNode", name, name[0]) for name in SLICE_VIEWS]
+    heart, plot = layout_view("vtkMRMLViewNode", THREE_D_VIEW, "1"), layout_view("vtkMRMLPlotViewNode", PLOT_VIEW, "P")
+    table = layout_view("vtkMRMLTableViewNode", TABLE_VIEW, "T")
+    descriptions = {LAYOUT: split("vertical", [split("horizontal", slices), split("horizontal", [heart, plot, table])])}
+    for count, number in LIVE_LAYOUTS.items():
+        # Slices go one above another, since side by side their title bars would not fit a laptop's screen.
+        columns = ([heart], [slices[0], plot]) if count == 1 else ([heart, plot], slices[:count])
+        descriptions[number] = split("horizontal", [split("vertical", column) for column in columns])
+    if layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):  # there is none without a main window
+        for number, description in descriptions.items():
+            layout.AddLayoutDescription(number, description)
+
+
+def split(direction: str, parts: list[str]) -> str:
+    items = "".join(f'<item splitSize="500">{part}</item>' for part in parts)
+    return f'<layout type="{direction}" split="true">{items}</layout>'
+
+
+def layout_view(class_name: str, name: str, label: str) -> str:
+    return (
+        f'<view class="{class_name}" singletontag="{name}">'
+        f'<property name="viewlabel" action="default">{label}</property></view>'
+    )

@@ -4,16 +4,16 @@ A request is one line of JSON on standard input: `job`, its `folder` and its `ar
 standard output: `MARKER`, then JSON whose `event` is one of these, of which all but the first two end the job.
 
     progress    fraction, step
-    news        whatever a job that `TALKS` has to tell
+    news        whatever a job that talks has to tell
     done
     refused     message: one sentence for the user
     missing     packages: the names on PyPI of those that this interpreter lacks
     failed      message, which may name the patient's files, and trace, which cannot
 
-A line of input with no `job` is a note for the running job. One that `TALKS` gets a `Channel` for notes and news.
+A line of input with no `job` is a note for the running job. One that talks gets a `Channel` for notes and news.
 
 A request with no `folder` only says that its job is likely to come. It gets no reply: the worker imports the job's
-`LOADS` meanwhile, which for torch takes longer than many a job.
+`loads` meanwhile, which for torch takes longer than many a job.
 
 Closing standard input ends the process at once, in the middle of a job too, and deletes the last job's folder. That
 is how Cancel works: `PythonSlicer` is only a launcher, and killing it would leave the interpreter running.
@@ -35,7 +35,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.slicer_app.jobs.lacking import lacking, lacking_behind
+from cardiac4d.slicer_app.jobs import JOBS, lacking, lacking_behind
 
 MARKER = b"cardiac4d-worker-1:"
 _CLEAN_UP_S = 1
@@ -117,10 +117,10 @@ def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Message]) -> None:
 
 
 def _load_ahead(name: str, is_idle: Callable[[], bool]) -> None:
-    job = import_module(f"cardiac4d.slicer_app.jobs.{name}")
-    if not lacking(job.NEEDS):  # or an installation would find files in use
+    job = JOBS[name]
+    if not lacking(job.needs):  # or an installation would find files in use
         with suppress(Exception):  # the job will meet it again, and report it
-            for module in job.LOADS:
+            for module in job.loads:
                 if is_idle():
                     import_module(module)
 
@@ -129,12 +129,12 @@ def _run(request: Message, send: Callable[[Message], None]) -> Message:
     def progress(fraction: float, step: str) -> None:
         send({"event": "progress", "fraction": float(fraction), "step": step})
 
-    job = import_module(f"cardiac4d.slicer_app.jobs.{request['job']}")
-    if missing := lacking(job.NEEDS):
+    job = JOBS[request["job"]]
+    if missing := lacking(job.needs):
         return {"event": "missing", "packages": missing}
     tempfile.tempdir = request["folder"]  # so that whatever a killed job leaves is removed with it
     arguments = request["arguments"]
-    if getattr(job, "TALKS", False):
+    if job.talks:
         arguments["channel"] = Channel(request["notes"], lambda news: send({"event": "news", **news}))
     try:
         job.run(Path(request["folder"]), progress, **arguments)

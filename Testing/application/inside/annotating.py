@@ -11,7 +11,7 @@ from cardiac4d.radial.contours.masks import to_pixels
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.inference import section
 from cardiac4d.slicer_app.annotation.sketch import Sketch
-from cardiac4d.slicer_app.displays.radial_layouts import DRAWING_VIEW
+from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
 
 TRUTH = np.load(FOLDER / "truth.npz")
 ED, ES = TRUTH["phases"].tolist()

@@ -13,7 +13,7 @@ from hands import drag_along, key, scroll_to, take_the_window
 
 from cardiac4d.scene.images import LPS_TO_RAS, index_to_ras
 from cardiac4d.scene.result import results_in
-from cardiac4d.slicer_app.displays.drawing import drawn_labels
+from cardiac4d.slicer_app.displays.correction import drawn_labels
 
 take_the_window()
 module = open_module()

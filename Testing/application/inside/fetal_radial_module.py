@@ -16,9 +16,9 @@ from driver import FOLDER, open_module, problems_logged, run_steps, screenshot, 
 from cardiac4d.scene.result import results_in
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.inference import Status
-from cardiac4d.slicer_app.displays.radial_layouts import DRAWING_VIEW
+from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
 from cardiac4d.slicer_app.widgets.folder_panel import workFolders
-from cardiac4d.slicer_app.widgets.worker_client import temporaryFolder
+from cardiac4d.slicer_app.worker_client import temporaryFolder
 
 ABANDONED, IN_USE = temporaryFolder(), temporaryFolder()
 (ABANDONED / "images.npz").touch()

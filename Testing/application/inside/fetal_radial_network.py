@@ -33,12 +33,12 @@ from annotating import (
 from driver import FOLDER, open_module, problems_logged, run_steps, screenshot
 
 from cardiac4d.radial.scope.propose import UNCHECKED
-from cardiac4d.scene.layout import split, view
 from cardiac4d.scene.result import results_in
+from cardiac4d.scene.views import split, view
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.inference import Status
-from cardiac4d.slicer_app.displays.radial_layouts import DRAWING_VIEW
-from cardiac4d.slicer_app.widgets.labels import setMessage
+from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
+from cardiac4d.slicer_app.widgets.controls import setMessage
 from cardiac4d.slicer_app.widgets.window import showLayout
 
 UNACCEPTED = (Status.PROPOSED, Status.DOUBTFUL)

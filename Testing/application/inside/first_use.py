@@ -12,7 +12,7 @@ import slicer
 sys.path.insert(0, str(Path(__file__).parent))
 from driver import FOLDER, open_module, problems_logged, run_steps, start, wait_until
 
-from cardiac4d.slicer_app.widgets.installer import install
+from cardiac4d.slicer_app.installer import install
 from cardiac4d.slicer_app.widgets.loading import loadAndTell
 
 SITE = FOLDER / "site"

@@ -17,7 +17,7 @@ from driver import FOLDER, open_module, problems_logged, run_steps, screenshot, 
 
 from cardiac4d.scene.images import index_to_ras
 from cardiac4d.slicer_app import live_messages as news
-from cardiac4d.slicer_app.widgets.live_source import REPLAY, SERVER, VOLUME
+from cardiac4d.slicer_app.widgets.live_panel import REPLAY, SERVER, VOLUME
 
 CINE, RECORDING = FOLDER / "cine.nii", FOLDER / "run.c4dlive"
 with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -7,7 +7,7 @@ from driver import FOLDER, settle
 
 from cardiac4d.io.image_archive import load_images
 from cardiac4d.scene.images import images_from_node
-from cardiac4d.slicer_app.widgets.worker_client import INTERPRETER_SETTING
+from cardiac4d.slicer_app.worker_client import INTERPRETER_SETTING
 
 
 def start_afresh(interpreter=""):

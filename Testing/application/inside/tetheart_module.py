@@ -13,7 +13,7 @@ import slicer
 sys.path.insert(0, str(Path(__file__).parent))
 from driver import FOLDER, finish, open_module, problems_logged, run_steps, screenshot, start, wait_until
 
-from cardiac4d.slicer_app.jobs.cmr import NEEDS
+from cardiac4d.slicer_app.jobs import JOBS
 
 TRUE_EF = json.loads((FOLDER / "ef.json").read_bytes())
 FIRST, SECOND = FOLDER / "Zoë Patient", FOLDER / "second.seq.nrrd"
@@ -111,7 +111,7 @@ def step_slicers_own_python_takes_the_job_or_says_what_it_lacks():
     module.interpreterChooser.pathEdit.text = ""
     start(module, FOLDER / "nothing")
     finish(module)
-    expected = "does not exist" if all(map(find_spec, NEEDS)) else "Slicer's Python lacks"
+    expected = "does not exist" if all(map(find_spec, JOBS["cmr"].needs)) else "Slicer's Python lacks"
     open_module()
     assert expected in run_panel.errorLabel.text
 

@@ -23,7 +23,7 @@ def dice(one, other):
 
 
 def ask(job, review, arguments, folder, weights=None):
-    job.run(folder, no_progress, weights=weights, **arguments)
+    job(folder, no_progress, weights=weights, **arguments)
     return review.take(Proposals.load(folder))
 
 

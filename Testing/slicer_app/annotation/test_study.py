@@ -23,7 +23,7 @@ def cut(tmp_path):
         for end in (apex, base):
             picker.press(end)
             picker.release()
-        cut_job.run(job, no_progress, **study.prepare_cut(picker, job))
+        cut_job(job, no_progress, **study.prepare_cut(picker, job))
         return study.take_cut(job)
 
     return cut_about

@@ -8,6 +8,7 @@ import numpy as np
 from cardiac4d.core.errors import Doubt
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialCase
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.rasterise import label_image
@@ -16,7 +17,6 @@ from cardiac4d.measurements.checks.contrast import echo_doubts, mri_doubts
 from cardiac4d.measurements.checks.coverage import coverage_doubts
 from cardiac4d.measurements.checks.size import size_doubts
 from cardiac4d.measurements.checks.synchrony import synchrony_doubts
-from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.radial.mesh_masks import mesh_masks
 
 _RADIAL_SLICES = 6  # enough to judge the contrast by

@@ -10,7 +10,7 @@ from cardiac4d.radial.contours.authors import Author
 from cardiac4d.slicer_app.annotation.editor import Editor
 from cardiac4d.slicer_app.annotation.prompt import Prompt
 from cardiac4d.slicer_app.annotation.proposals import Proposals
-from cardiac4d.slicer_app.jobs.propose_slice import PICTURE
+from cardiac4d.slicer_app.jobs import PICTURE
 
 
 class Review:

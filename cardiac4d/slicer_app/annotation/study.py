@@ -15,8 +15,7 @@ from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.axis_picker import AxisPicker
 from cardiac4d.slicer_app.annotation.editor import Editor
 from cardiac4d.slicer_app.annotation.workplace import case_name, find_work, install, is_cut_from, new_folder
-from cardiac4d.slicer_app.jobs import CASE, IMAGES
-from cardiac4d.slicer_app.jobs.find_axis import AXIS
+from cardiac4d.slicer_app.jobs import AXIS, CASE, IMAGES
 
 _UNSEEN_AXIS = (
     "The axis was found automatically; check on the slices that it runs through the left ventricle, with the apex at "

@@ -9,18 +9,17 @@ from typing import Any
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.measurements import Choices, Measurements
 from cardiac4d.core.radial_case import RadialCase
-from cardiac4d.io.image_archive import load_images
-from cardiac4d.measurements.choices import Choices
+from cardiac4d.io.image_archive import load_images, save_images
 from cardiac4d.measurements.measure import remeasure
-from cardiac4d.measurements.measurements import Measurements
 from cardiac4d.results.folder import results_folder
-from cardiac4d.results.layout import REPORT, SCENE
-from cardiac4d.results.manifest import read_manifest
+from cardiac4d.results.layout import MANIFEST, REPORT, SCENE
+from cardiac4d.results.manifest import read_manifest, write_manifest
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.read import read_results
 from cardiac4d.results.report.page import write_report
-from cardiac4d.results.report.shown_slices import load_shown_slices
+from cardiac4d.results.report.shown_slices import load_shown_slices, save_shown_slices
 from cardiac4d.results.tables import read_tables, write_tables
 from cardiac4d.scene.bundle import write_bundle
 from cardiac4d.slicer_app.jobs import IMAGES, RESULTS
@@ -87,3 +86,19 @@ def study_name(source: Path) -> str:
     if source.name.lower() == "dicom":
         source = source.parent
     return source.name.removesuffix(".gz").removesuffix(".nii").removesuffix(".nrrd").removesuffix(".seq") or "Heart"
+
+
+def hand_over(analysis: Analysis, folder: Path) -> None:
+    for name, content in analysis.files.items():
+        (folder / RESULTS / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / RESULTS / name).write_bytes(content)
+    write_manifest(folder / RESULTS)
+    save_images(analysis.images, folder / IMAGES)
+    if analysis.radial_slices:
+        save_shown_slices(analysis.radial_slices, folder)
+
+
+def with_exports(analysis: Analysis, folder: Path) -> Analysis:
+    results = folder / RESULTS
+    paths = (path for path in results.rglob("*") if path.is_file() and path.name != MANIFEST)
+    return replace(analysis, files={path.relative_to(results).as_posix(): path.read_bytes() for path in paths})

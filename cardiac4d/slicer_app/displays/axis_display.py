@@ -1,15 +1,15 @@
-"""A volume in its own three planes, over a live preview of the radial planes about the axis that is being set."""
+"""The views for setting an echo's axis, with a preview of the radial planes, and a 4DView export's scale."""
 
 import numpy as np
 import slicer
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.scene.images import grey_range
+from cardiac4d.scene.images import fill, grey_range, in_ras
 from cardiac4d.scene.nodes import view_node
 from cardiac4d.scene.views import SLICE_VIEWS, place_slice
 from cardiac4d.slicer_app.annotation.axis_picker import AxisPicker
-from cardiac4d.slicer_app.displays.overlays import Overlays, draw, fill, in_ras, set_layers
-from cardiac4d.slicer_app.displays.radial_layouts import PREVIEW_VIEWS, radial_view
+from cardiac4d.slicer_app.annotation.ruler import Ruler
+from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW, PREVIEW_VIEWS, Overlays, draw, radial_view, set_layers
 
 APEX_RGB, BASE_RGB, AXIS_RGB = (255, 120, 60), (80, 190, 255), (255, 225, 90)
 _PREVIEW_SPAN = 0.85  # of the slices' side
@@ -77,3 +77,32 @@ class AxisDisplay:
             place_slice(view, normal / np.linalg.norm(normal), directions[across], centre, span)
         if self._picker.ends:
             self.pass_through(np.mean(self._picker.ends, axis=0))
+
+
+class RulerDisplay:
+    def __init__(self, scene: slicer.vtkMRMLScene, ruler: Ruler) -> None:
+        self._ruler, self._overlays = ruler, Overlays(scene)
+        self._view = view = radial_view(scene, DRAWING_VIEW)
+        picture = self._overlays.picture(0, 255)
+        fill(picture, ruler.picture[None], np.eye(4))
+        set_layers(scene, DRAWING_VIEW, picture)
+        self.line, self.ends = self._overlays.ink([view], AXIS_RGB, 1), self._overlays.ink([view], APEX_RGB, 5)
+        self.refresh()
+
+    def fit_view(self) -> None:
+        (rows, columns), (width, height, _) = self._ruler.picture.shape, self._view.GetDimensions()
+        span = 1.04 * min(width, height) * max(columns / width, rows / height)
+        normal, right, centre = in_ras(np.array([(0, 0, -1), (1, 0, 0), (columns / 2, rows / 2, 0)]))
+        place_slice(self._view, normal, right, centre, span)
+
+    def on_picture(self, ras: np.ndarray) -> np.ndarray:
+        """A point of the view as (column, row)."""
+        return in_ras(ras)[:2]
+
+    def refresh(self) -> None:
+        ends = np.pad(np.reshape(self._ruler.shown_ends, (-1, 2)), ((0, 0), (0, 1)))
+        draw(self.line, [ends] if len(ends) == 2 else [])
+        draw(self.ends, [ends], dots=True)
+
+    def remove(self) -> None:
+        self._overlays.remove()

@@ -2,8 +2,8 @@
 
 import slicer
 
-from cardiac4d.measurements.choices import NO_CHOICES, Choices
-from cardiac4d.scene.result import Result, results_in
+from cardiac4d.core.measurements import NO_CHOICES, Choices
+from cardiac4d.scene.result import ResultNodes, results_in
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.study import Study
 
@@ -13,13 +13,13 @@ class CaseResult:
 
     def __init__(self, scene: slicer.vtkMRMLScene, study: Study) -> None:
         self._scene, self._study = scene, study
-        self._result: Result | None = None
+        self._result: ResultNodes | None = None
         # Of the annotation that gave the result, or as it was opened.
         self._state = study.editor and study.editor.annotation.state
         self._size = NO_CHOICES
 
     @property
-    def current(self) -> Result | None:
+    def current(self) -> ResultNodes | None:
         """The last that was taken, unless it has left the scene."""
         return self._result if self._result and self._result.browser.GetScene() else None
 
@@ -30,7 +30,7 @@ class CaseResult:
             return Choices(height_cm=results[-1].choices.height_cm, weight_kg=results[-1].choices.weight_kg)
         return self._size
 
-    def take(self, result: Result | None) -> None:
+    def take(self, result: ResultNodes | None) -> None:
         self._result, self._state, self._size = result, self._annotation.state, NO_CHOICES
 
     def mark_chosen_frames(self) -> None:
@@ -55,7 +55,7 @@ class CaseResult:
         assert self._study.editor
         return self._study.editor.annotation
 
-    def _results(self) -> list[Result]:
+    def _results(self) -> list[ResultNodes]:
         """Among them any from before the case was last opened."""
         folder = str(self._study.folder)
         return [one for one in results_in(self._scene) if one == self._result or one.summary.source == folder]

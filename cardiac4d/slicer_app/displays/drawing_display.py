@@ -10,14 +10,14 @@ from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.radial.contours.masks import from_pixels, to_pixels
+from cardiac4d.scene.images import fill, in_ras
 from cardiac4d.scene.models import colour, style_model, surfaces
 from cardiac4d.scene.nodes import view_node
 from cardiac4d.scene.views import THREE_D_VIEW, aim_camera, place_slice
 from cardiac4d.slicer_app.annotation.editor import Editor
 from cardiac4d.slicer_app.annotation.prompt import Prompt
 from cardiac4d.slicer_app.annotation.sketch import Sketch
-from cardiac4d.slicer_app.displays.overlays import Overlays, draw, fill, in_ras, set_layers
-from cardiac4d.slicer_app.displays.radial_layouts import DRAWING_VIEW, radial_view
+from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW, Overlays, draw, radial_view, set_layers
 
 DRAWN_RGB, UNFINISHED_RGB, INFERRED_RGB = (255, 215, 60), (255, 95, 70), (90, 190, 255)
 PROPOSED_RGB, ACCEPTED_RGB = (255, 110, 215), (95, 205, 120)

@@ -1,4 +1,4 @@
-"""Nodes that exist only to show work in progress. A saved scene leaves them out, since the work has its own files."""
+"""The layouts and the nodes that show work in progress. A saved scene leaves those nodes out."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,10 +7,10 @@ import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
-from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
-from cardiac4d.scene.images import LPS_TO_RAS, image_data
+from cardiac4d.scene.images import in_ras
 from cardiac4d.scene.nodes import view_node
+from cardiac4d.scene.views import SLICE_VIEWS, THREE_D_VIEW, layout_view, split
 
 
 class Overlays:
@@ -86,15 +86,6 @@ def draw(model: slicer.vtkMRMLModelNode, lines: Sequence[np.ndarray], *, dots: b
         model.SetAndObservePolyData(surface)
 
 
-def fill(volume: slicer.vtkMRMLVolumeNode, voxels: np.ndarray, index_to_lps: np.ndarray) -> None:
-    """voxels: (slices, rows, columns)."""
-    grid = vtkMatrix4x4()
-    grid.DeepCopy((LPS_TO_RAS @ index_to_lps).ravel())
-    with slicer.util.NodeModify(volume):
-        volume.SetIJKToRASMatrix(grid)
-        volume.SetAndObserveImageData(image_data(voxels))
-
-
 def set_layers(
     scene: slicer.vtkMRMLScene,
     view: str,
@@ -108,6 +99,27 @@ def set_layers(
         layers.SetLabelVolumeID(labels and labels.GetID())
 
 
-def in_ras(lps: np.ndarray) -> np.ndarray:
-    """(..., 3) points or directions. It is its own inverse."""
-    return np.asarray(lps) * LPS_TO_RAS.diagonal()[:3]
+AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT = 4405, 4406, 4411  # saved scenes hold these numbers
+
+PREVIEW_VIEWS = ("RadialA", "RadialB", "RadialC")  # two planes along the axis, and one across it
+DRAWING_VIEW = "RadialDrawing"
+
+
+def register_radial_layouts(scene: slicer.vtkMRMLScene) -> None:
+    """Call this before a scene can be opened, as `register_layout`."""
+    own = [layout_view("vtkMRMLSliceNode", name, name[0]) for name in SLICE_VIEWS]
+    previews = [layout_view("vtkMRMLSliceNode", name, name[-1]) for name in PREVIEW_VIEWS]
+    drawing = [layout_view("vtkMRMLSliceNode", DRAWING_VIEW, "D"), layout_view("vtkMRMLViewNode", THREE_D_VIEW, "1")]
+    if layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):
+        rows = [split("horizontal", own), split("horizontal", previews)]
+        layout.AddLayoutDescription(RULER_LAYOUT, split("horizontal", drawing[:1]))
+        layout.AddLayoutDescription(AXIS_LAYOUT, split("vertical", rows))
+        layout.AddLayoutDescription(DRAWING_LAYOUT, split("horizontal", drawing).replace('"500"', '"1000"', 1))
+
+
+def radial_view(scene: slicer.vtkMRMLScene, name: str) -> slicer.vtkMRMLSliceNode:
+    """One of the views above, which neither follows the others nor takes a volume that the user loads."""
+    node = view_node(scene, "vtkMRMLSliceNode", name)
+    node.SetViewGroup(DRAWING_LAYOUT)
+    view_node(scene, "vtkMRMLSliceCompositeNode", name).SetDoPropagateVolumeSelection(False)
+    return node

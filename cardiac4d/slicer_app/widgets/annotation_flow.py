@@ -1,6 +1,6 @@
 """An echo's way through the module: open it, set its scale and axis, draw or propose, reconstruct, and back again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,26 +13,47 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.io.ge_4dview import needs_scale, scale_file
 from cardiac4d.io.ge_scale import Scale, write_scale
 from cardiac4d.io.image_archive import load_images
-from cardiac4d.scene.layout import LAYOUT
+from cardiac4d.scene.views import LAYOUT
 from cardiac4d.slicer_app.annotation.ruler import Ruler
 from cardiac4d.slicer_app.annotation.study import Study, case_at, prepare_search, take_search
 from cardiac4d.slicer_app.displays.analysis import Analysis
 from cardiac4d.slicer_app.displays.case_result import CaseResult
-from cardiac4d.slicer_app.displays.radial_layouts import AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT
-from cardiac4d.slicer_app.jobs import IMAGES
-from cardiac4d.slicer_app.jobs.read_ruler import SCREEN
-from cardiac4d.slicer_app.widgets.axis_panel import AxisPanel
+from cardiac4d.slicer_app.displays.overlays import AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT
+from cardiac4d.slicer_app.jobs import IMAGES, SCREEN
+from cardiac4d.slicer_app.widgets.axis_panel import AxisPanel, RulerPanel
+from cardiac4d.slicer_app.widgets.controls import WARNING, plainLabel, setMessage
 from cardiac4d.slicer_app.widgets.drawing_panel import DrawingPanel
 from cardiac4d.slicer_app.widgets.folder_panel import FolderPanel, workFolders
-from cardiac4d.slicer_app.widgets.job_chain import JobChain
-from cardiac4d.slicer_app.widgets.labels import WARNING, plainLabel, setMessage
 from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
-from cardiac4d.slicer_app.widgets.ruler_panel import RulerPanel
-from cardiac4d.slicer_app.widgets.run_panel import RunPanel
-from cardiac4d.slicer_app.widgets.source_chooser import Source
-from cardiac4d.slicer_app.widgets.stage_bar import AXIS, DRAW, RESULT, SCALE, StageBar
-from cardiac4d.slicer_app.widgets.weights_chooser import chosenWeights
-from cardiac4d.slicer_app.widgets.worker_client import Job
+from cardiac4d.slicer_app.widgets.run_panel import JobChain, RunPanel
+from cardiac4d.slicer_app.widgets.settings import chosenWeights
+from cardiac4d.slicer_app.widgets.source_chooser import ChosenInput
+from cardiac4d.slicer_app.worker_client import Job
+
+SCALE, AXIS, DRAW, RESULT = "scale", "axis", "draw", "result"
+
+
+class StageBar(qt.QWidget):
+    chosen = qt.Signal(str)
+
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.buttons = {}
+        layout = qt.QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for stage, text in ((AXIS, _("1. Axis")), (DRAW, _("2. Draw")), (RESULT, _("3. Result"))):
+            button = self.buttons[stage] = qt.QPushButton(text)
+            button.checkable, button.focusPolicy = True, qt.Qt.NoFocus
+            button.clicked.connect(lambda checked=False, stage=stage: self.chosen.emit(stage))
+            layout.addWidget(button)
+
+    def showStage(self, current: str | None, possible: Collection[str]) -> None:
+        for stage, button in self.buttons.items():
+            button.checked, button.enabled = stage == current, stage in possible
+            font = button.font
+            font.setBold(button.checked)  # the dark theme hardly shows that a button is down
+            button.font = font
+
 
 _OWN_LAYOUTS = (AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT)
 
@@ -53,7 +74,7 @@ class AnnotationFlow(qt.QWidget):
         self._build()
         self._update()
 
-    def open(self, source: Source, *, automatic: bool = False) -> None:
+    def open(self, source: ChosenInput, *, automatic: bool = False) -> None:
         """automatic: go on to the result, with the network doing whatever has not been done."""
         before = self.study
         if before and before.save_error:

@@ -1,4 +1,4 @@
-"""Setting the axis: two clicks, with the radial planes following the pointer."""
+"""Two panels that each take two clicks: an echo's axis, and the scale of a 4DView export."""
 
 from collections.abc import Callable
 
@@ -6,14 +6,14 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from cardiac4d.scene.images import in_ras
 from cardiac4d.scene.views import SLICE_VIEWS
 from cardiac4d.slicer_app.annotation.axis_picker import AxisPicker
-from cardiac4d.slicer_app.displays.axis_display import AxisDisplay
-from cardiac4d.slicer_app.displays.overlays import in_ras
-from cardiac4d.slicer_app.displays.radial_layouts import AXIS_LAYOUT, PREVIEW_VIEWS
-from cardiac4d.slicer_app.widgets.actions import Actions
-from cardiac4d.slicer_app.widgets.labels import plainLabel, setMessage
-from cardiac4d.slicer_app.widgets.view_mouse import Pointer, ViewMouse
+from cardiac4d.slicer_app.annotation.ruler import Ruler
+from cardiac4d.slicer_app.displays.axis_display import AxisDisplay, RulerDisplay
+from cardiac4d.slicer_app.displays.overlays import AXIS_LAYOUT, DRAWING_VIEW, PREVIEW_VIEWS, RULER_LAYOUT
+from cardiac4d.slicer_app.widgets.controls import plainLabel, setMessage
+from cardiac4d.slicer_app.widgets.interaction import Actions, Pointer, ViewMouse
 from cardiac4d.slicer_app.widgets.window import showLayout
 
 
@@ -131,3 +131,82 @@ class AxisPanel(qt.QWidget):
     def _showFrame(self, frame: int) -> None:
         if self.display:
             self.display.show_frame(frame)
+
+
+class RulerPanel(qt.QWidget):
+    """It has the view and the mouse from `begin` to `end`, except while it is disabled."""
+
+    changed = qt.Signal()
+    accepted = qt.Signal()
+
+    ruler: Ruler
+    display: RulerDisplay
+
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._mouse: ViewMouse | None = None
+        self._pressed = False
+        hintLabel = plainLabel()
+        self.distanceEdit, self.intervalEdit = qt.QLineEdit(), qt.QLineEdit()
+        layout = qt.QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addRow(hintLabel)
+        layout.addRow(_("Between the two marks (mm):"), self.distanceEdit)
+        layout.addRow(_("Slice interval (mm):"), self.intervalEdit)
+        self.intervalEdit.placeholderText = _("as set in 4DView for the export")
+        for edit in (self.distanceEdit, self.intervalEdit):
+            edit.returnPressed.connect(lambda: self.accepted.emit())
+        hint = _(
+            "This export has no scale.txt, so its size is unknown. Click two marks far apart on the ruler at the "
+            "picture's edge, and type how far apart they are. Drag an end to correct it; Ctrl+wheel zooms."
+        )
+        setMessage(hintLabel, hint)
+        self.hide()
+
+    def take(self, ruler: Ruler) -> None:
+        """Another export's numbers must not pass for this one's."""
+        self.ruler, self.distanceEdit.text, self.intervalEdit.text = ruler, "", ""
+
+    def scale(self) -> tuple[float, float, float]:
+        return self.ruler.scale(self.distanceEdit.text, self.intervalEdit.text)
+
+    def begin(self) -> None:
+        slicer.app.layoutManager().setLayout(RULER_LAYOUT)
+        self.display = RulerDisplay(slicer.mrmlScene, self.ruler)
+        qt.QTimer.singleShot(0, self.display.fit_view)  # once the view has its size
+        handlers = {
+            "LeftButtonPressEvent": self._onPress,
+            "LeftButtonDoubleClickEvent": self._onPress,
+            "MouseMoveEvent": self._onMove,
+            "LeftButtonReleaseEvent": self._onRelease,
+            "MouseWheelForwardEvent": lambda pointer: True,  # there is no other slice
+            "MouseWheelBackwardEvent": lambda pointer: True,
+        }
+        self._mouse = ViewMouse(DRAWING_VIEW, handlers)
+        self.show()
+
+    def end(self) -> None:
+        if self._mouse:
+            self._mouse.remove()
+            self.display.remove()
+        self._mouse, self._pressed = None, False
+        self.hide()
+
+    def _onPress(self, pointer: Pointer) -> bool:
+        self._pressed = self.enabled
+        if self._pressed:
+            self.ruler.press(self.display.on_picture(pointer.ras))
+            self.display.refresh()
+        return self._pressed
+
+    def _onMove(self, pointer: Pointer) -> bool:
+        if self._pressed or len(self.ruler.ends) == 1:
+            self.ruler.move(self.display.on_picture(pointer.ras))
+            self.display.refresh()
+        return self._pressed
+
+    def _onRelease(self, pointer: Pointer) -> bool:
+        used, self._pressed = self._pressed, False
+        self.ruler.release()
+        self.changed.emit()
+        return used

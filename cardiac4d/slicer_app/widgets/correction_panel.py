@@ -7,15 +7,76 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from cardiac4d.scene.result import Result
-from cardiac4d.slicer_app.displays.correction import corrected, hand_over, with_drawing
-from cardiac4d.slicer_app.displays.drawing import can_draw, drawn_frame, end_drawing, start_drawing
-from cardiac4d.slicer_app.widgets.buttons import button, row
-from cardiac4d.slicer_app.widgets.labels import plainLabel, setMessage
+from cardiac4d.scene.result import ResultNodes
+from cardiac4d.slicer_app.displays.correction import (
+    can_draw,
+    corrected,
+    drawn_frame,
+    end_drawing,
+    hand_over,
+    start_drawing,
+    with_drawing,
+)
+from cardiac4d.slicer_app.displays.overlays import Overlays
+from cardiac4d.slicer_app.widgets.controls import button, plainLabel, row, setMessage
 from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
 from cardiac4d.slicer_app.widgets.run_panel import RunPanel
-from cardiac4d.slicer_app.widgets.segment_editor import SegmentEditor
-from cardiac4d.slicer_app.widgets.worker_client import Job
+from cardiac4d.slicer_app.worker_client import Job
+
+_EFFECTS = ("Paint", "Draw", "Erase", "Scissors", "Islands")
+
+
+class SegmentEditor(qt.QWidget):
+    """The editor is slow to make, so that waits for its first use."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.widget: slicer.qMRMLSegmentEditorWidget | None = None
+        self._nodes = Overlays(slicer.mrmlScene)
+        qt.QVBoxLayout(self).setContentsMargins(0, 0, 0, 0)
+
+    def begin(self, segmentation: slicer.vtkMRMLSegmentationNode, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+        widget = self.widget = self.widget or self._make()
+        widget.setMRMLSegmentEditorNode(self._nodes.node("vtkMRMLSegmentEditorNode"))
+        widget.setSegmentationNode(segmentation)
+        widget.setSourceVolumeNode(volume)
+        if self.visible:
+            widget.installKeyboardShortcuts()
+
+    def end(self) -> None:
+        if self.widget:
+            self.putToolDown()
+            self.widget.setSegmentationNode(None)
+            self.widget.setMRMLSegmentEditorNode(None)
+        self._nodes.remove()
+
+    def putToolDown(self) -> None:
+        if self.widget and self.widget.activeEffect():
+            self.widget.setActiveEffect(None)
+
+    def showEvent(self, event: qt.QShowEvent) -> None:
+        if self.widget:
+            self.widget.installKeyboardShortcuts()
+
+    def hideEvent(self, event: qt.QHideEvent) -> None:
+        """As when another module is opened."""
+        if self.widget:
+            self.putToolDown()
+            self.widget.uninstallKeyboardShortcuts()
+            self.widget.removeViewObservations()
+
+    def _make(self) -> "slicer.qMRMLSegmentEditorWidget":
+        widget = slicer.qMRMLSegmentEditorWidget()
+        widget.setMRMLScene(slicer.mrmlScene)
+        widget.segmentationNodeSelectorVisible = widget.sourceVolumeNodeSelectorVisible = False
+        # Even hidden, it would choose a volume whenever one is added or removed, and log an error if none is edited.
+        slicer.util.findChild(widget, "SourceVolumeNodeComboBox").blockSignals(True)
+        widget.addRemoveSegmentButtonsVisible = widget.show3DButtonVisible = False
+        widget.switchToSegmentationsButtonVisible = widget.specifyGeometryButtonVisible = False
+        widget.setEffectNameOrder(_EFFECTS)
+        widget.unorderedEffectsVisible = False
+        self.layout().addWidget(widget)
+        return widget
 
 
 class CorrectionPanel(qt.QWidget):
@@ -24,7 +85,7 @@ class CorrectionPanel(qt.QWidget):
     def __init__(self, results: ResultPanel, runPanel: RunPanel) -> None:
         super().__init__()
         self._results, self._runPanel = results, runPanel
-        self._drawn: Result | None = None
+        self._drawn: ResultNodes | None = None
         self._frameObserver = 0
 
         self.correctButton = button(_("Correct this frame"), _("Open its outlines in Segment Editor."), self._correct)
@@ -71,7 +132,7 @@ class CorrectionPanel(qt.QWidget):
     def _apply(self) -> None:
         self._run(with_drawing)
 
-    def _run(self, labelsOf: Callable[[Result], dict]) -> None:
+    def _run(self, labelsOf: Callable[[ResultNodes], dict]) -> None:
         result, analysis = self._results.result, self._results.analysis
         if result is None:
             return
@@ -95,7 +156,7 @@ class CorrectionPanel(qt.QWidget):
         if not idle:
             self.editor.putToolDown()  # the views would go on taking strokes, which the job would not see
 
-    def _edit(self, result: Result | None) -> None:
+    def _edit(self, result: ResultNodes | None) -> None:
         if result == self._drawn:
             return
         if self._drawn:

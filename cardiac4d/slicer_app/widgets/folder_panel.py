@@ -10,8 +10,7 @@ from slicer.i18n import tr as _
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.slicer_app.annotation.study import Study
-from cardiac4d.slicer_app.widgets.buttons import button, row
-from cardiac4d.slicer_app.widgets.labels import ERROR, plainLabel, setMessage
+from cardiac4d.slicer_app.widgets.controls import ERROR, button, plainLabel, row, setMessage
 
 FOLDERS_SETTING = "Cardiac4D/AnnotationFolders"  # JSON: all that were ever chosen, the latest first
 

@@ -8,20 +8,120 @@ import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.core.errors import Refusal
+from cardiac4d.live.address import DEFAULT_PORT, LOOPBACK
 from cardiac4d.live.recording import SUFFIX
 from cardiac4d.live.status import State, Status
-from cardiac4d.scene.layout import LIVE_LAYOUTS
-from cardiac4d.slicer_app.displays.live import LiveDisplay
-from cardiac4d.slicer_app.displays.live_volume import VolumeWatch
-from cardiac4d.slicer_app.live_messages import Update, pack_shot, unpack_heart, unpack_update
-from cardiac4d.slicer_app.widgets.buttons import button, row
-from cardiac4d.slicer_app.widgets.labels import ERROR, WARNING, plainLabel, setMessage
-from cardiac4d.slicer_app.widgets.live_readout import LiveReadout
-from cardiac4d.slicer_app.widgets.live_source import REPLAY, SERVER, VOLUME, LiveSource
+from cardiac4d.scene.views import LIVE_LAYOUTS
+from cardiac4d.slicer_app.displays.live import LiveDisplay, VolumeWatch
+from cardiac4d.slicer_app.live_messages import SHOWN_SLICES, Update, pack_shot, unpack_heart, unpack_update
+from cardiac4d.slicer_app.widgets.controls import ERROR, WARNING, button, plainLabel, row, setMessage
 from cardiac4d.slicer_app.widgets.run_panel import RunPanel
-from cardiac4d.slicer_app.widgets.source_chooser import Source
-from cardiac4d.slicer_app.widgets.worker_client import Job
+from cardiac4d.slicer_app.widgets.source_chooser import ChosenInput
 from cardiac4d.slicer_app.worker import Message
+from cardiac4d.slicer_app.worker_client import Job
+
+# A setting of the application: opening someone's scene must not choose what is connected to.
+ADDRESS_SETTING = "Cardiac4D/LiveAddress"
+SERVER, VOLUME, REPLAY = range(3)
+
+
+class LiveSource(qt.QWidget):
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.kindBox = qt.QComboBox()
+        self.kindBox.addItems([_("OpenIGTLink server"), _("Volume in the scene"), _("Replay of the study")])
+
+        self.addressEdit = qt.QLineEdit(qt.QSettings().value(ADDRESS_SETTING, f"{LOOPBACK}:{DEFAULT_PORT}"))
+        self.addressEdit.toolTip = _("The scanner's host and port.")
+        self.addressEdit.textChanged.connect(lambda text: qt.QSettings().setValue(ADDRESS_SETTING, text))
+        self.volumeBox = slicer.qMRMLNodeComboBox()
+        self.volumeBox.nodeTypes = ["vtkMRMLScalarVolumeNode"]
+        self.volumeBox.showChildNodeTypes = self.volumeBox.addEnabled = self.volumeBox.removeEnabled = False
+        self.volumeBox.toolTip = _("A volume that SlicerOpenIGTLink updates.")
+        self.volumeBox.setMRMLScene(slicer.mrmlScene)
+        self.slicesBox = qt.QSpinBox()
+        self.slicesBox.setRange(1, SHOWN_SLICES)
+        self.slicesBox.prefix = _("Slices: ")
+
+        self._details = qt.QStackedWidget()
+        self._details.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+        for widget in (self.addressEdit, self.volumeBox, self.slicesBox):
+            self._details.addWidget(widget)
+        self.kindBox.connect("currentIndexChanged(int)", self._details, "setCurrentIndex(int)")
+        layout = qt.QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(qt.QLabel(_("From:")))
+        layout.addWidget(self.kindBox)
+        layout.addWidget(self._details, 1)
+
+    def order(self) -> Message:
+        """The part of the worker's `start` that says where from."""
+        return {
+            "source": {SERVER: "server", VOLUME: "shots", REPLAY: "replay"}[self.kindBox.currentIndex],
+            "address": self.addressEdit.text,
+            "slices": self.slicesBox.value,
+        }
+
+
+_BANNER = "QLabel {{ background: {colour}; color: white; font-weight: bold; padding: 6px }}"
+_LIVE, _STALE = "#1b7a3d", "#b3261e"
+_UNKNOWN = "\N{EN DASH}"
+
+
+class LiveReadout(qt.QWidget):
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.banner = qt.QLabel()
+        self.banner.alignment = qt.Qt.AlignCenter
+        self.countsLabel, self.doubtLabel = plainLabel(), plainLabel(WARNING)
+        names = {
+            "lv": _("LV EF (%)"),
+            "rv": _("RV EF (%)"),
+            "rate": _("Beats/min"),
+            "frames": _("Frames/s"),
+            "delay": _("Delay (ms)"),
+        }
+        self.figures = {key: qt.QLabel() for key in names}
+        self.figures["delay"].toolTip = _("From a frame's arrival on this computer until it is handed to the views.")
+        layout = qt.QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for column, (key, figure) in enumerate(self.figures.items()):
+            figure.styleSheet = "QLabel { font-size: 20pt }"
+            layout.addWidget(figure, 1, column, qt.Qt.AlignCenter)
+            layout.addWidget(qt.QLabel(names[key]), 2, column, qt.Qt.AlignCenter)
+            layout.setColumnStretch(column, 1)
+        for line, widget in ((0, self.banner), (3, self.doubtLabel), (4, self.countsLabel)):
+            layout.addWidget(widget, line, 0, 1, len(names))
+
+    def showStatus(self, title: str, status: Status, delayMs: float) -> None:
+        live = status.state == State.LIVE
+        text = title if live else f"{title}: {_reason(status.state)}"
+        if text != self.banner.text:
+            self.banner.text, self.banner.styleSheet = text, _BANNER.format(colour=_LIVE if live else _STALE)
+        values = (status.lv_ef_percent, status.rv_ef_percent, status.rate_bpm, status.frames_per_second)
+        for figure, value in zip(self.figures.values(), (*values, delayMs if live else None), strict=True):
+            figure.text = _UNKNOWN if value is None else f"{value:.0f}"
+        doubt = _("Few frames a beat: the ejection fractions may be too low.")
+        setMessage(self.doubtLabel, doubt if status.few_frames else None)
+        counts = _("Estimates from the last whole beat.\n{received} frames, {dropped} dropped, {malformed} malformed.")
+        setMessage(
+            self.countsLabel,
+            counts.format(
+                received=status.frames_received, dropped=status.frames_dropped, malformed=status.messages_malformed
+            ),
+        )
+
+
+def _reason(state: State) -> str:
+    return {
+        State.WAITING: _("waiting for the sender"),
+        State.SILENT: _("no frames are arriving"),
+        State.FROZEN: _("the picture has stopped changing"),
+        State.MISSED: _("the slices miss the heart"),
+        State.BEHIND: _("the display has fallen behind"),
+        State.OFF: _("stopped"),
+    }[state]
+
 
 _TICK_MS = 10  # for a followed volume, and for a frame that has grown old
 
@@ -45,7 +145,7 @@ class LivePanel(qt.QWidget):
         runPanel.busyChanged.connect(self._onBusyChanged)
         self._showControls()
 
-    def prepare(self, source: Source | None, *, replay: bool = False) -> None:
+    def prepare(self, source: ChosenInput | None, *, replay: bool = False) -> None:
         """source: None for the phantom. replay: start one as soon as the heart is built."""
         self.preparing.emit()
         built = _("The heart is built from {source}")
@@ -212,7 +312,7 @@ class LivePanel(qt.QWidget):
 
     def _askWhatToPlay(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(self, _("Choose a recording"), "", _fileFilter()):
-            self.prepare(Source(Path(path)), replay=True)
+            self.prepare(ChosenInput(Path(path)), replay=True)
 
 
 def _fileFilter() -> str:

@@ -1,21 +1,23 @@
-"""Loading images into the scene, for Slicer's own ways in: the DICOM browser, Add Data, and drag and drop."""
+"""Loading images into the scene: from the DICOM browser, Add Data, drag and drop, and Sample Data."""
 
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import qt
 import slicer
 from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.image_archive import load_images
-from cardiac4d.scene.loaded import LOADED_EVENT, add_loaded
+from cardiac4d.scene.images import LOADED_EVENT, add_loaded
 from cardiac4d.scene.views import hide_results
 from cardiac4d.slicer_app.jobs import IMAGES
-from cardiac4d.slicer_app.widgets.worker_client import Job, WorkerClient
 from cardiac4d.slicer_app.worker import Message
+from cardiac4d.slicer_app.worker_client import Job, WorkerClient
 
 _TICK_S = 0.01
 
@@ -84,3 +86,44 @@ def _tell(sentences: Iterable[str]) -> None:
     box.setAttribute(qt.Qt.WA_DeleteOnClose)
     box.setModal(False)
     box.show()
+
+
+@dataclass(frozen=True)
+class Sample:
+    """kind: as the phantom job takes it. module: the one that analyses it, and has its thumbnail among its icons."""
+
+    kind: str
+    name: str
+    module: str
+
+    def register(self) -> None:
+        from SampleData import SampleDataLogic  # type: ignore[import-not-found]
+
+        SampleDataLogic.registerCustomSampleDataSource(
+            category="Cardiac4D",
+            sampleName=self.name,
+            uris=[],
+            fileNames=[],
+            customDownloader=self._onClicked,
+            thumbnailFileName=str(
+                Path(slicer.util.modulePath(self.module)).parent / "Resources" / "Icons" / f"{self.module}Phantom.png"
+            ),
+        )
+
+    def load(self) -> None:
+        """Show it, and open its module with it chosen."""
+        volume = showImages(self.name, waitForImages("phantom", {"kind": self.kind}, _("Making the phantom")))
+        browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(volume)
+        slicer.util.selectModule(self.module)
+        moduleWidget(self.module).choose(browser.GetMasterSequenceNode())
+
+    def _onClicked(self, source: object) -> None:
+        try:
+            self.load()
+        except Refusal as refusal:
+            slicer.util.infoDisplay(str(refusal), "Cardiac4D")
+
+
+def moduleWidget(name: str) -> ScriptedLoadableModuleWidget:
+    """Of a module that has been opened. Reload replaces this one."""
+    return getattr(slicer.modules, f"{name}Widget")

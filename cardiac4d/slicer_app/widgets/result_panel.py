@@ -10,20 +10,16 @@ from vtkmodules.util.misc import calldata_type
 from vtkmodules.vtkCommonCore import VTK_OBJECT, vtkObject
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.measurements.choices import Choices
+from cardiac4d.core.measurements import Choices
 from cardiac4d.results.layout import REPORT
-from cardiac4d.scene.layout import LAYOUT
-from cardiac4d.scene.loaded import LOADED_EVENT
-from cardiac4d.scene.result import Result, add_result, results_in
-from cardiac4d.scene.views import hide_results, show_result, shown_result, unclip_camera
+from cardiac4d.scene.images import LOADED_EVENT
+from cardiac4d.scene.result import ResultNodes, add_result, results_in
+from cardiac4d.scene.views import LAYOUT, hide_results, show_result, shown_result, unclip_camera
 from cardiac4d.slicer_app.displays.analysis import Analysis
-from cardiac4d.slicer_app.widgets.buttons import button, group, row
-from cardiac4d.slicer_app.widgets.choices_panel import ChoicesPanel
-from cardiac4d.slicer_app.widgets.display_panel import DisplayPanel
-from cardiac4d.slicer_app.widgets.export_panel import ExportPanel
-from cardiac4d.slicer_app.widgets.labels import WARNING, plainLabel, setMessage
+from cardiac4d.slicer_app.widgets.controls import WARNING, button, group, plainLabel, row, setMessage
+from cardiac4d.slicer_app.widgets.result_sections import ChoicesPanel, DisplayPanel, ExportPanel
 from cardiac4d.slicer_app.widgets.window import makeRoom, showLayout
-from cardiac4d.slicer_app.widgets.worker_client import temporaryFolder
+from cardiac4d.slicer_app.worker_client import temporaryFolder
 
 
 class ResultPanel(qt.QWidget):
@@ -33,9 +29,9 @@ class ResultPanel(qt.QWidget):
 
     def __init__(self, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
-        self.result: Result | None = None
-        self._analyses: dict[Result, Analysis] = {}  # of this sitting only: a saved scene does not hold the files
-        self._reportFolders: dict[Result, Path] = {}
+        self.result: ResultNodes | None = None
+        self._analyses: dict[ResultNodes, Analysis] = {}  # of this sitting only: a saved scene does not hold the files
+        self._reportFolders: dict[ResultNodes, Path] = {}
         self._build()
         scene = slicer.mrmlScene
         self._observers = [
@@ -55,14 +51,14 @@ class ResultPanel(qt.QWidget):
             result = self._show(name, source, analysis, sameName=isFree)
         result.browser.SetPlaybackActive(True)
 
-    def replace(self, old: Result, analysis: Analysis) -> Result:
+    def replace(self, old: ResultNodes, analysis: Analysis) -> ResultNodes:
         with slicer.util.RenderBlocker():
             result = self._show(old.name, old.summary.source, analysis, sameName=True)
             if old.browser.GetScene():
                 old.remove()
         return result
 
-    def showResult(self, result: Result | None) -> None:
+    def showResult(self, result: ResultNodes | None) -> None:
         """None puts every result away."""
         with slicer.util.RenderBlocker():
             if result:
@@ -111,7 +107,7 @@ class ResultPanel(qt.QWidget):
         for result in [*self._analyses]:
             self._forget(result)
 
-    def _show(self, name: str, source: str, analysis: Analysis, sameName: bool = False) -> Result:
+    def _show(self, name: str, source: str, analysis: Analysis, sameName: bool = False) -> ResultNodes:
         study = slicer.mrmlScene, name, analysis.images, analysis.heart, analysis.measurements
         result = add_result(*study, source=source, device=analysis.device, edits=analysis.edits, same_name=sameName)
         self._analyses[result] = analysis
@@ -162,7 +158,7 @@ class ResultPanel(qt.QWidget):
         layout.addLayout(choice)
         layout.addWidget(self.details)
 
-    def _describe(self, result: Result | None) -> None:
+    def _describe(self, result: ResultNodes | None) -> None:
         self.result = result
         results = results_in(slicer.mrmlScene)
         self.visible = bool(results)
@@ -204,17 +200,17 @@ class ResultPanel(qt.QWidget):
     @calldata_type(VTK_OBJECT)
     def _onNodeRemoved(self, scene: slicer.vtkMRMLScene, event: str, node: vtkObject) -> None:
         if node.IsA("vtkMRMLSequenceBrowserNode"):
-            self._forget(Result(node))
-            self._describe(None if self.result == Result(node) else self.result)
+            self._forget(ResultNodes(node))
+            self._describe(None if self.result == ResultNodes(node) else self.result)
 
-    def _forget(self, result: Result) -> None:
+    def _forget(self, result: ResultNodes) -> None:
         self._analyses.pop(result, None)
         if folder := self._reportFolders.pop(result, None):
             shutil.rmtree(folder, ignore_errors=True)
 
     def _onChosen(self, index: int) -> None:
         browser = slicer.mrmlScene.GetNodeByID(self.resultBox.itemData(index))
-        self.showResult(Result(browser) if browser else None)
+        self.showResult(ResultNodes(browser) if browser else None)
 
     def _remove(self) -> None:
         if slicer.util.confirmOkCancelDisplay(_("Remove this result? What is not saved is lost.")):

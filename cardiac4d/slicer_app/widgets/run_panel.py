@@ -1,12 +1,15 @@
 """Run and Cancel, with the job's progress and the reason if it fails."""
 
 import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 
 import qt
 from slicer.i18n import tr as _
 
-from cardiac4d.slicer_app.widgets.labels import ERROR, plainLabel, setMessage
-from cardiac4d.slicer_app.widgets.worker_client import Job, WorkerClient
+from cardiac4d.slicer_app.widgets.controls import ERROR, plainLabel, setMessage
+from cardiac4d.slicer_app.worker_client import Job, WorkerClient
 
 _PROGRESS_EVERY_S = 0.5  # Qt repaints the window for each new value, which takes time from the job
 
@@ -65,3 +68,24 @@ class RunPanel(qt.QWidget):
     def _showState(self, *, busy: bool, error: str | None = None) -> None:
         self.progressBar.visible = self.cancelButton.visible = busy
         setMessage(self.errorLabel, error)
+
+
+class JobChain:
+    def __init__(self, runPanel: RunPanel) -> None:
+        self._runPanel = runPanel
+        self._then: Callable[[], object] | None = None
+        runPanel.busyChanged.connect(self._goOn)
+
+    def run(self, job: Job, then: Callable[[], object] | None = None) -> None:
+        """then: is called once the worker is free again, unless the job failed or was cancelled."""
+
+        def collect(folder: Path) -> None:
+            job.collect(folder)
+            self._then = then
+
+        self._runPanel.run(replace(job, collect=collect))
+
+    def _goOn(self) -> None:
+        if self._then and not self._runPanel.client.busy:
+            then, self._then = self._then, None
+            then()

@@ -8,13 +8,11 @@ import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
-from cardiac4d.slicer_app.jobs import BASE, NETWORKS
-from cardiac4d.slicer_app.jobs.lacking import lacking
-from cardiac4d.slicer_app.jobs.phantom import EF_PERCENT
+from cardiac4d.slicer_app.jobs import BASE, NETWORKS, PHANTOM_EF_PERCENT, lacking
+from cardiac4d.slicer_app.widgets.loading import Sample, moduleWidget
 from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
 from cardiac4d.slicer_app.widgets.run_panel import RunPanel
-from cardiac4d.slicer_app.widgets.sample_data import Sample, moduleWidget
-from cardiac4d.slicer_app.widgets.worker_client import INTERPRETER_SETTING
+from cardiac4d.slicer_app.worker_client import INTERPRETER_SETTING
 
 _EF_ROW = "LV ejection fraction (%)"
 _TICK_S = 0.02
@@ -42,4 +40,4 @@ def checkPhantomResult(runPanel: RunPanel, resultPanel: ResultPanel, *, withinPo
     table = resultPanel.result.table
     shown = {table.GetCellText(row, 0): table.GetCellText(row, 1) for row in range(table.GetNumberOfRows())}
     ef = float(shown[_EF_ROW].split()[0])
-    assert abs(ef - EF_PERCENT) < withinPoints, f"The EF is {ef}%, and the phantom's is {EF_PERCENT}%."
+    assert abs(ef - PHANTOM_EF_PERCENT) < withinPoints, f"The EF is {ef}%, and the phantom's is {PHANTOM_EF_PERCENT}%."

@@ -1,5 +1,6 @@
-"""Choosing the input: a folder, a file, or a sequence that is already loaded."""
+"""Choosing the input: a folder, a file, one of an exam's stacks, or a sequence that is already loaded."""
 
+import json
 import os
 from pathlib import Path
 
@@ -9,14 +10,53 @@ from slicer.i18n import tr as _
 
 from cardiac4d.io.image_archive import SUFFIX, save_images
 from cardiac4d.io.volume_files import SUFFIXES, has_suffix
-from cardiac4d.scene.images import images_from_node
-from cardiac4d.scene.loaded import LOADED_EVENT
+from cardiac4d.scene.images import LOADED_EVENT, images_from_node
 from cardiac4d.scene.views import SLICE_VIEWS, shown_result
 from cardiac4d.slicer_app.displays.analysis import study_name
-from cardiac4d.slicer_app.widgets.series_box import SeriesBox
+from cardiac4d.slicer_app.jobs import CANDIDATES
+from cardiac4d.slicer_app.worker_client import Job, WorkerClient
 
 
-class Source:
+class SeriesBox(qt.QComboBox):
+    """It is empty unless there is a choice. The headers are read by a worker, since an exam has thousands."""
+
+    listed = qt.Signal()
+
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+        self.toolTip = _("The exam has several cine stacks. Only a short-axis stack gives true volumes.")
+        self.exam: Path | None = None
+        # Whatever is wrong with the exam is said when it is run.
+        self.client = WorkerClient(lambda *progress: None, lambda message: qt.QTimer.singleShot(0, self._rest))
+
+    def choice(self) -> str | None:
+        return self.itemData(self.currentIndex) or None
+
+    def listExam(self, exam: Path | None) -> None:
+        if exam == self.exam:
+            return
+        self.exam = exam
+        self.client.cancel()
+        self.clear()
+        self.listed.emit()
+        if exam:
+            self.client.run(Job("list_series", lambda folder: {"source": str(exam)}, self._collect))
+
+    def _collect(self, folder: Path) -> None:
+        labels = json.loads((folder / CANDIDATES).read_bytes())
+        if len(labels) > 1:
+            self.addItem(_("Automatic: the likeliest of {count} stacks").format(count=len(labels)), "")
+            for choice, label in labels.items():
+                self.addItem(label, choice)
+            self.listed.emit()
+
+    def _rest(self) -> None:
+        if not self.client.busy:
+            self.client.close()
+
+
+class ChosenInput:
     """The choice at one moment, so that a job is not misnamed by what is chosen while it runs.
 
     series: within a DICOM exam, as `read_cine` takes it.
@@ -87,11 +127,11 @@ class SourceChooser(qt.QWidget):
         self._showSeries()
         self._observer = slicer.mrmlScene.AddObserver(LOADED_EVENT, self._chooseWhatIsShown)
 
-    def source(self) -> Source | None:
+    def source(self) -> ChosenInput | None:
         if path := self._path():
-            return Source(path, self.seriesBox.choice())
+            return ChosenInput(path, self.seriesBox.choice())
         sequence = self.sequenceBox.currentNode()
-        return Source(sequence) if sequence else None
+        return ChosenInput(sequence) if sequence else None
 
     def cleanup(self) -> None:
         slicer.mrmlScene.RemoveObserver(self._observer)

@@ -5,7 +5,7 @@ from functools import cache
 import qt
 import slicer
 
-from cardiac4d.scene.layout import LAYOUT
+from cardiac4d.scene.views import LAYOUT
 
 _LEAST_VIEW_WIDTH = 200  # pixels; three title bars at their own least width would push the window off the screen
 _LEAST_TABLE_WIDTH = 350  # or it shows the names, and only the first digits of the values

@@ -1,0 +1,303 @@
+"""The jobs that the worker runs, the packages that each needs, and the files that it leaves in its folder.
+
+A job takes its own folder, a progress callback, and the request's arguments by name. The worker must be able to say
+which packages it lacks, so the engine is imported only inside the jobs.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib import invalidate_caches
+from importlib.metadata import distributions
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.progress import Progress
+
+if TYPE_CHECKING:
+    from cardiac4d.core.images import ImageSequence
+    from cardiac4d.slicer_app.worker import Channel
+
+RESULTS = "results"  # a results folder, without its scene
+IMAGES = "images.npz"  # the input as it was read, so that the application need not read it again
+CASE = "case"  # a radial case that has just been cut
+AXIS = "axis.json"  # the apex, then the base, in LPS
+CANDIDATES = "candidates.json"  # the label of each cine stack of an exam, by its choice
+PICTURE = "slice.npy"  # one radial slice
+SCREEN = "screen.npy"  # a frame of a 4DView export, with its ruler
+PHANTOM_EF_PERCENT = 60.0
+
+# The name on PyPI of each module that a job imports. An annotator need not install torch.
+BUNDLED = {"numpy": "numpy", "pydicom": "pydicom", "scipy": "scipy", "SimpleITK": "SimpleITK", "vtkmodules": "vtk"}
+BASE = BUNDLED | {"nibabel": "nibabel", "nrrd": "pynrrd", "PIL": "pillow"}
+NETWORKS = {"safetensors": "safetensors", "torch": "torch"}
+# Only some inputs and exports need these, so a job finds that it lacks one when it comes to import it.
+OCCASIONAL = {"av": "av", "highdicom": "highdicom", "nibabel": "nibabel", "nrrd": "pynrrd"}
+
+_Run = TypeVar("_Run", bound=Callable[..., None])
+
+
+@dataclass(frozen=True)
+class JobType:
+    """loads: the modules worth importing ahead of it. talks: it takes a `channel` to the application."""
+
+    run: Callable[..., None]
+    needs: Mapping[str, str]
+    loads: tuple[str, ...] = ()
+    talks: bool = False
+
+
+JOBS: dict[str, JobType] = {}
+
+
+def job(needs: Mapping[str, str], *, loads: tuple[str, ...] = (), talks: bool = False) -> Callable[[_Run], _Run]:
+    """Enters a function in `JOBS` under its own name."""
+
+    def enter(run: _Run) -> _Run:
+        JOBS[run.__name__] = JobType(run, needs, loads, talks)
+        return run
+
+    return enter
+
+
+def lacking(needs: Mapping[str, str]) -> list[str]:
+    invalidate_caches()  # the user may have installed a package since the last job
+    return [package for module, package in needs.items() if not _is_installed(module)]
+
+
+def lacking_behind(error: BaseException | None) -> list[str]:
+    """The package whose absence caused this error, if any did."""
+    while error and not isinstance(error, ModuleNotFoundError):
+        error = error.__cause__
+    return [OCCASIONAL[error.name]] if isinstance(error, ModuleNotFoundError) and error.name in OCCASIONAL else []
+
+
+def _is_installed(module: str) -> bool:
+    if find_spec(module) is None:
+        return False
+    # torch takes minutes to unpack. One that was interrupted has its folder, but not the record that comes last.
+    return module != "torch" or any(distributions(name=module))
+
+
+@job(BUNDLED)
+def load(folder: Path, progress: Progress, *, files: list[str], series: str | None = None) -> None:
+    """Images to show. files: one file or folder or, with a series, the files of a DICOM cine."""
+    from cardiac4d.io.image_archive import save_images
+    from cardiac4d.io.volumes import is_placed, with_plain_voxels
+
+    progress(0, "Reading the images")
+    if series:
+        from cardiac4d.io.dicom import open_exam
+
+        images = open_exam(map(Path, files)).read(series)
+    else:
+        from cardiac4d.io.echo import read_unchecked
+
+        images = read_unchecked(Path(files[0]), progress)
+    if not is_placed(images):
+        raise Refusal("The header does not place the voxels in space: export the images again.")
+    save_images(with_plain_voxels(images), folder / IMAGES)
+
+
+@job(BUNDLED)
+def phantom(folder: Path, progress: Progress, *, kind: str) -> None:
+    """A built-in phantom's images, for Sample Data. kind: cmr or echo."""
+    from cardiac4d.io.image_archive import save_images
+    from cardiac4d.phantom.cmr import cmr_phantom
+    from cardiac4d.phantom.echo import echo_phantom
+
+    made = cmr_phantom(ef_percent=PHANTOM_EF_PERCENT) if kind == "cmr" else echo_phantom(ef_percent=PHANTOM_EF_PERCENT)
+    save_images(made.sequence, folder / IMAGES)
+
+
+@job(BUNDLED)
+def list_series(folder: Path, progress: Progress, *, source: str) -> None:
+    from cardiac4d.io.cine import cine_candidates
+
+    labels = {candidate.choice: candidate.label for candidate in cine_candidates(Path(source))}
+    (folder / CANDIDATES).write_text(json.dumps(labels), "utf-8")
+
+
+@job(BASE | NETWORKS, loads=("cardiac4d.cmr", "cardiac4d.io.dicom", "torch", "cardiac4d.tetheart.tracker"))
+def cmr(folder: Path, progress: Progress, *, source: str, series: str | None = None) -> None:
+    from cardiac4d.cmr import run_cmr
+    from cardiac4d.io.cine import read_cine
+    from cardiac4d.io.image_archive import save_images
+
+    progress(0, "Reading the images")
+    sequence = read_cine(Path(source), series)
+    save_images(sequence, folder / IMAGES)
+    progress(0.1, "Loading the network")
+    from cardiac4d.tetheart.tracker import shared_tracker
+
+    run_cmr(sequence, folder / RESULTS, tracker=shared_tracker(), scene=False, progress=progress)
+
+
+@job(BASE | NETWORKS)
+def correct(folder: Path, progress: Progress, *, choices: dict[str, Any]) -> None:
+    """A cine again, with the frames that the user has drawn. The application puts both in the folder."""
+    from cardiac4d.cmr import run_cmr
+    from cardiac4d.core.measurements import Choices
+    from cardiac4d.io.image_archive import load_images
+    from cardiac4d.tetheart.labelled.drawings import load_drawings
+
+    progress(0.1, "Loading the network")
+    from cardiac4d.tetheart.tracker import shared_tracker
+
+    run_cmr(
+        load_images(folder / IMAGES),
+        folder / RESULTS,
+        labels=load_drawings(folder),
+        drawn=True,
+        choices=Choices(**choices),
+        tracker=shared_tracker(),
+        scene=False,
+        progress=progress,
+    )
+
+
+@job(BASE | NETWORKS | {"fastcrc": "fastcrc", "pyigtl": "pyigtl"}, talks=True)
+def live(folder: Path, progress: Progress, *, channel: "Channel", source: str = "", series: str | None = None) -> None:
+    """Build a heart from a stack, and move it live until the application ends it. source: empty for the phantom."""
+    from cardiac4d.live.recording import is_recording
+    from cardiac4d.live.stack import read_stack
+    from cardiac4d.phantom.cmr import cmr_phantom
+
+    progress(0, "Reading the images")
+    stack = read_stack(Path(source), series) if source else cmr_phantom().sequence
+    progress(0.2, "Loading the network")
+    from cardiac4d.slicer_app.live_service import Service
+    from cardiac4d.tetheart.follower import Follower
+    from cardiac4d.tetheart.tracker import shared_tracker
+
+    tracker = shared_tracker()
+    progress(0.6, "Building the heart")
+    recording = Path(source) if source and is_recording(Path(source)) else None
+    follower = Follower(tracker, stack)
+    channel.tell({"device": tracker.device_description})  # only now, since building may have fallen back to the CPU
+    Service(follower, stack, recording, channel).serve()
+
+
+@job(BASE)
+def read_echo(folder: Path, progress: Progress, *, source: str, scale: tuple[float, float, float] | None) -> None:
+    """scale: of a 4DView export, in place of its scale.txt."""
+    from cardiac4d.io import echo
+    from cardiac4d.io.image_archive import save_images
+
+    progress(0, "Reading the images")
+    save_images(echo.read_echo(Path(source), progress, scale=scale), folder / IMAGES)
+
+
+@job(BASE | {"av": "av"})
+def read_ruler(folder: Path, progress: Progress, *, source: str) -> None:
+    import numpy as np
+
+    from cardiac4d.io.ge_4dview import ruler_picture
+
+    progress(0, "Reading the ruler")
+    np.save(folder / SCREEN, ruler_picture(Path(source)))
+
+
+@job(BASE | NETWORKS)
+def find_axis(folder: Path, progress: Progress, *, weights: str | None) -> None:
+    """The left ventricle's axis in the volume that the application has put in the folder."""
+    progress(0, "Loading the network")
+    from cardiac4d.io.image_archive import load_images
+    from cardiac4d.radial.scope import axis
+    from cardiac4d.slicer_app.annotation.network import Network
+
+    volume, networks = load_images(folder / IMAGES), Network(weights).segmenter.networks
+    try:
+        ends = axis.find_axis(volume, networks, progress)
+    except Refusal as refusal:  # its remedy is the command line's
+        raise Refusal("No left ventricle stands out in this volume; click its apex and its base.") from refusal
+    (folder / AXIS).write_text(json.dumps([end.tolist() for end in ends]))
+
+
+@job(BASE)
+def cut(folder: Path, progress: Progress, *, apex: list[float], base: list[float], name: str, old: str | None) -> None:
+    """The volume in the folder to a radial case. old: the case whose contours move to the new slices."""
+    from cardiac4d.io.image_archive import load_images
+    from cardiac4d.slicer_app.annotation.annotation import Annotation
+    from cardiac4d.slicer_app.annotation.cutting import cut_case
+
+    contours = Annotation(Path(old)) if old else None
+    cut_case(load_images(folder / IMAGES), apex, base, folder / CASE, name, contours, progress)
+
+
+@job(BASE | NETWORKS, loads=("cardiac4d.io.echo", "cardiac4d.echo", "torch", "cardiac4d.slicer_app.annotation.network"))
+def propose(folder: Path, progress: Progress, *, source: str, frame: int | None, weights: str | None) -> None:
+    """The network's contours for one frame of a radial case, or for all."""
+    progress(0, "Loading the network")
+    from cardiac4d.slicer_app.annotation.network import Network
+
+    Network(weights).on_case(Path(source), frame, progress).save(folder)
+
+
+@job(BASE | NETWORKS)
+def propose_slice(
+    folder: Path,
+    progress: Progress,
+    *,
+    place: list[int],
+    aspect: float,
+    weights: str | None,
+    box: list[float] | None = None,
+    scribble: list[list[float]] | None = None,
+) -> None:
+    """The network's contour for the slice that the application has put in the folder."""
+    progress(0, "Outlining the ventricle")
+    import numpy as np
+
+    from cardiac4d.slicer_app.annotation.network import Network
+
+    Network(weights).on_picture(np.load(folder / PICTURE), place, aspect, box, scribble).save(folder)
+
+
+@job(BASE)
+def echo(folder: Path, progress: Progress, *, source: str, choices: dict[str, Any] | None = None) -> None:
+    from cardiac4d.core.measurements import Choices
+    from cardiac4d.echo import run_echo
+    from cardiac4d.io.image_archive import save_images
+    from cardiac4d.radial.contours.work import read_work
+    from cardiac4d.radial.embedding import images_around
+    from cardiac4d.results.read import read_results
+    from cardiac4d.results.report.shown_slices import save_shown_slices
+
+    progress(0, "Reading the images")
+    case = read_work(Path(source))
+    run_echo(case, folder / RESULTS, choices=Choices(**choices or {}), scene=False, progress=progress)
+    save_shown_slices(case, folder)
+    save_images(images_around(case, read_results(folder / RESULTS)[0]), folder / IMAGES)
+
+
+@job(BASE)
+def export(folder: Path, progress: Progress, *, exports: list[str]) -> None:
+    from cardiac4d.io.image_archive import load_images
+    from cardiac4d.results.export import check_exports, write_exports
+    from cardiac4d.results.export.findings import Findings
+    from cardiac4d.results.read import read_results
+    from cardiac4d.results.report.shown_slices import load_shown_slices
+    from cardiac4d.results.tables import read_tables
+
+    progress(0, "Reading the result")
+    images, results = load_images(folder / IMAGES), folder / RESULTS
+    check_exports(exports, images)
+    if "dicom" in exports:
+        _check_unchanged(images)
+    edits = tuple(read_tables(results)[1]["edits"])
+    findings = Findings(load_shown_slices(folder) or images, *read_results(results), edits)
+    write_exports(exports, results, findings, progress)
+
+
+def _check_unchanged(images: "ImageSequence") -> None:
+    """Since the run, the same paths may have come to hold another patient, as when a disc is swapped."""
+    import numpy as np
+
+    from cardiac4d.io.dicom import open_exam
+
+    exam = open_exam({source.file for frame in images.sources for source in frame if source})
+    if not any(np.array_equal(exam.read(stack.choice).voxels, images.voxels) for stack in exam.candidates):
+        raise Refusal("The DICOM files have changed since they were analysed; run the study again, and then export it.")
