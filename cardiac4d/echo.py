@@ -164,9 +164,9 @@ def _segment(
 ) -> tuple[RadialCase, Provenance]:
     _need_a_beat(case.frames)
     progress(0, "Loading the network")
+    from cardiac4d.radial.scope.networks import describe_weights
     from cardiac4d.radial.scope.propose import with_proposal
     from cardiac4d.radial.scope.segmenter import Segmenter
-    from cardiac4d.radial.scope.weights import describe_weights
 
     segmenter = Segmenter(weights, device)
     proposal = segmenter.study(case.images, boxes, aspect=case.pixel_mm[0] / case.pixel_mm[1], progress=progress)

@@ -142,7 +142,7 @@ def time_echo(table: Table, module: Any, options: dict[str, Any]) -> None:
 
 
 def time_drawing(table: Table, flow: Any) -> None:
-    from cardiac4d.radial.contours.masks import to_pixels
+    from cardiac4d.radial.contours.shapes import to_pixels
     from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
 
     editor = flow.study.editor

@@ -16,7 +16,7 @@ from cardiac4d.io.feecho4d import read_case
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.io.scan_conversion import Sweep
 from cardiac4d.phantom.echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 
 STEP_MS = 150.0
 

@@ -9,7 +9,7 @@ from cardiac4d.cli.main import main
 from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.io.feecho4d import read_case
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from cardiac4d.io.feecho4d import write_case
 from cardiac4d.measurements.measure import remeasure
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.scene.result import add_result, results_in
-from cardiac4d.slicer_app.annotation.study import Study
+from cardiac4d.slicer_app.annotation.study import EchoStudy
 from cardiac4d.slicer_app.displays.case_result import CaseResult
 
 SIZE = Choices(height_cm=52, weight_kg=3.5)
@@ -14,7 +14,7 @@ SIZE = Choices(height_cm=52, weight_kg=3.5)
 @pytest.fixture
 def an_open_case(tmp_path):
     write_case(echo_phantom(frames=2, voxels=32, pixels=63, slices=5).case(images=False), tmp_path / "case")
-    return Study.of_case(tmp_path / "case")
+    return EchoStudy.of_case(tmp_path / "case")
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_a_size_that_was_taken_back_stays_away(a_scene, an_open_case, add_its_re
 def test_a_reopened_case_has_its_earlier_results_size_and_another_case_has_not(a_scene, an_open_case, add_its_result):
     add_its_result(SIZE)
     assert CaseResult(a_scene, an_open_case).size == SIZE
-    assert CaseResult(a_scene, Study("other", an_open_case.folder.parent, None, None)).size == NO_CHOICES
+    assert CaseResult(a_scene, EchoStudy("other", an_open_case.folder.parent, None, None)).size == NO_CHOICES
 
 
 def test_chosen_frames_are_marked_in_the_case_without_counting_as_an_edit(a_scene, an_open_case, add_its_result):

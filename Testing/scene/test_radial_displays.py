@@ -8,8 +8,8 @@ from cardiac4d.scene.images import images_from_node, in_ras
 from cardiac4d.scene.models import model_points
 from cardiac4d.scene.nodes import nodes_of
 from cardiac4d.slicer_app.annotation.annotation import Annotation
-from cardiac4d.slicer_app.annotation.axis_picker import AxisPicker
 from cardiac4d.slicer_app.annotation.editor import Editor
+from cardiac4d.slicer_app.annotation.pickers import AxisPicker
 from cardiac4d.slicer_app.displays.axis_display import AxisDisplay
 from cardiac4d.slicer_app.displays.drawing_display import DrawingDisplay
 from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW, PREVIEW_VIEWS, radial_view

@@ -71,9 +71,9 @@ def _train_echo(arguments: argparse.Namespace) -> None:
     from cardiac4d.inference.device import choose_device
     from cardiac4d.inference.processes import is_leader, process_group
     from cardiac4d.radial.scope.network import ScopeNet
+    from cardiac4d.radial.scope.networks import load_weights, save_weights
     from cardiac4d.radial.scope.training.detector_stage import pretrained_detector
     from cardiac4d.radial.scope.training.train import train
-    from cardiac4d.radial.scope.weights import load_weights, save_weights
 
     with process_group(choose_device(arguments.device)[0]) as device, terminal_progress() as progress:
         torch.manual_seed(arguments.seed)

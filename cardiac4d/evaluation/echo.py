@@ -11,7 +11,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialCase, RadialGrid
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.measurements.measure import measure
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 from cardiac4d.radial.reconstruct import reconstruct
 
 

@@ -27,7 +27,7 @@ from cardiac4d.io.nifti import write_nifti
 from cardiac4d.io.study import read_study
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.radial.scope.networks import Networks
+from cardiac4d.radial.scope.networks import EchoNetworks
 from cardiac4d.radial.scope.segment_folder import run_segment
 from cardiac4d.radial.slicing import slice_echo
 from cardiac4d.results.export import FORMATS, write_exports
@@ -143,7 +143,7 @@ class _Timer:
         yield self._row("slice, finding the axis", partial(time_command, "slice", volume), cut)
         yield from self._analysis("echo, all drawn", ("echo", drawn), analyse_echo, {})
         yield from self._analysis("echo, 8 slices drawn", ("echo", sparse), analyse_echo, {})
-        loaded = Networks.load(None, self.device)  # only the last that were loaded are shared
+        loaded = EchoNetworks.load(None, self.device)  # only the last that were loaded are shared
         networks = {"detector": loaded.detector, "SCOPE-Net": loaded.scope}
         yield from self._analysis("echo, from a volume", ("echo", volume), analyse_echo, networks)
 

@@ -16,7 +16,7 @@ from cardiac4d.evaluation.echo_phantoms import random_phantom
 from cardiac4d.evaluation.metrics import dice, means
 from cardiac4d.io.camus import is_camus, read_camus
 from cardiac4d.measurements.measure import measure
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 from cardiac4d.radial.reconstruct import reconstruct
 from cardiac4d.radial.scope.config import BOX_MARGIN
 from cardiac4d.radial.scope.propose import with_proposal

@@ -11,7 +11,7 @@ from cardiac4d.evaluation.scope import true_box
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.radial.scope.config import CONFIGS
 from cardiac4d.radial.scope.network import ScopeNet
-from cardiac4d.radial.scope.networks import Networks
+from cardiac4d.radial.scope.networks import EchoNetworks
 from cardiac4d.radial.scope.segmenter import Segmenter
 
 
@@ -22,7 +22,7 @@ def benchmark_network(runs: int, device: str | None, progress: Progress = no_pro
     assert case.masks is not None
     progress(0.5, "Timing a frame")
     segmenter = Segmenter(device=device)
-    paper = Networks(ScopeNet(CONFIGS["paper"]), segmenter.networks.detector, device)
+    paper = EchoNetworks(ScopeNet(CONFIGS["paper"]), segmenter.networks.detector, device)
     boxes = torch.tensor(np.array([true_box(mask) for mask in case.masks[0]])).float()
     one_pass = (
         torch.from_numpy(case.images[0]),

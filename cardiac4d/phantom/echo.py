@@ -13,7 +13,7 @@ from cardiac4d.core.radial_case import SLICES, RadialCase, RadialGrid
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.phantom.fetal_ventricle import ES_PHASE, FetalVentricle, surfaces
 from cardiac4d.phantom.ultrasound import Beam, scan
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 from cardiac4d.radial.slicing import sample_planes
 
 _BEAT_MS = 420.0

@@ -1,5 +1,6 @@
 """A radial case to a beating ventricle: drawn frames are fitted, and the others tracked from them and fitted."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +9,77 @@ from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.progress import Progress, no_progress, timed
 from cardiac4d.core.radial_case import RadialCase
-from cardiac4d.radial.angles import widest_gap_degrees
-from cardiac4d.radial.doubts import fit_doubts
+from cardiac4d.core.volume_curve import EF_TOLERANCE, LEAST_BEAT
+from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.radial.angles import axis_column, overruled, widest_gap_degrees
 from cardiac4d.radial.ghd.fit import FrameFit, fill_angles, fit_frame, polish, to_heart
 from cardiac4d.radial.ghd.template import base_to_apex, unit
-from cardiac4d.radial.overrule import overruled
-from cardiac4d.radial.phases import with_phases
-from cardiac4d.radial.shared_line import axis_column
+
+_LEAST_DRAWN = 0.5  # of the curve's EF: tracking far beyond what is drawn understates it
+
+
+def with_phases(heart: BeatingHeart, drawn: np.ndarray) -> BeatingHeart:
+    """The heart with its ED and ES set, and its drawn frames. Those that it has already are kept.
+
+    drawn: (frames,), which come from their own masks. These are preferred, because tracking is less exact.
+    """
+    cavity = heart.meshes["lv"]
+    volumes = enclosed_volume(cavity.points, cavity.triangles)
+
+    def extremes(frames: np.ndarray) -> tuple[int, int]:
+        return int(frames[volumes[frames].argmax()]), int(frames[volumes[frames].argmin()])
+
+    def ejected(ed: int, es: int) -> float:
+        return 1 - volumes[es] / volumes[ed]
+
+    largest, smallest = extremes(np.arange(heart.frames))
+    most, ed_and_es = ejected(largest, smallest), extremes(np.flatnonzero(drawn))
+    if most > LEAST_BEAT and ejected(*ed_and_es) < _LEAST_DRAWN * most:
+        raise Refusal(
+            "The drawn frames miss most of the beat; draw end-diastole and end-systole, which are near frames "
+            f"{largest} and {smallest}, counting from 0."
+        )
+    if most - ejected(*ed_and_es) > EF_TOLERANCE:
+        ed_and_es = largest, smallest
+    ed = ed_and_es[0] if heart.ed_frame is None else heart.ed_frame
+    es = ed_and_es[1] if heart.es_frame is None else heart.es_frame
+    return replace(heart, ed_frame=ed, es_frame=es, drawn_frames=tuple(np.flatnonzero(drawn).tolist()))
+
+
+SAFE_GAP_DEGREES = 60  # between drawn slices: wider is warned of
+_MOST_UNSEEN_DEGREES = 100  # round the ventricle's own axis; four slices through its middle leave about 55
+
+
+def fit_doubts(case: RadialCase, keys: np.ndarray, fits: list[FrameFit]) -> Iterator[str]:
+    """keys: (frames,), which were fitted from their own drawn masks alone."""
+    sparse = keys & [widest_gap_degrees(drawn) > SAFE_GAP_DEGREES for drawn in case.drawn]
+    if sparse.any():
+        yield (
+            f"The drawn slices of {named_frames(sparse)} are over {SAFE_GAP_DEGREES} degrees apart, so the volumes are "
+            "rough; draw at least four, evenly spread."
+        )
+    if (grazed := ~sparse & [fit.unseen_degrees > _MOST_UNSEEN_DEGREES for fit in fits]).any():
+        yield (
+            f"The axis runs beside the cavity in {named_frames(grazed)}, and the drawn slices miss much of it, so the "
+            "volumes are rough; draw more of the slices that cross it, or slice again through its middle."
+        )
+    if (poor := np.array([fit.is_poor for fit in fits])).any():
+        yield (
+            f"The mesh misses up to {max(fit.missed for fit in fits):.0%} of the masks' edges in {named_frames(poor)}; "
+            "check that neighbouring slices agree before using the numbers."
+        )
+    if (cut_off := np.array([fit.cut_off for fit in fits])).any():
+        yield f"The masks reach the picture's border in {named_frames(cut_off)}, so the volumes may be too small."
+
+
+def named_frames(chosen: np.ndarray) -> str:
+    """As "frame 3" or "frames 0-4, 7", from (frames,) flags."""
+    starts, stops = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).T
+    runs = (
+        str(start) if stop == start + 1 else f"{start}-{stop - 1}" for start, stop in zip(starts, stops, strict=True)
+    )
+    return f"frame{'s' * int(chosen.sum() > 1)} {', '.join(runs)}"
+
 
 KEY_GAP_DEGREES = 90  # wider, and the frame is better tracked from others than fitted alone
 _MOST_TURN = np.cos(np.radians(60))  # of one frame's ventricle from the others'

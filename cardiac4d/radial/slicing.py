@@ -1,4 +1,4 @@
-"""Radial slices of a volume. Only the planes are sampled; the volume is never turned."""
+"""Radial slices of a volume, starting at its plane of symmetry. Only the planes are sampled."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,37 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import SLICES, RadialCase, RadialGrid
-from cardiac4d.radial.symmetry import symmetry_angle
+
+
+def correlation_map(pictures: np.ndarray) -> np.ndarray:
+    """The correlation of every half-slice with every other, over a whole turn: (2 (slices - 1), 2 (slices - 1)).
+
+    pictures: (slices, rows, columns), with the axis on the middle of an odd number of columns.
+    """
+    middle = pictures.shape[2] // 2
+    halves = np.concatenate([pictures[:-1, :, middle:], pictures[:-1, :, middle::-1]]).astype(float)
+    scanned = halves > 0
+    # What is alike at every angle says nothing about a plane, and nor does the black beyond the scan.
+    halves = (halves - halves.sum(0) / scanned.sum(0).clip(1)) * scanned
+    rows = halves.reshape(len(halves), -1)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9
+    return rows @ rows.T
+
+
+def symmetry_angle(pictures: np.ndarray) -> float:
+    """Radians from the first slice, within a quarter turn either way.
+
+    A mirror at angle m pairs the half-slices at m + d and m - d, so it shows as a bright anti-diagonal of the map.
+    """
+    correlations = correlation_map(pictures)
+    count = len(correlations)
+    first, second = np.indices(correlations.shape)
+    # Neighbours are alike whatever the anatomy, so each pair is judged against all pairs as far apart.
+    apart = (first - second) % count
+    excess = correlations - (np.bincount(apart.ravel(), correlations.ravel()) / count)[apart]
+    diagonals = np.bincount(((first + second) % count).ravel(), excess.ravel())
+    return float((diagonals.argmax() * np.pi / count + np.pi / 2) % np.pi - np.pi / 2)
+
 
 FIELD = 2.1  # a picture's side, in lengths of the ventricle
 _MOST_PIXELS = 255  # along a side; odd, so that the axis is on the middle column however that is reckoned
@@ -39,10 +69,10 @@ def slice_echo(
     """
     if axis is None:
         from cardiac4d.radial.scope.axis import find_axis
-        from cardiac4d.radial.scope.networks import Networks
+        from cardiac4d.radial.scope.networks import EchoNetworks
 
         progress(0, "Looking for the left ventricle")
-        axis = find_axis(sequence, Networks.load(weights, device))
+        axis = find_axis(sequence, EchoNetworks.load(weights, device))
         apex, base = (" ".join(f"{mm:.1f}" for mm in point) for point in axis)
         doubt = (
             f"The axis was found automatically (--apex {apex} --base {base}); check on the slices that it runs "

@@ -7,9 +7,9 @@ import slicer
 from driver import FOLDER, open_module, settle, wait_until
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
-from cardiac4d.radial.contours.masks import to_pixels
+from cardiac4d.radial.contours.shapes import to_pixels
 from cardiac4d.slicer_app.annotation.annotation import Annotation
-from cardiac4d.slicer_app.annotation.inference import section
+from cardiac4d.slicer_app.annotation.preview import section
 from cardiac4d.slicer_app.annotation.sketch import Sketch
 from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
 

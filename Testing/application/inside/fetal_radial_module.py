@@ -15,7 +15,7 @@ from driver import FOLDER, open_module, problems_logged, run_steps, screenshot, 
 
 from cardiac4d.scene.result import results_in
 from cardiac4d.slicer_app.annotation.annotation import Annotation
-from cardiac4d.slicer_app.annotation.inference import Status
+from cardiac4d.slicer_app.annotation.preview import ContourStatus
 from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
 from cardiac4d.slicer_app.widgets.folder_panel import workFolders
 from cardiac4d.slicer_app.worker_client import temporaryFolder
@@ -91,7 +91,7 @@ def step_enter_cuts_the_slices_into_a_case_beside_the_volume():
     wait()
     assert flow.stage == "draw", error.text
     assert len([*(CASE / "image").iterdir()]) == 37 * len(TRUTH["lv_ml"])
-    assert (panel.grid.statuses == Status.MISSING).all()
+    assert (panel.grid.statuses == ContourStatus.MISSING).all()
     assert str(CASE) in flow.folderPanel.folderLabel.text
 
 
@@ -114,7 +114,7 @@ def step_half_a_stroke_is_on_the_disk_and_waits_to_be_finished():
     wall = true_wall()
     click_along(wall.lines[0][:3])
     hands.key("Right")
-    assert panel.grid.statuses[ED, 0] == Status.UNFINISHED
+    assert panel.grid.statuses[ED, 0] == ContourStatus.UNFINISHED
     assert np.abs(stored_points()[ED, 0] - wall.lines[0][:3]).max() < 0.1
     hands.key("R")
     wait()
@@ -125,7 +125,7 @@ def step_half_a_stroke_is_on_the_disk_and_waits_to_be_finished():
     hands.double_click(DRAWING_VIEW, in_lps(wall.lines[0][-1]))
     panel.thicknessBox.value = wall.thickness_mm
     assert np.abs(points() - wall.lines[0]).max() < 0.1
-    assert panel.grid.statuses[ED].tolist() == [Status.DRAWN] + [Status.INFERRED] * 36
+    assert panel.grid.statuses[ED].tolist() == [ContourStatus.DRAWN] + [ContourStatus.INFERRED] * 36
     assert not panel.doubtLabel.visible
 
 
@@ -162,8 +162,8 @@ def step_four_angles_fill_end_diastole():
         draw_the_wall()
     hands.key("N")
     hands.key("Return")
-    assert np.flatnonzero(panel.grid.statuses[ED] == Status.DRAWN).tolist() == [0, 9, 18, 27]
-    assert abs(editor().inference.preview(ED).cavity_ml / TRUTH["lv_ml"][ED] - 1) < 0.06
+    assert np.flatnonzero(panel.grid.statuses[ED] == ContourStatus.DRAWN).tolist() == [0, 9, 18, 27]
+    assert abs(editor().previews.preview(ED).cavity_ml / TRUTH["lv_ml"][ED] - 1) < 0.06
 
 
 def step_a_neighbour_is_copied_and_shows_as_a_ghost():
@@ -193,7 +193,7 @@ def step_end_systole_is_drawn_as_two_borders():
         hands.key("Return")
         click_along(outer)
         hands.key("N")
-    assert np.flatnonzero(panel.grid.statuses[ES] == Status.DRAWN).tolist() == [0, 9, 18, 27]
+    assert np.flatnonzero(panel.grid.statuses[ES] == ContourStatus.DRAWN).tolist() == [0, 9, 18, 27]
     assert Annotation(CASE).phases == (ED, ES)
     click_cell(ES, 9)
     screenshot(FOLDER / "4-borders.png")
@@ -255,7 +255,7 @@ def step_the_annotator_goes_back_and_an_edit_removes_the_result():
     flow.runPanel.runButton.click()
     assert flow.stage == "draw"
     assert flow.stageBar.buttons["result"].enabled
-    assert not (panel.grid.statuses == Status.MISSING).any()
+    assert not (panel.grid.statuses == ContourStatus.MISSING).any()
     click_cell(ES + 2, 4)
     screenshot(FOLDER / "7-tracked.png")
     assert "cavity" in panel.placeLabel.text
@@ -263,7 +263,7 @@ def step_the_annotator_goes_back_and_an_edit_removes_the_result():
     mesh = preview_points()
     hands.drag(DRAWING_VIEW, in_lps(inferred), in_lps(np.add(inferred, (0.5, 0))))
     assert 0 < np.abs(preview_points() - mesh).max() < 1
-    assert panel.grid.statuses[ES + 2, 4] == Status.DRAWN
+    assert panel.grid.statuses[ES + 2, 4] == ContourStatus.DRAWN
     assert not flow.stageBar.buttons["result"].enabled
     assert not results_in(scene)
     assert "cavity" not in panel.placeLabel.text
@@ -303,7 +303,7 @@ def step_a_saved_scene_and_the_volume_both_reopen_the_work():
         assert flow.stage == "draw", error.text
         assert editor().place == (ED, 0)
         assert points().tolist() == before[ED, 0]
-        assert (panel.grid.statuses == Status.DRAWN).sum() == 8
+        assert (panel.grid.statuses == ContourStatus.DRAWN).sum() == 8
         screenshot(FOLDER / "9-reopened.png")
         scene.Clear()
 

@@ -36,12 +36,12 @@ from cardiac4d.radial.scope.propose import UNCHECKED
 from cardiac4d.scene.result import results_in
 from cardiac4d.scene.views import split, view
 from cardiac4d.slicer_app.annotation.annotation import Annotation
-from cardiac4d.slicer_app.annotation.inference import Status
+from cardiac4d.slicer_app.annotation.preview import ContourStatus
 from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
 from cardiac4d.slicer_app.widgets.controls import setMessage
 from cardiac4d.slicer_app.widgets.window import showLayout
 
-UNACCEPTED = (Status.PROPOSED, Status.DOUBTFUL)
+UNACCEPTED = (ContourStatus.PROPOSED, ContourStatus.DOUBTFUL)
 TRUE_EF = 100 * (1 - TRUTH["lv_ml"][ES] / TRUTH["lv_ml"][ED])
 
 
@@ -131,7 +131,7 @@ def step_accepted_and_corrected_contours_are_never_replaced():
     press("P")
     assert "never replaces" in error.text
     press("A")
-    assert panel.grid.statuses[[ED, ES], 9].tolist() == [Status.ACCEPTED, Status.DRAWN]
+    assert panel.grid.statuses[[ED, ES], 9].tolist() == [ContourStatus.ACCEPTED, ContourStatus.DRAWN]
     assert files_of(CASE / "mask") == mine
     assert len(mine) == 2
 
@@ -139,7 +139,7 @@ def step_accepted_and_corrected_contours_are_never_replaced():
 def step_a_frame_and_all_are_accepted_and_each_is_one_undo():
     click_cell(ED, 0)
     hands.key("K")
-    assert (panel.grid.statuses[ED] == Status.ACCEPTED).all()
+    assert (panel.grid.statuses[ED] == ContourStatus.ACCEPTED).all()
     hands.key("K", qt.Qt.ShiftModifier)
     assert not proposed().any()
     hands.key("Z")
@@ -188,7 +188,7 @@ def step_a_picture_with_no_heart_gets_a_message_and_no_contour():
     for key, modifiers in (("P", qt.Qt.NoModifier), ("P", qt.Qt.ShiftModifier), ("A", qt.Qt.NoModifier)):
         press(key, modifiers)
         assert "No left ventricle" in error.text
-    assert (panel.grid.statuses == Status.MISSING).all()
+    assert (panel.grid.statuses == ContourStatus.MISSING).all()
 
 
 def step_chosen_weights_are_named_and_used():

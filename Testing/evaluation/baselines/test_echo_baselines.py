@@ -8,7 +8,7 @@ from cardiac4d.evaluation.baselines.simpson import simpson_ml
 from cardiac4d.evaluation.baselines.surfaces import SURFACES
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 
 
 def test_simpsons_rule_gives_the_volume_of_an_ellipsoid():

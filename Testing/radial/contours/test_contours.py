@@ -4,8 +4,7 @@ import pytest
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
 from cardiac4d.evaluation.metrics import dice
-from cardiac4d.radial.contours.masks import contour_mask, from_pixels, to_pixels
-from cardiac4d.radial.contours.shapes import BorderContour, WallContour
+from cardiac4d.radial.contours.shapes import BorderContour, WallContour, contour_mask, from_pixels, to_pixels
 from cardiac4d.radial.contours.trace import trace_borders, trace_contour, trace_wall
 
 GRID = RadialGrid(37, 160, 161, (0.2, 0.2))

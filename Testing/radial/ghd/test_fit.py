@@ -14,7 +14,7 @@ from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.radial.ghd import template
 from cardiac4d.radial.ghd.fit import fill_angles, fit_frame, to_heart
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 
 ALL = np.ones(37, bool)
 FOUR = np.isin(np.arange(37), [0, 9, 18, 27])

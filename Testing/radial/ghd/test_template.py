@@ -3,8 +3,8 @@ import pytest
 
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.radial.ghd import template
-from cardiac4d.radial.ghd.basis import eigenbasis, laplacian_edges
-from cardiac4d.radial.ghd.soundness import is_sound
+from cardiac4d.radial.ghd.fit import is_sound
+from cardiac4d.radial.ghd.template import eigenbasis, laplacian_edges
 
 HALF_BALL = template.thicken(template.inner_sheet(10, 10, 10), 2)
 

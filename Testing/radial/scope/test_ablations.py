@@ -1,18 +1,17 @@
 import pytest
 import torch
 
-from cardiac4d.radial.scope.config import PARTS, Config
-from cardiac4d.radial.scope.detector import Detector
-from cardiac4d.radial.scope.network import ScopeNet
+from cardiac4d.radial.scope.config import PARTS, ScopeConfig
+from cardiac4d.radial.scope.network import Detector, ScopeNet
+from cardiac4d.radial.scope.networks import load_weights, save_weights
 from cardiac4d.radial.scope.training.examples import Pool
 from cardiac4d.radial.scope.training.scope_stage import scope_losses
-from cardiac4d.radial.scope.weights import load_weights, save_weights
 
 
 @pytest.mark.parametrize("without", [(), *((part,) for part in PARTS)], ids=str)
 def test_a_part_that_is_left_out_has_no_effect_and_the_others_keep_theirs(without, tmp_path):
     torch.manual_seed(0)
-    save_weights(ScopeNet(Config((32, 32), 2, (8, 8), without)), Detector(), tmp_path)
+    save_weights(ScopeNet(ScopeConfig((32, 32), 2, (8, 8), without)), Detector(), tmp_path)
     network, pool = load_weights(tmp_path)[0].eval(), Pool()
     for weight in network.parameters():
         weight.data += 0.1 * torch.randn_like(weight)

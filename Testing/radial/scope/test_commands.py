@@ -18,9 +18,9 @@ from cardiac4d.io.boxes import read_boxes
 from cardiac4d.io.feecho4d import write_case
 from cardiac4d.io.feecho4d.pictures import picture_name
 from cardiac4d.io.nifti import write_nifti
+from cardiac4d.radial.scope.networks import load_weights
 from cardiac4d.radial.scope.propose import UNCHECKED
 from cardiac4d.radial.scope.training.labelled_echo import read_labelled
-from cardiac4d.radial.scope.weights import load_weights
 
 
 @pytest.fixture(scope="module")

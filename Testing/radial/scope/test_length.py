@@ -4,7 +4,7 @@ import torch
 
 from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.radial.scope.length import lengthen_cut_frames
+from cardiac4d.radial.scope.consensus import lengthen_cut_frames
 from cardiac4d.radial.scope.propose import DOUBTFUL
 from cardiac4d.radial.scope.windows import grown
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from cardiac4d.radial.scope.config import CONFIGS, Config
+from cardiac4d.radial.scope.config import CONFIGS, ScopeConfig
 from cardiac4d.radial.scope.consensus import agree
 from cardiac4d.radial.scope.network import RadialAttention, ScopeNet
 from cardiac4d.radial.scope.windows import bounds, cut, paste
@@ -16,7 +16,7 @@ def ventricle(radius, thickness):
 @pytest.mark.parametrize("slices", [1, 5])
 @pytest.mark.parametrize("name", CONFIGS)
 def test_either_layout_takes_any_number_of_slices(name, slices):
-    network = ScopeNet(Config((32, 32), CONFIGS[name].stride, (8,) * len(CONFIGS[name].widths))).eval()
+    network = ScopeNet(ScopeConfig((32, 32), CONFIGS[name].stride, (8,) * len(CONFIGS[name].widths))).eval()
     inputs = torch.rand(slices, 1, 32, 32), torch.zeros(slices, 2, 32, 32), torch.zeros(slices, 2), torch.zeros(slices)
     logits, features = network(*inputs)
     assert logits.shape == (slices, 3, 32, 32) and features.shape[2:] == (2, 2)

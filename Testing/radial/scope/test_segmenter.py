@@ -15,12 +15,11 @@ from cardiac4d.evaluation.scope import score_masks, true_box
 from cardiac4d.io.camus import read_camus
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.radial.scope.axis import find_axis
-from cardiac4d.radial.scope.networks import Networks
+from cardiac4d.radial.scope.networks import EchoNetworks, load_weights, save_weights
 from cardiac4d.radial.scope.propose import with_proposal
 from cardiac4d.radial.scope.segmenter import Proposal, Segmenter
 from cardiac4d.radial.scope.training.anatomy import simulate_chest
 from cardiac4d.radial.scope.training.scanner import scanned
-from cardiac4d.radial.scope.weights import load_weights, save_weights
 
 
 def speckle(shape, sigma):
@@ -88,17 +87,17 @@ def test_slices_that_turn_about_another_column_are_outlined_alike_but_not_meshed
 
 def test_the_networks_are_loaded_again_only_when_their_files_change(tmp_path):
     save_weights(*load_weights(), tmp_path)
-    first = Networks.load(tmp_path, "cpu")
-    assert Networks.load(tmp_path, "cpu") is first
+    first = EchoNetworks.load(tmp_path, "cpu")
+    assert EchoNetworks.load(tmp_path, "cpu") is first
     os.utime(tmp_path / "scope.safetensors", (0, 0))
-    assert Networks.load(tmp_path, "cpu") is not first
+    assert EchoNetworks.load(tmp_path, "cpu") is not first
 
 
 def test_a_gpu_that_runs_out_of_memory_gives_way_to_the_cpu(case, monkeypatch):
     def run_out(_):
         raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
 
-    networks = Networks(*load_weights())
+    networks = EchoNetworks(*load_weights())
     networks.device = torch.device("cuda")
     monkeypatch.setattr(torch.cuda, "get_device_capability", run_out)
     assert Segmenter(networks).picture(case.images[0, 0]).found

@@ -6,8 +6,7 @@ import torch
 
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
 from cardiac4d.evaluation.metrics import dice
-from cardiac4d.radial.contours.masks import contour_mask
-from cardiac4d.radial.contours.shapes import WallContour
+from cardiac4d.radial.contours.shapes import WallContour, contour_mask
 from cardiac4d.radial.contours.trace import trace_wall
 from cardiac4d.radial.scope.training.anatomy import simulate
 from cardiac4d.radial.scope.training.examples import thin_wall

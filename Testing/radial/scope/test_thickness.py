@@ -4,8 +4,7 @@ import torch
 from torch.nn import functional
 
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
-from cardiac4d.radial.contours.masks import contour_mask
-from cardiac4d.radial.contours.shapes import WallContour
+from cardiac4d.radial.contours.shapes import WallContour, contour_mask
 from cardiac4d.radial.contours.trace import trace_wall
 from cardiac4d.radial.scope.thickness import thicken_in_systole
 

@@ -10,10 +10,10 @@ from cardiac4d.io.feecho4d import write_case
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.radial.contours.authors import Author, masks_in_use, slices_in_use
 from cardiac4d.radial.contours.work import read_work
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 from cardiac4d.radial.reconstruct import reconstruct
 from cardiac4d.slicer_app.annotation.annotation import Annotation
-from cardiac4d.slicer_app.annotation.inference import Inference, section
+from cardiac4d.slicer_app.annotation.preview import Previews, section
 from cardiac4d.slicer_app.annotation.proposals import Proposals
 from cardiac4d.slicer_app.annotation.sketch import Sketch
 
@@ -74,10 +74,10 @@ def test_one_contour_moves_the_ejection_fraction_of_a_study_that_was_accepted_wh
 def test_one_contour_moves_a_tracked_frame_its_preview_and_its_neighbours(annotation, a_beat):
     accept_the_truth(annotation, a_beat, [a_beat.ed_frame, a_beat.es_frame])
     heart, before = result(annotation)
-    inference, place = Inference(annotation), (a_beat.es_frame + 3, ANGLE)
-    inference.use_tracked(heart)
+    previews, place = Previews(annotation), (a_beat.es_frame + 3, ANGLE)
+    previews.use_tracked(heart)
     widen(annotation, a_beat, place)
-    preview = section(inference.preview(place[0]).heart, a_beat.grid, ANGLE)
+    preview = section(previews.preview(place[0]).heart, a_beat.grid, ANGLE)
     heart, after = result(annotation)
     for mask in (preview, mesh_masks(heart, a_beat.grid, [ANGLE])[place[0], 0]):
         assert share_followed(mask, annotation, a_beat, place) > 0.8

@@ -3,11 +3,11 @@ import pytest
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import CAVITY
-from cardiac4d.radial.contours.masks import contour_mask
+from cardiac4d.radial.contours.shapes import contour_mask
 from cardiac4d.radial.contours.trace import trace_wall
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.editor import Editor
-from cardiac4d.slicer_app.annotation.inference import Status
+from cardiac4d.slicer_app.annotation.preview import ContourStatus
 
 U = np.array([(-6, 9), (-6.5, 1), (-4, -6), (0, -9), (4, -6), (6.5, 1), (5.5, 9)], float)
 
@@ -31,7 +31,7 @@ def test_part_of_a_u_is_kept_but_never_measured(an_editor, click, clicks):
     an_editor.step(frames=1)
     reopened = Editor(Annotation(an_editor.annotation.folder))
     assert (reopened.sketch.lines[0] == U[:clicks]).all()
-    assert reopened.inference.statuses()[0, 0] == Status.UNFINISHED
+    assert reopened.previews.statuses()[0, 0] == ContourStatus.UNFINISHED
     assert not reopened.annotation.case.drawn.any()
     with pytest.raises(Refusal, match="unfinished"):
         an_editor.settle()
@@ -112,17 +112,17 @@ def test_four_suggested_angles_give_the_true_volume(an_editor, true_wall, a_fetu
         visited.append(an_editor.place[1])
         an_editor.annotation.put(an_editor.place, true_wall(an_editor.place))
     assert visited == [0, 6, 3, 9]
-    assert an_editor.inference.preview(0).cavity_ml == pytest.approx(a_fetus.volumes_ml["lv"][0], rel=0.04)
+    assert an_editor.previews.preview(0).cavity_ml == pytest.approx(a_fetus.volumes_ml["lv"][0], rel=0.04)
 
 
 def test_an_inferred_contour_is_saved_only_once_it_is_taken_over(an_editor, click, a_fetus, files_of):
     click(*U)
     an_editor.step(slices=1)
     before = files_of(an_editor.annotation.folder)
-    an_editor.inference.use_tracked(a_fetus.heart)
+    an_editor.previews.use_tracked(a_fetus.heart)
     an_editor.go_to((1, 0))
     inferred = an_editor.suggestion.lines[0]
-    assert (an_editor.inference.statuses() == Status.INFERRED).sum() == 25
+    assert (an_editor.previews.statuses() == ContourStatus.INFERRED).sum() == 25
     assert files_of(an_editor.annotation.folder) == before
 
     click(inferred[0])
@@ -139,8 +139,8 @@ def test_an_inferred_contour_is_saved_only_once_it_is_taken_over(an_editor, clic
 def test_contours_that_make_no_ventricle_say_so_and_infer_nothing(an_editor, click):
     click((-5, 0), (0, 0), (5, 0))
     an_editor.finish()
-    assert "draw the left ventricle's wall as a U" in an_editor.inference.preview(0).problem
-    assert Status.INFERRED not in an_editor.inference.statuses()
+    assert "draw the left ventricle's wall as a U" in an_editor.previews.preview(0).problem
+    assert ContourStatus.INFERRED not in an_editor.previews.statuses()
 
 
 def test_a_frame_is_never_both_ed_and_es(an_editor):
@@ -174,24 +174,24 @@ def test_the_thickness_on_show_is_that_of_an_inferred_contour_once_it_is_taken(a
 
 
 def test_a_tracked_frame_has_no_volume_once_the_contours_have_changed(an_editor, true_wall, a_fetus):
-    annotation, inference = an_editor.annotation, an_editor.inference
+    annotation, previews = an_editor.annotation, an_editor.previews
     for index in (0, 3, 6, 9):
         annotation.put((0, index), true_wall((0, index)))
-    inference.use_tracked(a_fetus.heart)
-    assert inference.cavity_ml(1) == pytest.approx(a_fetus.volumes_ml["lv"][1], rel=0.02)
+    previews.use_tracked(a_fetus.heart)
+    assert previews.cavity_ml(1) == pytest.approx(a_fetus.volumes_ml["lv"][1], rel=0.02)
     an_editor.set_thickness(3)
-    assert inference.cavity_ml(0)
-    assert inference.cavity_ml(1) is None
+    assert previews.cavity_ml(0)
+    assert previews.cavity_ml(1) is None
 
 
 def test_marking_a_frame_makes_its_preview_follow_its_own_contours_alone(an_editor, click, a_fetus):
     click(*U * 0.7)
     an_editor.finish()
-    alone = an_editor.inference.cavity_ml(0)
-    an_editor.inference.use_tracked(a_fetus.heart)
-    assert an_editor.inference.cavity_ml(0) != alone
+    alone = an_editor.previews.cavity_ml(0)
+    an_editor.previews.use_tracked(a_fetus.heart)
+    assert an_editor.previews.cavity_ml(0) != alone
     an_editor.mark(end_systole=False)
-    assert an_editor.inference.cavity_ml(0) == alone
+    assert an_editor.previews.cavity_ml(0) == alone
 
 
 def test_a_slice_can_be_left_between_its_two_borders(an_editor, click):

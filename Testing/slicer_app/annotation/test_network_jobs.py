@@ -8,13 +8,12 @@ from cardiac4d.core.progress import no_progress
 from cardiac4d.core.resources import weights_path
 from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures, write_picture
 from cardiac4d.radial.contours.authors import Author
-from cardiac4d.radial.contours.masks import from_pixels
-from cardiac4d.radial.scope.weights import describe_weights
+from cardiac4d.radial.contours.shapes import from_pixels
+from cardiac4d.radial.scope.networks import describe_weights
 from cardiac4d.slicer_app.annotation.network import Network
-from cardiac4d.slicer_app.annotation.prompt import Prompt
-from cardiac4d.slicer_app.annotation.proposals import Proposals
+from cardiac4d.slicer_app.annotation.pickers import Ruler
+from cardiac4d.slicer_app.annotation.proposals import Prompt, Proposals
 from cardiac4d.slicer_app.annotation.review import Review
-from cardiac4d.slicer_app.annotation.ruler import Ruler
 from cardiac4d.slicer_app.jobs import propose, propose_slice
 
 

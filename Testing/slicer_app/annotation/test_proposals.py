@@ -14,14 +14,14 @@ from cardiac4d.io.feecho4d import read_case, write_case
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.radial.contours.work import read_work
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 from cardiac4d.radial.reconstruct import reconstruct
 from cardiac4d.radial.scope.propose import UNCHECKED
 from cardiac4d.radial.scope.training.labelled_echo import read_labelled
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.cutting import cut_case
 from cardiac4d.slicer_app.annotation.editor import Editor
-from cardiac4d.slicer_app.annotation.inference import Status
+from cardiac4d.slicer_app.annotation.preview import ContourStatus
 from cardiac4d.slicer_app.annotation.proposals import Proposals
 from cardiac4d.slicer_app.annotation.review import Review
 from cardiac4d.slicer_app.annotation.sketch import Sketch
@@ -73,8 +73,12 @@ def test_the_marks_survive_reopening_and_moving(a_review, its_case, tmp_path):
     editor.release()
     editor.annotation.move_to(tmp_path / "moved")
     reopened = Editor(Annotation(tmp_path / "moved"))
-    assert reopened.inference.statuses()[0, :3].tolist() == [Status.PROPOSED, Status.ACCEPTED, Status.DRAWN]
-    assert reopened.inference.statuses()[1, 12] == Status.DOUBTFUL
+    assert reopened.previews.statuses()[0, :3].tolist() == [
+        ContourStatus.PROPOSED,
+        ContourStatus.ACCEPTED,
+        ContourStatus.DRAWN,
+    ]
+    assert reopened.previews.statuses()[1, 12] == ContourStatus.DOUBTFUL
     assert reopened.annotation.marks == editor.annotation.marks
     assert (reopened.annotation.masks[0, :2] == its_case.masks[0, :2]).all()
 

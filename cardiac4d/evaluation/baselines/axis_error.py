@@ -10,7 +10,7 @@ from cardiac4d.core.radial_case import WALL
 from cardiac4d.evaluation.metrics import dice, ef_percent, means
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.echo import EchoPhantom
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 from cardiac4d.radial.reconstruct import reconstruct
 from cardiac4d.radial.slicing import grid_about
 

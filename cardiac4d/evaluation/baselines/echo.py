@@ -15,7 +15,7 @@ from cardiac4d.evaluation.echo import at_angles, cavity_ml, radial_dice, true_vo
 from cardiac4d.evaluation.echo_phantoms import random_phantom, roughen
 from cardiac4d.evaluation.metrics import ef_error, means
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 
 Scores = dict[str, dict[str, float]]  # by method, and then by figure
 

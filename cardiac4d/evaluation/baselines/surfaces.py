@@ -13,9 +13,8 @@ from cardiac4d.evaluation.echo_speed import vtk_surface
 from cardiac4d.radial.angles import distinct_slices, mirrored
 from cardiac4d.radial.embedding import embed
 from cardiac4d.radial.ghd import template
-from cardiac4d.radial.ghd.edges import BASE, find_edges
 from cardiac4d.radial.ghd.fit import FrameFit, fit_frame, to_heart
-from cardiac4d.radial.ghd.pose import find_pose
+from cardiac4d.radial.ghd.pose import BASE, find_edges, find_pose
 from cardiac4d.radial.ghd.solver import POINTS
 
 try:

@@ -17,7 +17,7 @@ from cardiac4d.measurements.checks.contrast import echo_doubts, mri_doubts
 from cardiac4d.measurements.checks.coverage import coverage_doubts
 from cardiac4d.measurements.checks.size import size_doubts
 from cardiac4d.measurements.checks.synchrony import synchrony_doubts
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 
 _RADIAL_SLICES = 6  # enough to judge the contrast by
 

@@ -1,9 +1,12 @@
-"""The two ways to draw a wall: a U with a thickness, or its inner and outer borders."""
+"""The two ways to draw a wall, a U with a thickness or its inner and outer borders, and their masks."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+
+from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
+from cardiac4d.geometry.rasterise import fill_outlines
 
 LEAST_POINTS = 3
 _SAMPLES = 160
@@ -71,3 +74,24 @@ def signed_area(polygon: np.ndarray) -> float:
     """Positive where (corners, 2) runs from u towards v."""
     u, v = polygon.T
     return float(u @ np.roll(v, -1) - v @ np.roll(u, -1)) / 2
+
+
+def contour_mask(contour: Contour, grid: RadialGrid) -> np.ndarray:
+    """(rows, columns), uint8: the wall, and the cavity that a straight line between its ends closes."""
+    mask = np.zeros((1, grid.rows, grid.columns), np.uint8)
+    wall, cavity = contour.outlines()
+    for value, polygon in ((CAVITY, cavity), (WALL, wall)):
+        corners = to_pixels(polygon if signed_area(polygon) > 0 else polygon[::-1], grid)
+        segments = np.stack([corners, np.roll(corners, -1, axis=0)], axis=1)
+        fill_outlines(mask, value, np.zeros(len(segments), np.intp), segments)
+    return mask[0]
+
+
+def to_pixels(points: np.ndarray, grid: RadialGrid) -> np.ndarray:
+    """(..., 2) contour points as (column, row)."""
+    return points / grid.pixel_mm + grid.centre
+
+
+def from_pixels(pixels: np.ndarray, grid: RadialGrid) -> np.ndarray:
+    """(..., 2) as (column, row) to contour points."""
+    return (pixels - grid.centre) * grid.pixel_mm

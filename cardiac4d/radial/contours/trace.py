@@ -8,9 +8,16 @@ from scipy.interpolate import CubicSpline
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
-from cardiac4d.radial.contours.masks import contour_mask, from_pixels, to_pixels
-from cardiac4d.radial.contours.shapes import BorderContour, Contour, WallContour, arc_lengths
-from cardiac4d.radial.islands import without_islands
+from cardiac4d.radial.contours.shapes import (
+    BorderContour,
+    Contour,
+    WallContour,
+    arc_lengths,
+    contour_mask,
+    from_pixels,
+    to_pixels,
+)
+from cardiac4d.radial.masks import without_islands
 
 _RAYS = 240
 _TOLERANCE = 0.012  # of the ventricle's length: how far the spline may stray from the mask

@@ -8,10 +8,8 @@ import numpy as np
 from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.feecho4d import read_case
 from cardiac4d.io.feecho4d.pictures import MASKS, Place, find_pictures
-from cardiac4d.radial.contours.authors import Author, authors_of, masks_in_use
-from cardiac4d.radial.contours.marks import Mark, read_chunks, read_marks
-from cardiac4d.radial.doubts import named_frames
-from cardiac4d.radial.reconstruct import key_frames
+from cardiac4d.radial.contours.authors import Author, Mark, authors_of, masks_in_use, read_chunks, read_marks
+from cardiac4d.radial.reconstruct import key_frames, named_frames
 from cardiac4d.radial.scope.propose import DOUBTFUL, network_warnings
 from cardiac4d.results.provenance import Provenance
 
@@ -24,14 +22,14 @@ _SENTENCES = {
 
 
 @dataclass(frozen=True)
-class Work(RadialCase):
+class AnnotatedCase(RadialCase):
     """marks: of the network's masks that are in use. edited: some mask was saved by the module."""
 
     marks: dict[Place, Mark] = field(default_factory=dict)
     edited: bool = False
 
 
-def read_work(folder: Path) -> Work:
+def read_work(folder: Path) -> AnnotatedCase:
     """As `read_case`, with those of the saved proposals that count, and the network's warning if any does."""
     case = read_case(folder)
     masks = np.zeros(case.images.shape, np.uint8) if case.masks is None else case.masks
@@ -43,12 +41,12 @@ def read_work(folder: Path) -> Work:
     doubts = np.array([mark.doubt for mark in marks.values() if not mark.accepted])
     warnings = (*case.warnings, *(network_warnings(doubts > DOUBTFUL) if len(doubts) else ()))
     case = replace(case, masks=masks if used.any() else None, drawn=used, warnings=warnings)
-    return Work(**vars(case), marks=marks, edited=bool(chunks or marks))
+    return AnnotatedCase(**vars(case), marks=marks, edited=bool(chunks or marks))
 
 
 def credited(provenance: Provenance, case: RadialCase) -> Provenance:
     """With the frames that were drawn, accepted, proposed and tracked, if the case is the module's work."""
-    if not (isinstance(case, Work) and case.edited):
+    if not (isinstance(case, AnnotatedCase) and case.edited):
         return provenance
     authors = authors_of(case.drawn, case.marks)
     flags = [(authors == author).any(axis=1) for author in (Author.DRAWN, Author.ACCEPTED, Author.PROPOSED)]

@@ -19,12 +19,40 @@ from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.radial_case import RadialGrid
 from cardiac4d.radial.angles import distinct_slices, mirrored
 from cardiac4d.radial.ghd import template
-from cardiac4d.radial.ghd.coverage import unseen_degrees
-from cardiac4d.radial.ghd.edges import find_edges
-from cardiac4d.radial.ghd.pose import NotAVentricle, find_pose
+from cardiac4d.radial.ghd.pose import ENDO, Edges, NotAVentricle, find_edges, find_pose
 from cardiac4d.radial.ghd.solver import POINTS, solve
-from cardiac4d.radial.ghd.soundness import is_sound
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.ghd.template import INNER, OUTER, WALL_RINGS
+from cardiac4d.radial.masks import mesh_masks, without_islands
+
+_SHARPEST_FOLD = np.cos(np.radians(110))
+
+
+def is_sound(cup: np.ndarray) -> bool:
+    """No triangle folds back on its neighbour, and each sheet stays on its own side of the other."""
+    a, b, c = np.ascontiguousarray(template.wall_points(cup).T).take(template.wall_triangles().T, axis=1).swapaxes(0, 1)
+    faces = template.unit(template.cross(b - a, c - a))
+    one, other = template.wall_neighbours()
+    folds = (faces.take(one, axis=1) * faces.take(other, axis=1)).sum(axis=0)
+    normals = template.sheet_normals(cup[:, :WALL_RINGS])
+    across = cup[:, OUTER][:, ::-1] - cup[:, INNER]
+    margins = [(across * outwards).sum(axis=0).min() for outwards in (-normals[:, INNER], normals[:, OUTER][:, ::-1])]
+    return bool(folds.min() > _SHARPEST_FOLD and min(margins) > 0)
+
+
+_BODY = (0.25, 0.5)  # of the way from base to apex: the wide part, clear of an oblique opening
+
+
+def unseen_degrees(cup: np.ndarray, edges: Edges) -> float:
+    """The widest arc of the cavity's girth, about its own axis, that no slice crosses."""
+    opening, axis = cup[:, template.BASE_RING], template.base_to_apex(cup)
+    centre = opening.mean(axis=1, keepdims=True)
+    points = edges.points[:, edges.kinds == ENDO] - centre
+    heights = axis @ points / (axis @ axis)
+    across = template.unit(template.cross(axis, opening[:, 0] - centre[:, 0]))
+    x, y = np.stack([across, template.unit(template.cross(axis, across))]) @ points
+    angles = np.sort(np.degrees(np.arctan2(y, x))[(heights > _BODY[0]) & (heights < _BODY[1])])
+    return float(np.diff(angles, append=angles[0] + 360).max()) if len(angles) else 360.0
+
 
 _STIFFNESSES = (1, 4, 20, 100, 1000)  # tried in turn, until the wall is sound
 _DENSE_SLICES = 18  # with fewer, the mesh is stiffer, to carry their shape across the gaps
@@ -63,8 +91,6 @@ def fit_frame(masks: np.ndarray, drawn: np.ndarray, grid: RadialGrid, name: str 
             return fit
 
     # The fit passes over a few islands, and looking for them takes several times as long as it does.
-    from cardiac4d.radial.islands import without_islands
-
     for mask in masks:
         mask[:] = without_islands(mask)
     try:

@@ -1,4 +1,4 @@
-"""The template placed and proportioned on a frame's edges, before any bending.
+"""A frame's mask edges as points in space, and the template placed and proportioned on them before any bending.
 
 The pose comes from that frame alone and pins the vertices to its landmarks: rings are evenly spaced from apex to base,
 and columns keep their direction. So vertices cannot drift over the cycle.
@@ -9,8 +9,49 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
 from cardiac4d.radial.ghd import template
-from cardiac4d.radial.ghd.edges import BASE, ENDO, EPI, Edges
+
+# What lies on the two sides of an edge: cavity and wall, wall and background, cavity and background.
+ENDO, EPI, BASE = 0, 1, 2
+_KIND = np.zeros(256, np.int8)
+_KIND[[CAVITY ^ WALL, WALL, CAVITY]] = ENDO, EPI, BASE
+
+_GOLDEN = (np.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Edges:
+    """points: (3, points), in an order such that any first few are spread over all the edges. kinds: (points,).
+
+    cut_off: the masks reach the picture's border.
+    """
+
+    points: np.ndarray
+    kinds: np.ndarray
+    cut_off: bool
+
+
+def find_edges(masks: np.ndarray, slices: np.ndarray, grid: RadialGrid, count: int) -> Edges:
+    """`count` of the points midway between unlike pixels. masks: (len(slices), rows, columns), uint8."""
+    used = masks.max(axis=0, initial=0)
+    used_rows, used_columns = np.flatnonzero(used.any(axis=1)), np.flatnonzero(used.any(axis=0))
+    if not len(used_rows):
+        return Edges(np.empty((3, 0), np.float32), np.empty(0, np.int8), cut_off=False)
+    (top, bottom), (left, right) = used_rows[[0, -1]], used_columns[[0, -1]]
+    box = np.zeros((len(masks), bottom - top + 3, right - left + 3), np.uint8)
+    box[:, 1:-1, 1:-1] = masks[:, top : bottom + 1, left : right + 1]
+
+    flat, width = box.ravel(), box.shape[2]
+    across, down = (np.flatnonzero(flat[:-step] != flat[step:]) for step in (1, width))
+    chosen = (np.arange(count) * _GOLDEN % 1 * (len(across) + len(down))).astype(np.intp)
+    pixels, is_down = np.concatenate([across, down])[chosen], chosen >= len(across)
+    kinds = _KIND[flat[pixels] ^ flat[pixels + np.where(is_down, width, 1)]]
+    index, row, column = np.unravel_index(pixels, box.shape)
+    midway = np.stack([column + 0.5 * ~is_down + (left - 1), row + 0.5 * is_down + (top - 1)], axis=1)
+    points = np.ascontiguousarray(grid.pixels_to_radial(slices[index], midway).T, np.float32)
+    return Edges(points, kinds, bool(min(top, left) == 0 or bottom == grid.rows - 1 or right == grid.columns - 1))
+
 
 _LEAST_POINTS = 12
 _LEAST_COVER = 0.5  # outer edge for each unit of inner edge
@@ -24,7 +65,7 @@ class NotAVentricle(Exception):
 
 
 @dataclass(frozen=True)
-class Pose:
+class CupPose:
     """cup: as in `template`. radius_mm: the cavity's typical one."""
 
     cup: np.ndarray
@@ -32,7 +73,7 @@ class Pose:
     thickness_mm: float
 
 
-def find_pose(edges: Edges) -> Pose:
+def find_pose(edges: Edges) -> CupPose:
     endo, epi, base = (edges.points[:, edges.kinds == kind].astype(float) for kind in (ENDO, EPI, BASE))
     if (
         endo.shape[1] < _LEAST_POINTS
@@ -56,7 +97,7 @@ def find_pose(edges: Edges) -> Pose:
     thickness = np.median(((some - vertices[:, nearest]) * outwards.reshape(3, -1)[:, nearest]).sum(axis=0))
     if not thickness > 0:
         raise NotAVentricle("show no wall (255) round a cavity (127)")
-    return Pose(template.thicken(inner, thickness).astype(np.float32), float(size), float(thickness))
+    return CupPose(template.thicken(inner, thickness).astype(np.float32), float(size), float(thickness))
 
 
 def _base_plane(base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from cardiac4d.core.radial_case import WALL, RadialGrid
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.radial.ghd import template
-from cardiac4d.radial.ghd.basis import eigenbasis, laplacian_edges
+from cardiac4d.radial.ghd.template import eigenbasis, laplacian_edges
 
 STEPS, POINTS = 500, 30_000
 _WAVES = _PROFILES = 7

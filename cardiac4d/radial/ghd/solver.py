@@ -7,10 +7,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from cardiac4d.radial.ghd import template
-from cardiac4d.radial.ghd.basis import Basis, eigenbasis
-from cardiac4d.radial.ghd.edges import BASE, ENDO, EPI, Edges
-from cardiac4d.radial.ghd.pose import Pose
-from cardiac4d.radial.ghd.template import AROUND, CAP, INNER, OUTER, RINGS, WALL_RINGS
+from cardiac4d.radial.ghd.pose import BASE, ENDO, EPI, CupPose, Edges
+from cardiac4d.radial.ghd.template import AROUND, CAP, INNER, OUTER, RINGS, WALL_RINGS, CupBasis, eigenbasis
 
 WAVES, PROFILES = 25, 18
 
@@ -33,14 +31,14 @@ _KINDS[INNER], _KINDS[CAP] = ENDO, BASE
 
 
 @dataclass(frozen=True)
-class Solution:
+class CupSolution:
     """cup: as in `template`. missed: the share of the edge points that it passes far from."""
 
     cup: np.ndarray
     missed: float
 
 
-def solve(edges: Edges, pose: Pose, pixel_mm: float, stiffness: float = 1) -> Solution:
+def solve(edges: Edges, pose: CupPose, pixel_mm: float, stiffness: float = 1) -> CupSolution:
     basis = eigenbasis(WAVES, PROFILES)
     coefficients = np.zeros((WAVES, PROFILES, 3), np.float32)
     cup = pose.cup
@@ -60,7 +58,7 @@ def solve(edges: Edges, pose: Pose, pixel_mm: float, stiffness: float = 1) -> So
         before, cup = cup, pose.cup + basis.displace(coefficients)
     moved = (normals * (cup - before)).sum(axis=0).ravel()[nearest]
     distances += np.abs(heights - moved) - np.abs(heights)
-    return Solution(cup, float(np.mean(distances > max(_STRAY * pose.radius_mm, 2 * pixel_mm))))
+    return CupSolution(cup, float(np.mean(distances > max(_STRAY * pose.radius_mm, 2 * pixel_mm))))
 
 
 def _match(cup: np.ndarray, normals: np.ndarray, points: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -90,7 +88,7 @@ def _keep_apart(cup: np.ndarray, normals: np.ndarray, weights: np.ndarray, pulls
 
 
 def _minimise(
-    basis: Basis, start: np.ndarray, normals: np.ndarray, weights: np.ndarray, pulls: np.ndarray, stiffness: float
+    basis: CupBasis, start: np.ndarray, normals: np.ndarray, weights: np.ndarray, pulls: np.ndarray, stiffness: float
 ) -> np.ndarray:
     """The coefficients whose displacement along the normals is nearest `pulls / weights`, all terms considered."""
     penalty, preconditioner = _penalty(stiffness)

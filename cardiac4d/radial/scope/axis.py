@@ -11,8 +11,8 @@ from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import RadialGrid
 from cardiac4d.radial.scope.config import BOX_MARGIN
 from cardiac4d.radial.scope.consensus import overlap
-from cardiac4d.radial.scope.detector import SIZE
-from cardiac4d.radial.scope.networks import Networks
+from cardiac4d.radial.scope.network import SIZE
+from cardiac4d.radial.scope.networks import EchoNetworks
 from cardiac4d.radial.scope.windows import CONTEXT, bounds, grown, paste
 from cardiac4d.radial.slicing import sample_planes
 
@@ -34,10 +34,10 @@ class _Axis:
 
 @torch.inference_mode()
 def find_axis(
-    sequence: ImageSequence, networks: Networks | None = None, progress: Progress = no_progress
+    sequence: ImageSequence, networks: EchoNetworks | None = None, progress: Progress = no_progress
 ) -> tuple[np.ndarray, np.ndarray]:
     """The outer apex and the middle of the base in LPS, in the first frame; or a Refusal."""
-    networks = networks or Networks.load()
+    networks = networks or EchoNetworks.load()
     voxels = sequence.voxels[:1].astype(np.float32)
     volume = replace(sequence, voxels=((voxels - voxels.min()) * (255 / (np.ptp(voxels) or 1))).astype(np.uint8))
     axes = _search(volume, networks, progress)
@@ -49,7 +49,7 @@ def find_axis(
     return best.apex, best.base
 
 
-def _search(volume: ImageSequence, networks: Networks, progress: Progress) -> list[_Axis]:
+def _search(volume: ImageSequence, networks: EchoNetworks, progress: Progress) -> list[_Axis]:
     """The likeliest finds, no two alike."""
     size = np.array(volume.voxels.shape[:0:-1])
     middle = (volume.index_to_lps @ [*(size - 1) / 2, 1])[:3]
@@ -75,7 +75,7 @@ def _search(volume: ImageSequence, networks: Networks, progress: Progress) -> li
     return distinct
 
 
-def _centre(volume: ImageSequence, networks: Networks, axis: _Axis) -> _Axis | None:
+def _centre(volume: ImageSequence, networks: EchoNetworks, axis: _Axis) -> _Axis | None:
     """The line through the middles of the outlines on slices about this axis, with the likeness of those slices."""
     length = float(np.linalg.norm(axis.base - axis.apex))
     grid = _grid((axis.apex + axis.base) / 2, (axis.base - axis.apex) / length, _FIELD * length)

@@ -9,7 +9,7 @@ STEPS = {"scope": 21500, "detector": 8500}
 
 
 @dataclass(frozen=True)
-class Config:
+class ScopeConfig:
     """size: (rows, columns) of the window round the box. stride: of the stem. widths: channels, at each level.
 
     without: some of PARTS. Without prompts, a box or a scribble only places the window.
@@ -22,6 +22,6 @@ class Config:
 
 
 CONFIGS = {
-    "compact": Config((96, 80), 2, (32, 64, 96, 128)),
-    "paper": Config((256, 256), 1, (64, 128, 256, 512, 1024)),
+    "compact": ScopeConfig((96, 80), 2, (32, 64, 96, 128)),
+    "paper": ScopeConfig((256, 256), 1, (64, 128, 256, 512, 1024)),
 }

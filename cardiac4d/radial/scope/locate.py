@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from cardiac4d.radial.scope.networks import Networks
+from cardiac4d.radial.angles import share_the_axis
+from cardiac4d.radial.scope.networks import EchoNetworks
 from cardiac4d.radial.scope.windows import box_overlap, grown, squares, union
-from cardiac4d.radial.shared_line import share_the_axis
 
 _CLOSE_VIEW = 1.6  # the side of the detector's second view, in lengths of the box
 _FIRST_LOOKS = 48  # pictures of a study that are seen whole
@@ -16,7 +16,7 @@ _SAME_AXIS = 0.3  # correlation
 
 
 def locate(
-    networks: Networks, images: Tensor, given: Tensor, scribbled: Tensor, aspect: float, axis: int
+    networks: EchoNetworks, images: Tensor, given: Tensor, scribbled: Tensor, aspect: float, axis: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """For (frames, slices, rows, columns) images: which show the ventricle, the chance of that, and their boxes.
 
@@ -55,7 +55,7 @@ def locate(
     return shown & (found | has_scribble), chances, torch.where(boxed[..., None], given, boxes)
 
 
-def _first_look(networks: Networks, images: Tensor, shown: Tensor, view: Tensor) -> tuple[Tensor, Tensor]:
+def _first_look(networks: EchoNetworks, images: Tensor, shown: Tensor, view: Tensor) -> tuple[Tensor, Tensor]:
     places = shown.nonzero()
     frames, slices = places[torch.linspace(0, len(places) - 1, min(len(places), _FIRST_LOOKS)).long()].T
     chances, boxes = networks.detect(images[frames, slices], view.expand(len(frames), 4))

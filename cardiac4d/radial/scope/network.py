@@ -7,13 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cardiac4d.radial.scope.config import Config
+from cardiac4d.radial.scope.config import ScopeConfig
+from cardiac4d.radial.scope.windows import places
 
 CLASSES = 3  # background, cavity, wall
 _PROMPT_WIDTH = 32
 
 
-class Residual(nn.Module):
+class BasicBlock(nn.Module):
     """ResNet's basic block, with its names, so that the detector can load pretrained ones."""
 
     def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
@@ -71,7 +72,7 @@ class PromptGate(nn.Module):
 
 
 class ScopeNet(nn.Module):
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: ScopeConfig) -> None:
         super().__init__()
         self.config = config
         widths, stride = config.widths, config.stride
@@ -79,13 +80,13 @@ class ScopeNet(nn.Module):
             nn.Conv2d(5, widths[0], stride + 2, stride, 1, bias=False), nn.BatchNorm2d(widths[0]), nn.ReLU()
         )
         self.encoder = nn.ModuleList(
-            [Residual(widths[0], widths[0]), *(Residual(fine, coarse, 2) for fine, coarse in pairwise(widths))]
+            [BasicBlock(widths[0], widths[0]), *(BasicBlock(fine, coarse, 2) for fine, coarse in pairwise(widths))]
         )
         self.attention = None if "attention" in config.without else RadialAttention(widths[-1])
         self.gate = None if "prompts" in config.without else PromptGate(widths[-1])
-        self.middle = Residual(widths[-1], widths[-1])
+        self.middle = BasicBlock(widths[-1], widths[-1])
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.decoder = nn.ModuleList(Residual(width, width) for width in widths[:-1])
+        self.decoder = nn.ModuleList(BasicBlock(width, width) for width in widths[:-1])
         self.head = nn.Conv2d(widths[0], CLASSES * stride**2, 1)
 
     def forward(self, pictures: Tensor, prompts: Tensor, traits: Tensor, stacks: Tensor) -> tuple[Tensor, Tensor]:
@@ -115,3 +116,42 @@ class ScopeNet(nn.Module):
 def standardised(pictures: Tensor) -> Tensor:
     spread, mean = torch.std_mean(pictures, (1, 2, 3), keepdim=True)
     return (pictures - mean) / (spread + 0.01)
+
+
+SIZE = 112  # the side of the square that it sees
+_HEAD_WIDTH = 96
+
+
+class Detector(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = nn.Conv2d(1, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
+        self.pool = nn.MaxPool2d(3, 2, 1)
+        self.layer1 = nn.Sequential(BasicBlock(64, 64))
+        self.layer2 = nn.Sequential(BasicBlock(64, 128, 2))
+        self.layer3 = nn.Sequential(BasicBlock(128, 256, 2))
+        self.context = nn.Sequential(nn.Conv2d(256, _HEAD_WIDTH, 1), BasicBlock(_HEAD_WIDTH, _HEAD_WIDTH))
+        self.head = nn.Conv2d(_HEAD_WIDTH, 5, 1)
+
+    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        """For (pictures, 1, SIZE, SIZE): each cell's (pictures, cells) logit, and its box in shares of the side."""
+        features = self.pool(self.bn1(self.conv1(standardised(pictures).to(memory_format=torch.channels_last)))).relu()
+        features = self.context(self.layer3(self.layer2(self.layer1(features))))
+        with torch.autocast(features.device.type, enabled=False):
+            cells = self.head(features.float()).flatten(2).mT
+        centres = cell_centres().to(cells.device) + 0.1 * cells[..., 1:3]
+        halves = 0.25 * (0.3 * cells[..., 3:]).exp()
+        return cells[..., 0] - 4, torch.cat([centres - halves, centres + halves], -1)
+
+
+def cell_centres() -> Tensor:
+    """(cells, 2), in shares of the side."""
+    return places(torch.tensor([[0.0, 0, 1, 1]]), (SIZE // 16, SIZE // 16)).reshape(-1, 2)
+
+
+def best_boxes(logits: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """The (pictures,) chance that there is an upright left ventricle, and the mean box round the likeliest cell."""
+    centres = cell_centres()
+    near = torch.cdist(centres[logits.argmax(1)], centres) < 0.22
+    weights = logits.masked_fill(~near, -torch.inf).softmax(1)
+    return logits.logsumexp(1).sigmoid(), (weights[..., None] * boxes).sum(1)

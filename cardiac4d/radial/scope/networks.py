@@ -1,22 +1,62 @@
-"""The two trained networks, run on windows of whole pictures."""
+"""The trained networks: their weights files, and running them on windows of whole images."""
 
+import hashlib
+from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.resources import weights_path
 from cardiac4d.inference.device import choose_device, fall_back_to_cpu, mixed_precision
-from cardiac4d.radial.scope.config import WALLS
-from cardiac4d.radial.scope.detector import SIZE, Detector, best_boxes
-from cardiac4d.radial.scope.network import CLASSES, ScopeNet
-from cardiac4d.radial.scope.weights import change_times, load_weights
+from cardiac4d.inference.weights import load_network, save_network
+from cardiac4d.radial.scope.config import WALLS, ScopeConfig
+from cardiac4d.radial.scope.network import CLASSES, SIZE, Detector, ScopeNet, best_boxes
 from cardiac4d.radial.scope.windows import CONTEXT, box_prompt, cut, grown, log_aspect
+
+_SCOPE, _DETECTOR = "scope.safetensors", "detector.safetensors"
+_SCOPE_FORMAT, _DETECTOR_FORMAT = "cardiac4d-scope-1", "cardiac4d-detector-1"
+
+
+def save_weights(network: ScopeNet, detector: Detector, folder: Path) -> None:
+    save_network(network, folder / _SCOPE, _SCOPE_FORMAT, asdict(network.config))
+    save_network(detector, folder / _DETECTOR, _DETECTOR_FORMAT, {})
+
+
+def load_weights(folder: Path | None = None) -> tuple[ScopeNet, Detector]:
+    """By default, those shipped."""
+    scope, detector = _files(folder)
+    return (
+        load_network(scope, _SCOPE_FORMAT, "SCOPE-Net", lambda **sizes: ScopeNet(ScopeConfig(**sizes))),
+        load_network(detector, _DETECTOR_FORMAT, "detector", Detector),
+    )
+
+
+def describe_weights(folder: Path | None = None) -> dict[str, str]:
+    """As `Provenance` takes them. The digest is of both files, one after the other."""
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in _files(folder))).hexdigest()
+    return {"name": f"{_SCOPE} and {_DETECTOR}", "sha256": digest}
+
+
+def change_times(folder: Path | None = None) -> tuple[int, ...]:
+    """Of those of the files that exist, in nanoseconds."""
+    return tuple(path.stat().st_mtime_ns for path in _files(folder) if path.exists())
+
+
+def _files(folder: Path | None) -> tuple[Path, Path]:
+    folder = folder or weights_path("scope").parent
+    folder = folder.parent if folder.name in (_SCOPE, _DETECTOR) else folder
+    if not folder.is_dir():
+        raise Refusal(f"{folder} is not a folder of echo weights: give the one that `cardiac4d train` wrote.")
+    return folder / _SCOPE, folder / _DETECTOR
+
 
 _DETECTOR_BATCH = 40
 
 
-class Networks:
+class EchoNetworks:
     """Pictures are (pictures, rows, columns), uint8. Arguments and results stay on the processor."""
 
     def __init__(self, scope: ScopeNet, detector: Detector, device: str | None = None) -> None:
@@ -26,7 +66,7 @@ class Networks:
             network.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @staticmethod
-    def load(weights: Path | None = None, device: str | None = None) -> "Networks":
+    def load(weights: Path | None = None, device: str | None = None) -> "EchoNetworks":
         """The last that were loaded are shared, until their files change."""
         return _load(weights and weights.absolute(), device, change_times(weights))
 
@@ -80,5 +120,5 @@ class Networks:
 
 
 @lru_cache(maxsize=1)
-def _load(weights: Path | None, device: str | None, changed_ns: tuple[int, ...]) -> Networks:
-    return Networks(*load_weights(weights), device)
+def _load(weights: Path | None, device: str | None, changed_ns: tuple[int, ...]) -> EchoNetworks:
+    return EchoNetworks(*load_weights(weights), device)

@@ -10,7 +10,7 @@ import numpy as np
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
-from cardiac4d.radial.mesh_masks import mesh_masks
+from cardiac4d.radial.masks import mesh_masks
 from cardiac4d.radial.reconstruct import refuse_off_centre
 
 if TYPE_CHECKING:

@@ -19,14 +19,13 @@ from torch import Tensor
 
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import CAVITY, WALL
+from cardiac4d.radial.angles import axis_column
 from cardiac4d.radial.scope.config import BOX_MARGIN
-from cardiac4d.radial.scope.consensus import agree
-from cardiac4d.radial.scope.length import lengthen_cut_frames
+from cardiac4d.radial.scope.consensus import agree, lengthen_cut_frames
 from cardiac4d.radial.scope.locate import locate
-from cardiac4d.radial.scope.networks import Networks
+from cardiac4d.radial.scope.networks import EchoNetworks
 from cardiac4d.radial.scope.thickness import thicken_in_systole
 from cardiac4d.radial.scope.windows import CONTEXT, bounds, grown, paste, union
-from cardiac4d.radial.shared_line import axis_column
 
 _CANVAS = (128, 112)  # rows and columns of the region on which a study's slices are compared
 _LEAST_AREA = 0.1  # of the box: a smaller outline is no ventricle
@@ -54,8 +53,8 @@ class Proposal:
 class Segmenter:
     """weights: a folder that `cardiac4d train` wrote, or networks that are loaded; by default those shipped."""
 
-    def __init__(self, weights: Path | Networks | None = None, device: str | None = None) -> None:
-        self.networks = weights if isinstance(weights, Networks) else Networks.load(weights, device)
+    def __init__(self, weights: Path | EchoNetworks | None = None, device: str | None = None) -> None:
+        self.networks = weights if isinstance(weights, EchoNetworks) else EchoNetworks.load(weights, device)
 
     def picture(
         self,

@@ -5,8 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial import KDTree
 
-from cardiac4d.radial.tracking.pictures import Pictures, blurred
-from cardiac4d.radial.tracking.splines import MODES, Tissue
+from cardiac4d.radial.tracking.splines import MODES, ImageStack, Tissue, blurred
 
 # Coarse to fine: the blur in lengths of the ventricle and in radians, and the steps of matching.
 _LEVELS = ((0.04, 0.12, 3), (0.015, 0.06, 6))
@@ -18,7 +17,7 @@ _CLUTTER = (0.2, 0.95)  # the least and the most of the mean picture that is tak
 _NEIGHBOURS = 50
 
 
-class Follower:
+class TissueTracker:
     """images: (frames, slices, rows, columns). tissue: in and round the wall. length: the ventricle's, in pixels.
 
     motions: the coefficients in each drawn frame.
@@ -31,7 +30,7 @@ class Follower:
         for blur, turn, _ in _LEVELS:
             values, step = blurred(images, blur * length, turn * self._slices / np.pi)
             values -= self._clutter(values, step)
-            self._levels.append(Pictures(values.reshape(-1, *values.shape[2:]), step))
+            self._levels.append(ImageStack(values.reshape(-1, *values.shape[2:]), step))
 
     def _clutter(self, values: np.ndarray, step: float) -> np.ndarray:
         """The echoes that stand still, which hold the matching back, in (frames, slices, rows, columns).
@@ -41,7 +40,10 @@ class Follower:
         mean, tissue = values.mean(0), self._tissue
         seen = np.array(
             [
-                [Pictures(stack, step).sample(tissue.slices, tissue.moved(motion))[0] for stack in (values[key], mean)]
+                [
+                    ImageStack(stack, step).sample(tissue.slices, tissue.moved(motion))[0]
+                    for stack in (values[key], mean)
+                ]
                 for key, motion in self._motions.items()
             ]
         )

@@ -1,11 +1,11 @@
-"""A frame's masks as outlines that can be moved and filled again, and as distances to their borders."""
+"""A frame's masks as movable outlines and signed distances, and the motion between two drawn frames."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import linalg, ndimage
 
 from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.geometry.rasterise import fill_outlines
-from cardiac4d.radial.tracking.pictures import Pictures
+from cardiac4d.radial.tracking.splines import MODES, ImageStack, Splines
 
 # The regions whose borders matter: the cavity, the wall, and both together.
 INNER, MUSCLE, WHOLE = range(3)
@@ -46,7 +46,7 @@ class Outline:
             fill_outlines(masks, value, self.slices[ends[:, 0]], pixels[ends])
 
 
-class Distances:
+class SignedDistances:
     """Pixels to each region's border in (slices, rows, columns) masks; negative inside."""
 
     def __init__(self, masks: np.ndarray) -> None:
@@ -57,7 +57,7 @@ class Distances:
             steps = ndimage.distance_transform_edt(~border)
             distance[:] = np.where(region, -0.5 - steps, steps - 0.5)
         self._slices = len(masks)
-        self._pictures = Pictures(ndimage.gaussian_filter(distances, (0, 0.8, 0.8)))
+        self._pictures = ImageStack(ndimage.gaussian_filter(distances, (0, 0.8, 0.8)))
 
     def at(self, regions: np.ndarray, slices: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(points,) distances, and (points, 2) outward directions."""
@@ -70,3 +70,36 @@ class Distances:
             distances, outward = self.at(regions, outline.slices, pixels)
             pixels = pixels - distances[:, None] * outward / np.square(outward).sum(1, keepdims=True).clip(0.7)
         return pixels
+
+
+_POINTS = 6000
+_STIFFNESS = 1e-4
+_STEPS = 12  # with the cavity and the outer border, and then as many with the wall, which is too thin to find from afar
+
+
+class KeyMatcher:
+    """outline, distances: of the reference frame."""
+
+    def __init__(self, splines: Splines, outline: Outline, distances: SignedDistances) -> None:
+        regions, corners = np.nonzero(outline.borders)
+        chosen = np.random.default_rng(0).permutation(len(corners))[:_POINTS]
+        self._regions, corners = regions[chosen], corners[chosen]
+        self._tissue = splines.at(outline.slices[corners], outline.pixels[corners])
+        self._here, outward = distances.at(self._regions, self._tissue.slices, self._tissue.pixels)
+        self._length = splines.length
+        self._outward = outward / self._length**2
+        stiffness = _STIFFNESS * np.eye(3 * MODES)
+        self._solver = linalg.cho_factor(self._tissue.curvature(outward / self._length) + stiffness)
+
+    def match(self, distances: SignedDistances) -> np.ndarray:
+        """(3, MODES): the coefficients that move the reference's borders onto these."""
+        tissue, coefficients = self._tissue, np.zeros((3, MODES))
+        for step in range(2 * _STEPS):
+            gaps = distances.at(self._regions, tissue.slices, tissue.moved(coefficients))[0] - self._here
+            if step < _STEPS:
+                gaps[self._regions == MUSCLE] = 0
+            else:  # an island, or a stretch that only one of the two has, must not drag the rest
+                gaps /= np.hypot(1, gaps / (0.03 * self._length))
+            slope = tissue.pull(gaps[:, None] * self._outward) + _STIFFNESS * coefficients
+            coefficients -= linalg.cho_solve(self._solver, slope.ravel()).reshape(3, MODES)
+        return coefficients

@@ -1,6 +1,6 @@
-"""The whole of tracking: match the drawn frames, follow the images between them, and draw the masks."""
+"""Tracking: match the drawn frames, follow the images between them, smooth the beat, and draw the masks."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,11 +10,80 @@ from scipy.interpolate import make_interp_spline
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialCase, RadialGrid
-from cardiac4d.radial.tracking.cycle import Stretch, beat, trust
-from cardiac4d.radial.tracking.follow import Follower
-from cardiac4d.radial.tracking.keys import KeyMatcher
-from cardiac4d.radial.tracking.outline import INNER, Distances, Outline
+from cardiac4d.radial.tracking.follow import TissueTracker
+from cardiac4d.radial.tracking.outline import INNER, KeyMatcher, Outline, SignedDistances
 from cardiac4d.radial.tracking.splines import MODES, Splines, Tissue
+
+_HARMONICS = 9.0  # the Fourier term that is halved
+_FAINT = 0.015  # a change of size that is within the matching's error
+
+
+@dataclass(frozen=True)
+class KeyInterval:
+    """The frames from one drawn frame to the next, both included, round the end of the beat if need be.
+
+    runs: the coefficients in those frames as followed from the first and from the last, (2, frames, 3, MODES).
+    """
+
+    frames: np.ndarray
+    runs: np.ndarray
+
+    @property
+    def ends(self) -> np.ndarray:
+        """(2, 3, MODES): the coefficients that the masks give."""
+        return np.stack([self.runs[0, 0], self.runs[1, -1]])
+
+
+def trust(stretches: list[KeyInterval], swelling: np.ndarray) -> float:
+    """From 0 to 1: whether the images show the beat that the masks do.
+
+    swelling: (3, MODES), the ventricle's relative growth in size for each coefficient.
+    """
+    drawn = np.array([np.sum((stretch.ends[1] - stretch.ends[0]) * swelling) for stretch in stretches])
+    seen = np.array([((stretch.runs[:, -1] - stretch.runs[:, 0]) * swelling).sum((1, 2)) for stretch in stretches])
+    if np.abs(drawn).max() < 2 * _FAINT:
+        return 1.0
+    return float(np.interp(drawn @ seen.mean(1) / (drawn @ drawn), (0.1, 0.3), (0, 1)))
+
+
+def beat(stretches: list[KeyInterval], swelling: np.ndarray, trusted: float) -> tuple[np.ndarray, np.ndarray]:
+    """Every frame as shares of the drawn ones, (frames, drawn frames), and its other motion, (frames, 3, MODES)."""
+    keys = np.array([stretch.frames[0] for stretch in stretches])
+    frames = sum(len(stretch.frames) - 1 for stretch in stretches)
+    shares, rest = np.zeros((frames, len(keys))), np.zeros((frames, *swelling.shape))
+    for index, stretch in enumerate(stretches):
+        share, rest[stretch.frames] = _through(stretch, swelling, trusted)
+        shares[stretch.frames[:-1], index] += 1 - share[:-1]
+        shares[stretch.frames[:-1], (index + 1) % len(keys)] += share[:-1]
+    return _smooth_cycle(shares, keys).astype(np.float32), _smooth_cycle(rest, keys)
+
+
+def _through(stretch: KeyInterval, swelling: np.ndarray, trusted: float) -> tuple[np.ndarray, np.ndarray]:
+    """How far each frame is from the first mask to the last, (frames,), and its other motion, (frames, 3, MODES).
+
+    Both are taken from the images' own account of the two ends. So a border that is drawn off the edge that the
+    images show, or motion that a shadow hides, does not make the tracked masks jump at a drawn frame.
+    """
+    time = np.linspace(0, 1, len(stretch.frames))
+    eased = np.sin(time * np.pi / 2) ** 2
+    moved = stretch.runs - stretch.runs[:, :1]
+    sizes = (moved * swelling).sum((2, 3))
+    shares = (sizes * sizes[:, -1:] + _FAINT**2 * eased) / (sizes[:, -1:] ** 2 + _FAINT**2)
+    rest = moved - shares[..., None, None] * moved[:, -1:]
+    nearness = np.stack([0.8 - 0.6 * time, 0.2 + 0.6 * time])
+    share = trusted * (nearness * shares).sum(0) + (1 - trusted) * eased
+    return share, trusted * (nearness[..., None, None] * rest).sum(0)
+
+
+def _smooth_cycle(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """The nearest smooth Fourier series to (frames, ...) that keeps its values in the frames `keys`."""
+    frames = len(values)
+    gains = 1 / (1 + (np.arange(frames // 2 + 1) / _HARMONICS) ** 4)
+    smoother = np.fft.irfft(gains[:, None] * np.fft.rfft(np.eye(frames), axis=0), frames, axis=0)
+    lost = np.eye(frames)[keys] - smoother[keys]
+    smoother += smoother[:, keys] @ np.linalg.solve(smoother[np.ix_(keys, keys)], lost)
+    return np.tensordot(smoother, values, 1)
+
 
 _MARGIN = 0.22  # of the ventricle's length: the room that it has to move in
 _BAND = 0.06  # of that length: how far beyond the wall the tissue is followed
@@ -40,17 +109,20 @@ def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCas
     box, grid, length = _box(case, case.masks[keys])
     drawn = case.masks[box]
     reference = max(keys, key=lambda key: np.count_nonzero(drawn[key] == CAVITY))
-    outline, distances = Outline(drawn[reference]), Distances(drawn[reference])
+    outline, distances = Outline(drawn[reference]), SignedDistances(drawn[reference])
     band = _band(drawn[reference], length)
     splines = Splines(grid, *band, length)
     corners = splines.at(outline.slices, outline.pixels)
     matcher, motions, borders = KeyMatcher(splines, outline, distances), {}, []
     for key in keys.tolist():
-        target = distances if key == reference else Distances(drawn[key])
+        target = distances if key == reference else SignedDistances(drawn[key])
         motions[key] = np.zeros((3, MODES)) if key == reference else matcher.match(target)
         borders.append(target.snap(outline, corners.moved(motions[key])))
 
-    follower, swelling = Follower(case.images[box], splines.at(*band), length, motions), _swelling(outline, corners)
+    follower, swelling = (
+        TissueTracker(case.images[box], splines.at(*band), length, motions),
+        _swelling(outline, corners),
+    )
     pictured = case.images.any((2, 3)).mean(1) > _PICTURED
     seen = pictured[keys].all() and pictured.sum() > len(keys)
     if seen and pictured.sum() >= _SMOOTH_FRAMES:
@@ -73,13 +145,15 @@ def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCas
     return replace(case, masks=masks, drawn=np.ones_like(case.drawn), warnings=warnings)
 
 
-def _stretch(frames: np.ndarray, motions: dict[int, np.ndarray], follower: Follower, pictured: np.ndarray) -> Stretch:
+def _stretch(
+    frames: np.ndarray, motions: dict[int, np.ndarray], follower: TissueTracker, pictured: np.ndarray
+) -> KeyInterval:
     """Follow from each end to the other, stepping over frames that have no pictures."""
     start, end = motions[frames[0]], motions[frames[-1]]
     steps = np.union1d(np.flatnonzero(pictured[frames]), [0, len(frames) - 1])
     forwards = follower.follow(frames[steps], start, end - start)
     backwards = follower.follow(frames[steps][::-1], end, end - start)[::-1]
-    return Stretch(frames, make_interp_spline(steps, [forwards, backwards], k=1, axis=1)(range(len(frames))))
+    return KeyInterval(frames, make_interp_spline(steps, [forwards, backwards], k=1, axis=1)(range(len(frames))))
 
 
 def _swelling(outline: Outline, corners: Tissue) -> np.ndarray:

@@ -11,8 +11,7 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.io.feecho4d import read_case
 from cardiac4d.io.feecho4d.pictures import Place, in_threads
-from cardiac4d.radial.contours.authors import Author, author, authors_of
-from cardiac4d.radial.contours.marks import Mark
+from cardiac4d.radial.contours.authors import Author, Mark, author, authors_of
 from cardiac4d.slicer_app.annotation.proposals import Proposals
 from cardiac4d.slicer_app.annotation.sketch import Sketch
 from cardiac4d.slicer_app.annotation.store import CaseFiles

@@ -13,11 +13,11 @@ from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import RadialGrid
 from cardiac4d.io.feecho4d import write_case
 from cardiac4d.io.feecho4d.pictures import Place
-from cardiac4d.radial.contours.masks import to_pixels
+from cardiac4d.radial.contours.shapes import to_pixels
 from cardiac4d.radial.slicing import slice_volume, start_at_symmetry
 from cardiac4d.slicer_app.annotation.annotation import Annotation
-from cardiac4d.slicer_app.annotation.axis_picker import grid_like
-from cardiac4d.slicer_app.annotation.inference import Inference, section
+from cardiac4d.slicer_app.annotation.pickers import grid_like
+from cardiac4d.slicer_app.annotation.preview import Previews, section
 from cardiac4d.slicer_app.annotation.sketch import Sketch
 
 _ALIKE = np.cos(np.radians(25))  # of two axes: farther apart, the old points say little about the new plane
@@ -39,7 +39,7 @@ def cut_case(
     progress(0.6, "Writing the slices")
     write_case(replace(case, ed_frame=old.phases[0], es_frame=old.phases[1]) if old else case, out)
     if old:
-        new, inference = Annotation(out), Inference(old)
+        new, previews = Annotation(out), Previews(old)
         places = old.drawn + old.unfinished
         is_upside_down = grid.long_axis @ old.grid.long_axis < 0  # and so its slices go round the other way
         for done, place in enumerate(places):
@@ -47,17 +47,17 @@ def cut_case(
             frame, index = place
             if is_upside_down and 0 < index < grid.slices - 1:
                 index = grid.slices - 1 - index
-            new.put((frame, index), _carried(old, inference, place, grid, index), old.marks.get(place))
+            new.put((frame, index), _carried(old, previews, place, grid, index), old.marks.get(place))
             if new.save_error:
                 raise new.save_error
 
 
-def _carried(old: Annotation, inference: Inference, place: Place, grid: RadialGrid, index: int) -> Sketch:
+def _carried(old: Annotation, previews: Previews, place: Place, grid: RadialGrid, index: int) -> Sketch:
     """The points go straight across to the new plane, and then move as far as the ventricle's section does.
 
     Taking the new section itself would smooth the drawing away, a little more with every correction.
     """
-    sketch, preview = old.sketch(place), inference.preview(place[0])
+    sketch, preview = old.sketch(place), previews.preview(place[0])
     if sketch is None:
         raise Refusal(f"A mask of frame {place[0]} is not a U, so it cannot follow the axis; delete or redraw it.")
     origin, right, down = grid.pixels_to_lps(index, to_pixels(np.array([(0, 0), (1, 0), (0, 1)]), grid))

@@ -8,12 +8,11 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.io.feecho4d.pictures import Place
 from cardiac4d.radial.angles import distinct_slices, widest_gap_degrees
 from cardiac4d.radial.contours.authors import Author
-from cardiac4d.radial.contours.masks import from_pixels
-from cardiac4d.radial.contours.shapes import LEAST_POINTS
-from cardiac4d.radial.doubts import SAFE_GAP_DEGREES
+from cardiac4d.radial.contours.shapes import LEAST_POINTS, from_pixels
+from cardiac4d.radial.reconstruct import SAFE_GAP_DEGREES
 from cardiac4d.radial.slicing import FIELD
 from cardiac4d.slicer_app.annotation.annotation import Annotation
-from cardiac4d.slicer_app.annotation.inference import Inference
+from cardiac4d.slicer_app.annotation.preview import Previews
 from cardiac4d.slicer_app.annotation.sketch import Handle, Sketch
 
 _FIRST_THICKNESS = 0.1 / FIELD  # of the picture's height: a tenth of the ventricle that it was cut round
@@ -28,7 +27,7 @@ class Editor:
     """
 
     def __init__(self, annotation: Annotation) -> None:
-        self.annotation, self.inference = annotation, Inference(annotation)
+        self.annotation, self.previews = annotation, Previews(annotation)
         grid = annotation.grid
         self.thickness_mm = round(_FIRST_THICKNESS * grid.rows * grid.pixel_mm[1], 1)
         self.borders = False
@@ -51,7 +50,7 @@ class Editor:
         """What is inferred here, where nothing is drawn."""
         if self.sketch or self.annotation.case.drawn[self.place]:
             return None
-        return self.inference.sketch(self.place, borders=self.borders)
+        return self.previews.sketch(self.place, borders=self.borders)
 
     @property
     def author(self) -> Author:

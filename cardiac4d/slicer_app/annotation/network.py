@@ -12,12 +12,10 @@ from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.feecho4d import read_case
 from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures, read_image
 from cardiac4d.radial.ghd.fit import fill_angles, fit_frame
-from cardiac4d.radial.scope.networks import Networks
+from cardiac4d.radial.scope.networks import EchoNetworks, describe_weights
 from cardiac4d.radial.scope.propose import with_proposal
 from cardiac4d.radial.scope.segmenter import Segmenter
-from cardiac4d.radial.scope.weights import describe_weights
-from cardiac4d.slicer_app.annotation.prompt import scribble_flags
-from cardiac4d.slicer_app.annotation.proposals import Proposals
+from cardiac4d.slicer_app.annotation.proposals import Proposals, scribble_flags
 
 _NO_VENTRICLE = (
     "No left ventricle was found in this {}, so nothing is proposed; check that the apex is at the top, or draw the "
@@ -68,7 +66,7 @@ class Network:
 
 
 @lru_cache(maxsize=1)
-def _digest(folder: Path | None, loaded: Networks) -> str:
+def _digest(folder: Path | None, loaded: EchoNetworks) -> str:
     """Taken again only when the networks have been loaded again."""
     return describe_weights(folder)["sha256"]
 

@@ -8,8 +8,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.io.feecho4d.pictures import Place
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.slicer_app.annotation.editor import Editor
-from cardiac4d.slicer_app.annotation.prompt import Prompt
-from cardiac4d.slicer_app.annotation.proposals import Proposals
+from cardiac4d.slicer_app.annotation.proposals import Prompt, Proposals
 from cardiac4d.slicer_app.jobs import PICTURE
 
 

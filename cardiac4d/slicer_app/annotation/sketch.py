@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cardiac4d.core.radial_case import RadialGrid
-from cardiac4d.radial.contours.masks import contour_mask
-from cardiac4d.radial.contours.shapes import LEAST_POINTS, BorderContour, Contour, WallContour, spline
+from cardiac4d.radial.contours.shapes import LEAST_POINTS, BorderContour, Contour, WallContour, contour_mask, spline
 from cardiac4d.radial.contours.trace import trace_borders, trace_contour, trace_wall
 
 Handle = tuple[int, int]  # a line of a sketch, and a point of that line

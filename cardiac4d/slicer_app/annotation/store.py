@@ -22,7 +22,7 @@ from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.feecho4d.cfg import SUFFIX, cfg_text
 from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, Place, find_pictures, picture_name, read_image
 from cardiac4d.io.reading import decoding
-from cardiac4d.radial.contours.marks import CHUNK, PROPOSALS, VERSION, Mark, read_chunks, read_marks
+from cardiac4d.radial.contours.authors import CHUNK, PROPOSALS, VERSION, Mark, read_chunks, read_marks
 from cardiac4d.slicer_app.annotation.sketch import Sketch
 
 ORIGINALS = "mask-original"  # masks from other programs, as they were before they were edited here

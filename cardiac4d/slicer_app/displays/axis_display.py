@@ -7,8 +7,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.scene.images import fill, grey_range, in_ras
 from cardiac4d.scene.nodes import view_node
 from cardiac4d.scene.views import SLICE_VIEWS, place_slice
-from cardiac4d.slicer_app.annotation.axis_picker import AxisPicker
-from cardiac4d.slicer_app.annotation.ruler import Ruler
+from cardiac4d.slicer_app.annotation.pickers import AxisPicker, Ruler
 from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW, PREVIEW_VIEWS, Overlays, draw, radial_view, set_layers
 
 APEX_RGB, BASE_RGB, AXIS_RGB = (255, 120, 60), (80, 190, 255), (255, 225, 90)

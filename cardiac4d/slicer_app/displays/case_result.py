@@ -5,13 +5,13 @@ import slicer
 from cardiac4d.core.measurements import NO_CHOICES, Choices
 from cardiac4d.scene.result import ResultNodes, results_in
 from cardiac4d.slicer_app.annotation.annotation import Annotation
-from cardiac4d.slicer_app.annotation.study import Study
+from cardiac4d.slicer_app.annotation.study import EchoStudy
 
 
 class CaseResult:
     """An edit removes the result. What the user chose for it, the frames and the size, goes on to the next one."""
 
-    def __init__(self, scene: slicer.vtkMRMLScene, study: Study) -> None:
+    def __init__(self, scene: slicer.vtkMRMLScene, study: EchoStudy) -> None:
         self._scene, self._study = scene, study
         self._result: ResultNodes | None = None
         # Of the annotation that gave the result, or as it was opened.

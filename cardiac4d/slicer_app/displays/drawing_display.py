@@ -9,13 +9,13 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.radial.contours.authors import Author
-from cardiac4d.radial.contours.masks import from_pixels, to_pixels
+from cardiac4d.radial.contours.shapes import from_pixels, to_pixels
 from cardiac4d.scene.images import fill, in_ras
 from cardiac4d.scene.models import colour, style_model, surfaces
 from cardiac4d.scene.nodes import view_node
 from cardiac4d.scene.views import THREE_D_VIEW, aim_camera, place_slice
 from cardiac4d.slicer_app.annotation.editor import Editor
-from cardiac4d.slicer_app.annotation.prompt import Prompt
+from cardiac4d.slicer_app.annotation.proposals import Prompt
 from cardiac4d.slicer_app.annotation.sketch import Sketch
 from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW, Overlays, draw, radial_view, set_layers
 
@@ -78,7 +78,7 @@ class DrawingDisplay:
     def refresh(self, *, playing: bool = False) -> None:
         """playing: the meshes' sections stand in for the contours, which would take longer."""
         editor = self._editor
-        heart = editor.inference.preview(editor.place[0]).heart
+        heart = editor.previews.preview(editor.place[0]).heart
         if heart is not self._previewed or self._pictured != editor.place:  # or the 3D view is spared a rendering
             self._show_in_3d(heart, None if playing or editor.is_drawing else editor.sketch)
         for model in self.meshes.values():

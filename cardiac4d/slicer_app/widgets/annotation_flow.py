@@ -14,8 +14,8 @@ from cardiac4d.io.ge_4dview import needs_scale, scale_file
 from cardiac4d.io.ge_scale import Scale, write_scale
 from cardiac4d.io.image_archive import load_images
 from cardiac4d.scene.views import LAYOUT
-from cardiac4d.slicer_app.annotation.ruler import Ruler
-from cardiac4d.slicer_app.annotation.study import Study, case_at, prepare_search, take_search
+from cardiac4d.slicer_app.annotation.pickers import Ruler
+from cardiac4d.slicer_app.annotation.study import EchoStudy, case_at, prepare_search, take_search
 from cardiac4d.slicer_app.displays.analysis import Analysis
 from cardiac4d.slicer_app.displays.case_result import CaseResult
 from cardiac4d.slicer_app.displays.overlays import AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT
@@ -67,7 +67,7 @@ class AnnotationFlow(qt.QWidget):
 
     def __init__(self, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
-        self.study: Study | None = None
+        self.study: EchoStudy | None = None
         self.stage: str | None = None
         self.isEntered = False
         self._layoutBefore = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
@@ -85,7 +85,9 @@ class AnnotationFlow(qt.QWidget):
 
         def read(scale: Scale | None = None) -> None:
             def collect(job: Path) -> None:
-                self._take(Study.of_volume(source.name, load_images(job / IMAGES), *workFolders(source.path), before))
+                self._take(
+                    EchoStudy.of_volume(source.name, load_images(job / IMAGES), *workFolders(source.path), before)
+                )
                 if scale and source.path:
                     self._keepScale(source.path, scale)
 
@@ -93,7 +95,7 @@ class AnnotationFlow(qt.QWidget):
             self._jobs.run(job, then)
 
         if folder := source.path and case_at(source.path):
-            if self._attempt(lambda: self._take(Study.of_case(folder))) and then:
+            if self._attempt(lambda: self._take(EchoStudy.of_case(folder))) and then:
                 then()
         elif source.path and needs_scale(source.path):
             self._readWithScale = read
@@ -197,7 +199,7 @@ class AnnotationFlow(qt.QWidget):
         if (views := slicer.app.layoutManager()) and views.layout in _OWN_LAYOUTS:
             views.setLayout(self._layoutBefore)
 
-    def _take(self, study: Study) -> None:
+    def _take(self, study: EchoStudy) -> None:
         self.study, self._result = study, CaseResult(slicer.mrmlScene, study)
         self.goTo(DRAW if study.editor else AXIS)
         doubts = study.editor.annotation.case.warnings if study.editor else study.volume and study.volume.warnings
@@ -282,7 +284,7 @@ class AnnotationFlow(qt.QWidget):
     def _collectReconstruction(self, job: Path) -> None:
         assert self.study and self.study.editor
         analysis = Analysis.from_job(job)
-        self.study.editor.inference.use_tracked(analysis.heart)
+        self.study.editor.previews.use_tracked(analysis.heart)
         with slicer.util.RenderBlocker():
             self._suspend()
             self._result.remove()

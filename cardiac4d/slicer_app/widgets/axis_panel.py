@@ -8,8 +8,7 @@ from slicer.i18n import tr as _
 
 from cardiac4d.scene.images import in_ras
 from cardiac4d.scene.views import SLICE_VIEWS
-from cardiac4d.slicer_app.annotation.axis_picker import AxisPicker
-from cardiac4d.slicer_app.annotation.ruler import Ruler
+from cardiac4d.slicer_app.annotation.pickers import AxisPicker, Ruler
 from cardiac4d.slicer_app.displays.axis_display import AxisDisplay, RulerDisplay
 from cardiac4d.slicer_app.displays.overlays import AXIS_LAYOUT, DRAWING_VIEW, PREVIEW_VIEWS, RULER_LAYOUT
 from cardiac4d.slicer_app.widgets.controls import plainLabel, setMessage

@@ -26,7 +26,7 @@ def placeText(editor: Editor) -> str:
     phase = dict(zip(annotation.phases, (_(" (ED)"), _(" (ES)")), strict=True)).get(frame, "")
     degrees = f"{np.degrees(annotation.grid.angles[index]):.4g}"
     text = _("Frame {frame}{phase}, {degrees}°").format(frame=frame, phase=phase, degrees=degrees)
-    if cavity_ml := editor.inference.cavity_ml(frame):
+    if cavity_ml := editor.previews.cavity_ml(frame):
         text += _(", cavity {volume} ml").format(volume=f"{cavity_ml:#.3g}".rstrip("."))
     return text
 
@@ -57,7 +57,7 @@ def hint(editor: Editor) -> str:
 def doubt(editor: Editor) -> str | None:
     frame, index = editor.place
     used = slices_in_use(editor.annotation.authors[frame])
-    preview = editor.inference.preview(frame)
+    preview = editor.previews.preview(frame)
     if index == len(used) - 1 and used[0]:
         return _("This slice mirrors the one at 0°, whose contour counts instead; edit that one.")
     if editor.author == Author.ACCEPTED and not used[index]:
@@ -278,10 +278,10 @@ class DrawingPanel(qt.QWidget):
         self.warn(refusal or (None if self.playing or self.proposals.hint else doubt(editor)))
         labels = {
             frame: text
-            for frame, text in zip(editor.inference.phases, (_("ED"), _("ES")), strict=True)
+            for frame, text in zip(editor.previews.phases, (_("ED"), _("ES")), strict=True)
             if frame is not None
         }
-        self.grid.showState(editor.inference.statuses(), editor.place, labels)
+        self.grid.showState(editor.previews.statuses(), editor.place, labels)
         self.legendLabel.text = legend(self.grid.statuses)
         self.banner.visible = editor.author == Author.PROPOSED
         self.proposals.refresh()

@@ -12,8 +12,7 @@ from slicer.i18n import tr as _
 from cardiac4d.core.errors import Refusal
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.slicer_app.annotation.editor import Editor
-from cardiac4d.slicer_app.annotation.prompt import Prompt
-from cardiac4d.slicer_app.annotation.proposals import Proposals
+from cardiac4d.slicer_app.annotation.proposals import Prompt, Proposals
 from cardiac4d.slicer_app.annotation.review import Review
 from cardiac4d.slicer_app.displays.drawing_display import DrawingDisplay
 from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW

@@ -9,7 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.slicer_app.annotation.study import Study
+from cardiac4d.slicer_app.annotation.study import EchoStudy
 from cardiac4d.slicer_app.widgets.controls import ERROR, button, plainLabel, row, setMessage
 
 FOLDERS_SETTING = "Cardiac4D/AnnotationFolders"  # JSON: all that were ever chosen, the latest first
@@ -33,7 +33,7 @@ class FolderPanel(qt.QWidget):
 
     def __init__(self, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
-        self._study: Study | None = None
+        self._study: EchoStudy | None = None
         self._guarding = False
         self.folderLabel, self.errorLabel = plainLabel(), plainLabel(ERROR)
         self.retryButton = qt.QPushButton(_("Try again"))
@@ -52,7 +52,7 @@ class FolderPanel(qt.QWidget):
             box.setContentsMargins(0, 0, 0, 0)
         self.showStudy(None)
 
-    def showStudy(self, study: Study | None) -> None:
+    def showStudy(self, study: EchoStudy | None) -> None:
         self._study, self.visible = study, study is not None
         error = study.save_error if study else None
         if bool(error) != self._guarding:

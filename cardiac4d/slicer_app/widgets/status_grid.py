@@ -6,17 +6,17 @@ import numpy as np
 import qt
 from slicer.i18n import tr as _
 
-from cardiac4d.slicer_app.annotation.inference import Status
+from cardiac4d.slicer_app.annotation.preview import ContourStatus
 from cardiac4d.slicer_app.displays.drawing_display import ACCEPTED_RGB, DRAWN_RGB, PROPOSED_RGB, UNFINISHED_RGB
 
 COLOURS = {
-    Status.DRAWN: DRAWN_RGB,
-    Status.UNFINISHED: UNFINISHED_RGB,
-    Status.ACCEPTED: ACCEPTED_RGB,
-    Status.PROPOSED: (150, 75, 135),
-    Status.DOUBTFUL: PROPOSED_RGB,
-    Status.INFERRED: (60, 120, 175),
-    Status.MISSING: (62, 66, 74),
+    ContourStatus.DRAWN: DRAWN_RGB,
+    ContourStatus.UNFINISHED: UNFINISHED_RGB,
+    ContourStatus.ACCEPTED: ACCEPTED_RGB,
+    ContourStatus.PROPOSED: (150, 75, 135),
+    ContourStatus.DOUBTFUL: PROPOSED_RGB,
+    ContourStatus.INFERRED: (60, 120, 175),
+    ContourStatus.MISSING: (62, 66, 74),
 }
 _HEIGHT, _ROW_RANGE = 120, (3, 18)  # pixels
 
@@ -95,13 +95,13 @@ class StatusGrid(qt.QWidget):
 def legend(statuses: np.ndarray) -> str:
     """HTML, for the colours that are in use."""
     names = {
-        Status.DRAWN: _("drawn"),
-        Status.UNFINISHED: _("unfinished"),
-        Status.ACCEPTED: _("accepted"),
-        Status.PROPOSED: _("proposed"),
-        Status.DOUBTFUL: _("doubtful"),
-        Status.INFERRED: _("inferred"),
-        Status.MISSING: _("missing"),
+        ContourStatus.DRAWN: _("drawn"),
+        ContourStatus.UNFINISHED: _("unfinished"),
+        ContourStatus.ACCEPTED: _("accepted"),
+        ContourStatus.PROPOSED: _("proposed"),
+        ContourStatus.DOUBTFUL: _("doubtful"),
+        ContourStatus.INFERRED: _("inferred"),
+        ContourStatus.MISSING: _("missing"),
     }
     entry = '<span style="color: rgb{}">&#9632;</span>&nbsp;{}'
     return " &nbsp;".join(entry.format(COLOURS[status], name) for status, name in names.items() if status in statuses)

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from cardiac4d.inference.augment import chance, pick, smooth_noise, uniform
-from cardiac4d.radial.scope.detector import SIZE
+from cardiac4d.radial.scope.network import SIZE
 
 
 def decoy() -> Tensor:

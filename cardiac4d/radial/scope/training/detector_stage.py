@@ -8,9 +8,9 @@ from torch.nn import functional
 from cardiac4d.core.errors import Refusal
 from cardiac4d.inference.augment import chance, pick, uniform
 from cardiac4d.inference.device import mixed_precision
-from cardiac4d.radial.scope.detector import SIZE, Detector, cell_centres
+from cardiac4d.radial.scope.network import SIZE, Detector, cell_centres
 from cardiac4d.radial.scope.training.decoys import decoy
-from cardiac4d.radial.scope.training.examples import Example, Pool
+from cardiac4d.radial.scope.training.examples import EchoExample, Pool
 from cardiac4d.radial.scope.training.scanner import scanned
 from cardiac4d.radial.scope.training.scope_stage import box_of, in_a_chest, pose
 from cardiac4d.radial.scope.windows import box_overlap, places, sample
@@ -71,7 +71,7 @@ def draw_views(pool: Pool) -> tuple[Tensor, Tensor, Tensor]:
     return pictures[:, None], torch.stack(boxes), table[:, 2]
 
 
-def _source(pool: Pool) -> tuple[Example, float, float, float]:
+def _source(pool: Pool) -> tuple[EchoExample, float, float, float]:
     """An example, the view's side in lengths of its box, and how much speckle and harshness to add."""
     harshness = uniform(0.3, 1)  # a heart that is wholly hidden would teach it to see one in anything
     if chance(0.26):
@@ -85,7 +85,7 @@ def _source(pool: Pool) -> tuple[Example, float, float, float]:
     return pick(pick(pool.simulated)), uniform(1.2, 2.3) if chance(0.8) else uniform(1, 3.4), 1, harshness
 
 
-def _view(example: Example, degrees: float, span: float) -> tuple[Tensor, Tensor]:
+def _view(example: EchoExample, degrees: float, span: float) -> tuple[Tensor, Tensor]:
     matrix = pose(degrees, uniform(0.85, 1.18), chance(0.5))
     if example.outline is None:
         middle = torch.tensor(example.layers.shape[:0:-1]) / 2

@@ -13,8 +13,7 @@ from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
 from cardiac4d.inference.augment import uniform
 from cardiac4d.io.camus import read_camus
-from cardiac4d.radial.contours.masks import contour_mask, from_pixels
-from cardiac4d.radial.contours.shapes import WallContour
+from cardiac4d.radial.contours.shapes import WallContour, contour_mask, from_pixels
 from cardiac4d.radial.scope.training.anatomy import FIELD, simulate, simulate_chest, simulate_stray
 from cardiac4d.radial.scope.training.labelled_echo import read_labelled
 
@@ -24,7 +23,7 @@ _DIRECTIONS = torch.stack([_HEADINGS.cos(), _HEADINGS.sin()])
 
 
 @dataclass(frozen=True)
-class Example:
+class EchoExample:
     """layers: (3, rows, columns), uint8: the picture, the cavity and the whole ventricle, with square pixels.
 
     outline: (points, 2) as (x, y), on the ventricle's convex hull; with no ventricle, None, and only the picture.
@@ -34,13 +33,13 @@ class Example:
     outline: Tensor | None
 
     @classmethod
-    def of(cls, layers: Tensor) -> "Example":
+    def of(cls, layers: Tensor) -> "EchoExample":
         """From layers of 0 to 1."""
         inside = (layers[2] > 0.5).nonzero().flip(1) + 0.5
         return cls((layers * 255).round().byte(), inside[(inside @ _DIRECTIONS).argmax(0)] + 0.5 * _DIRECTIONS.T)
 
     @classmethod
-    def unlabelled(cls, grey: Tensor) -> "Example":
+    def unlabelled(cls, grey: Tensor) -> "EchoExample":
         return cls((grey[None] * 255).round().byte(), None)
 
 
@@ -52,12 +51,12 @@ class Pool:
     frames: of labelled radial cases, each with all its slices, None where not drawn.
     """
 
-    simulated: list[list[Example]] = field(default_factory=list)
-    chests: list[Example] = field(default_factory=list)
-    strays: list[Example] = field(default_factory=list)
-    adult: list[Example] = field(default_factory=list)
-    thin: list[Example] = field(default_factory=list)
-    frames: list[list[Example | None]] = field(default_factory=list)
+    simulated: list[list[EchoExample]] = field(default_factory=list)
+    chests: list[EchoExample] = field(default_factory=list)
+    strays: list[EchoExample] = field(default_factory=list)
+    adult: list[EchoExample] = field(default_factory=list)
+    thin: list[EchoExample] = field(default_factory=list)
+    frames: list[list[EchoExample | None]] = field(default_factory=list)
 
     def add_simulated(self, hearts: int, length: int, progress: Progress = no_progress) -> None:
         """length: of the ventricle, in pixels."""
@@ -66,11 +65,11 @@ class Pool:
             progress(done / hearts, "Simulating hearts")
             first, step = uniform(0, math.pi), uniform(0.08, 0.5)
             angles = torch.tensor([first, first + step, math.pi - first - step, math.pi - first])
-            stack = [Example.of(layers) for layers in simulate(angles, size)]
+            stack = [EchoExample.of(layers) for layers in simulate(angles, size)]
             self.simulated.append(stack)
-            self.chests.append(Example.unlabelled(simulate_chest(size)))
+            self.chests.append(EchoExample.unlabelled(simulate_chest(size)))
             if done % 2 == 0:
-                self.strays.append(Example.unlabelled(simulate_stray(size)))
+                self.strays.append(EchoExample.unlabelled(simulate_stray(size)))
 
     def add_camus(self, folder: Path, length: int) -> None:
         for view in read_camus(folder, "train"):
@@ -87,12 +86,12 @@ class Pool:
                 self.frames.append([labelled(*pair, length, aspect) if pair[1].any() else None for pair in pairs])
 
 
-def labelled(picture: np.ndarray, mask: np.ndarray, length: int, aspect: float = 1) -> Example:
+def labelled(picture: np.ndarray, mask: np.ndarray, length: int, aspect: float = 1) -> EchoExample:
     """Shrunk, so that the ventricle is about `length` pixels long. aspect: a pixel's width over its height."""
     layers = torch.from_numpy(np.stack([picture / 255, mask == CAVITY, mask > 0]).astype(np.float32))
     scale = min(1, 1.25 * length / int(mask.any(1).sum()))
     size = round(mask.shape[0] * scale), round(mask.shape[1] * scale * aspect)
-    return Example.of(functional.interpolate(layers[None], size, mode="bilinear", antialias=True)[0])
+    return EchoExample.of(functional.interpolate(layers[None], size, mode="bilinear", antialias=True)[0])
 
 
 def thin_wall(mask: np.ndarray, share: float) -> np.ndarray:

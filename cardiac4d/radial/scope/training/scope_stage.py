@@ -11,7 +11,7 @@ from cardiac4d.inference.augment import chance, pick, smooth_noise, uniform
 from cardiac4d.inference.device import mixed_precision
 from cardiac4d.radial.scope.config import BOX_MARGIN, WALLS
 from cardiac4d.radial.scope.network import ScopeNet
-from cardiac4d.radial.scope.training.examples import STACK, Example, Pool
+from cardiac4d.radial.scope.training.examples import STACK, EchoExample, Pool
 from cardiac4d.radial.scope.training.scanner import scanned
 from cardiac4d.radial.scope.windows import CONTEXT, box_prompt, grown, log_aspect, places, sample
 
@@ -20,7 +20,7 @@ _SYMMETRY_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
-class Batch:
+class ScopeBatch:
     """The arguments of `ScopeNet.forward`, and (pictures, CLASSES, rows, columns) soft labels. Stacks come first."""
 
     pictures: Tensor
@@ -49,9 +49,9 @@ def scope_losses(network: ScopeNet, pool: Pool) -> dict[str, Tensor]:
     return {**losses, "symmetry": _SYMMETRY_WEIGHT * (1 - alike.mean())}
 
 
-def draw_batch(pool: Pool, size: tuple[int, int]) -> Batch:
+def draw_batch(pool: Pool, size: tuple[int, int]) -> ScopeBatch:
     # Each group is (examples, wall, speckle, harshness).
-    groups: list[tuple[list[Example], str, float, float]] = []
+    groups: list[tuple[list[EchoExample], str, float, float]] = []
     for _ in range(_STACKS):
         if pool.frames and chance(0.75):
             groups.append((_mirrored_slices(pick(pool.frames)), "thin", uniform(0, 0.4), uniform(0, 0.8)))
@@ -81,10 +81,10 @@ def draw_batch(pool: Pool, size: tuple[int, int]) -> Batch:
     grey, cavity, whole = torch.stack(windows).unbind(1)
     labels = torch.stack([1 - whole, cavity, (whole - cavity).relu()], 1)
     pictures = scanned(grey, table[:, 3], table[:, 4])[:, None]
-    return Batch(pictures, torch.stack(prompts), table[:, :2], table[:, 2], labels)
+    return ScopeBatch(pictures, torch.stack(prompts), table[:, :2], table[:, 2], labels)
 
 
-def _mirrored_slices(frame: list[Example | None]) -> list[Example]:
+def _mirrored_slices(frame: list[EchoExample | None]) -> list[EchoExample]:
     """Two drawn slices and their partners at 180 degrees less their angles, or the nearest that are drawn."""
     drawn = {index: example for index, example in enumerate(frame) if example}
     chosen = [pick(list(drawn)) for _ in range(STACK // 2)]
@@ -92,7 +92,7 @@ def _mirrored_slices(frame: list[Example | None]) -> list[Example]:
     return [drawn[index] for index in chosen + partners]
 
 
-def in_a_chest(example: Example, pool: Pool) -> Example:
+def in_a_chest(example: EchoExample, pool: Pool) -> EchoExample:
     """Half the time, with simulated tissue in place of the black round its fan."""
     if chance(0.5):
         return example
@@ -100,7 +100,7 @@ def in_a_chest(example: Example, pool: Pool) -> Example:
     chest = functional.interpolate(pick(pool.chests).layers[None, :1].float(), layers.shape[1:], mode="bilinear")[0, 0]
     fan = functional.avg_pool2d((layers[:1] > 0).float(), 7, 1, 3)[0] ** 4
     layers[0] = torch.lerp(chest, layers[0].float(), fan).byte()
-    return Example(layers, example.outline)
+    return EchoExample(layers, example.outline)
 
 
 def pose(degrees: float, stretch: float, mirror: bool) -> Tensor:
@@ -115,7 +115,7 @@ def box_of(outline: Tensor) -> Tensor:
 
 
 def _window(
-    example: Example, size: tuple[int, int], boxed: bool, mirror: bool, harshness: float
+    example: EchoExample, size: tuple[int, int], boxed: bool, mirror: bool, harshness: float
 ) -> tuple[Tensor, float]:
     assert example.outline is not None
     matrix = pose(uniform(-7, 7) + uniform(-7, 7), math.exp(uniform(-1, 1) * (0.1 + 0.12 * harshness)), mirror)

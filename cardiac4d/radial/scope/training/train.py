@@ -9,8 +9,7 @@ import torch
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.inference.loop import Stage, run_stage
 from cardiac4d.io.camus import is_camus
-from cardiac4d.radial.scope.detector import Detector
-from cardiac4d.radial.scope.network import ScopeNet
+from cardiac4d.radial.scope.network import Detector, ScopeNet
 from cardiac4d.radial.scope.training.detector_stage import detector_losses
 from cardiac4d.radial.scope.training.examples import Pool
 from cardiac4d.radial.scope.training.scope_stage import scope_losses

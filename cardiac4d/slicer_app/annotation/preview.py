@@ -1,4 +1,4 @@
-"""What follows from the drawn contours. None of it is saved, so it can never replace or pass for one of them."""
+"""The meshes and contours that follow from the drawn ones. They are never saved, so cannot pass for drawn ones."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,18 +11,17 @@ from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.radial_case import RadialGrid
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.io.feecho4d.pictures import Place
-from cardiac4d.radial.angles import widest_gap_degrees
+from cardiac4d.radial.angles import overruled, widest_gap_degrees
 from cardiac4d.radial.contours.authors import Author, slices_in_use
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
-from cardiac4d.radial.mesh_masks import mesh_masks
-from cardiac4d.radial.overrule import overruled
+from cardiac4d.radial.masks import mesh_masks
 from cardiac4d.radial.reconstruct import KEY_GAP_DEGREES
 from cardiac4d.radial.scope.propose import DOUBTFUL
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.sketch import Sketch
 
 
-class Status(IntEnum):
+class ContourStatus(IntEnum):
     MISSING = 0
     INFERRED = 1
     UNFINISHED = 2
@@ -48,7 +47,7 @@ class Preview:
         return float(enclosed_volume(cavity.points[0], cavity.triangles)) / 1000
 
 
-class Inference:
+class Previews:
     def __init__(self, annotation: Annotation) -> None:
         self._annotation = annotation
         self._tracked: BeatingHeart | None = None
@@ -68,20 +67,20 @@ class Inference:
         return self._annotation.phases
 
     def statuses(self) -> np.ndarray:
-        """(frames, slices) of `Status`."""
+        """(frames, slices) of `ContourStatus`."""
         drawn = self._annotation.case.drawn
-        statuses = np.full(drawn.shape, Status.INFERRED if self._tracked else Status.MISSING)
-        statuses[drawn.any(axis=1)] = Status.INFERRED
+        statuses = np.full(drawn.shape, ContourStatus.INFERRED if self._tracked else ContourStatus.MISSING)
+        statuses[drawn.any(axis=1)] = ContourStatus.INFERRED
         for frame, (basis, preview) in self._previews.items():
             if preview.problem and basis == self._basis(frame):
-                statuses[frame] = Status.MISSING
-        statuses[drawn] = Status.DRAWN
-        statuses[self._annotation.authors == Author.ACCEPTED] = Status.ACCEPTED
+                statuses[frame] = ContourStatus.MISSING
+        statuses[drawn] = ContourStatus.DRAWN
+        statuses[self._annotation.authors == Author.ACCEPTED] = ContourStatus.ACCEPTED
         for place, mark in self._annotation.marks.items():
             if not mark.accepted:
-                statuses[place] = Status.DOUBTFUL if mark.doubt > DOUBTFUL else Status.PROPOSED
+                statuses[place] = ContourStatus.DOUBTFUL if mark.doubt > DOUBTFUL else ContourStatus.PROPOSED
         for place in self._annotation.unfinished:
-            statuses[place] = Status.UNFINISHED
+            statuses[place] = ContourStatus.UNFINISHED
         return statuses
 
     def preview(self, frame: int) -> Preview:
