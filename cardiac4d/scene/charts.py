@@ -9,7 +9,7 @@ from vtkmodules.vtkCommonCore import vtkStringArray
 
 from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.table import with_indexed
-from cardiac4d.results.report.curves import Curve, strain_curves
+from cardiac4d.measurements.display import Curve, strain_curves
 from cardiac4d.scene.models import colour
 from cardiac4d.scene.nodes import Timeline
 

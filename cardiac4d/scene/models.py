@@ -11,7 +11,7 @@ from vtkmodules.vtkFiltersCore import vtkTriangleMeshPointNormals
 
 from cardiac4d.core.heart import BeatingMesh
 from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.results.report.scales import UNMEASURED, WallMap, palette
+from cardiac4d.measurements.display import UNMEASURED, WallMap, palette
 from cardiac4d.scene.images import LPS_TO_RAS
 from cardiac4d.scene.nodes import Timeline
 

@@ -10,8 +10,8 @@ from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import Choices, Measurements, Segments
 from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.measurements.display import WallMap, wall_maps
 from cardiac4d.measurements.segments import vertex_segments
-from cardiac4d.results.report.scales import WallMap, wall_maps
 from cardiac4d.scene.charts import add_charts, add_marker, add_measurements, fill_charts, fill_measurements
 from cardiac4d.scene.images import LPS_TO_RAS, add_images, fill, keep_details, style_images
 from cardiac4d.scene.models import add_mesh, add_palette, colour_wall, mark_segments, paint_wall, shown_map, style_model

@@ -8,14 +8,13 @@ from cardiac4d.core.errors import Doubt
 from cardiac4d.core.heart import BY_A_STACK
 from cardiac4d.core.measurements import NO_CHOICES, Choices
 from cardiac4d.geometry.rasterise import rasterise
+from cardiac4d.measurements.display import UNMEASURED, Curve, WallMap, patches
 from cardiac4d.measurements.measure import measure
 from cardiac4d.results.provenance import Provenance
-from cardiac4d.results.report.bullseye import patches
 from cardiac4d.results.report.contours import contour_pictures
-from cardiac4d.results.report.curves import Curve, chart
+from cardiac4d.results.report.curves import chart
 from cardiac4d.results.report.page import write_report
 from cardiac4d.results.report.render import HeartView
-from cardiac4d.results.report.scales import UNMEASURED, WallMap
 
 
 def report(folder, sequence, heart, choices=NO_CHOICES):

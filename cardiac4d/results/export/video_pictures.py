@@ -9,9 +9,9 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.rasterise import outlines
+from cardiac4d.measurements.display import palette, round_ticks, wall_maps
 from cardiac4d.results.export.findings import RESEARCH_USE, Findings
 from cardiac4d.results.report.render import HeartView
-from cardiac4d.results.report.scales import palette, round_ticks, wall_maps
 
 _PANEL = 448  # pixels along each side of the three
 _LINE = 24  # of text

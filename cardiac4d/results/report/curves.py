@@ -1,40 +1,15 @@
 """The curves over the cycle, as the report's SVG."""
 
 import math
-from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from cardiac4d.core.measurements import Measurements
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.measurements.display import Curve, round_step, round_ticks
 from cardiac4d.results.report.markup import css_colour, svg_points, tag
-from cardiac4d.results.report.scales import round_step, round_ticks
 
 LEFT, RIGHT, TOP, BOTTOM = 48, 430, 20, 200  # the plot's edges in the SVG
-_STRAIN_COLOURS = {"longitudinal": (0, 140, 110), "circumferential": (150, 80, 190), "radial": (110, 110, 110)}
-
-
-@dataclass(frozen=True)
-class Curve:
-    """values: (frames,), NaN where not measured."""
-
-    name: str
-    values: np.ndarray
-    rgb: tuple[int, int, int]
-    estimate: bool = False
-
-
-def volume_curves(measurements: Measurements) -> list[Curve]:
-    return [Curve(STRUCTURES[key].name, ml, STRUCTURES[key].rgb) for key, ml in measurements.volumes_ml.items()]
-
-
-def strain_curves(measurements: Measurements) -> list[Curve]:
-    curves = []
-    for name, percent in measurements.strains_percent.items():
-        estimate = name in measurements.determined.estimated_strains
-        curves.append(Curve(name.capitalize() + " (estimate)" * estimate, percent, _STRAIN_COLOURS[name], estimate))
-    return curves
 
 
 def chart(measurements: Measurements, curves: list[Curve], y_title: str) -> Element:

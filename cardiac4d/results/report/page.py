@@ -11,9 +11,10 @@ from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.core.table import Row, with_indexed
+from cardiac4d.measurements.display import strain_curves, volume_curves
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.report.contours import contour_figures
-from cardiac4d.results.report.curves import chart, strain_curves, volume_curves
+from cardiac4d.results.report.curves import chart
 from cardiac4d.results.report.markup import css_colour, tag
 from cardiac4d.results.report.wall import bullseyes, heart_pictures
 

@@ -6,9 +6,9 @@ from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import integer_ranges
+from cardiac4d.measurements.display import wall_maps
 from cardiac4d.measurements.segments import vertex_segments
 from cardiac4d.measurements.short_axis import along, axes_about
-from cardiac4d.results.report.scales import wall_maps
 
 _TILT = np.radians(25)  # the eye is this far above the base's plane, so that it sees into the cavity
 _MARGIN = 0.02

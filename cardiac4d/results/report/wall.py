@@ -7,10 +7,9 @@ import numpy as np
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.measurements import Measurements, Segments
 from cardiac4d.core.table import doubts_about, see_warnings
-from cardiac4d.results.report.bullseye import ORIENTATION_NOTES, SIDE_LABELS, patches
+from cardiac4d.measurements.display import ORIENTATION_NOTES, SIDE_LABELS, WallMap, palette, patches, wall_maps
 from cardiac4d.results.report.markup import css_colour, png_address, svg_points, tag
 from cardiac4d.results.report.render import HeartView
-from cardiac4d.results.report.scales import WallMap, palette, wall_maps
 
 _BAR_STEPS = 40
 

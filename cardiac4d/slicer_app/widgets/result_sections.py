@@ -11,8 +11,7 @@ from slicer.i18n import tr as _
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.measurements import HEIGHTS_CM, NO_CHOICES, WEIGHTS_KG, Choices, Measurements, Orientation
-from cardiac4d.results.report.bullseye import ORIENTATION_NOTES, SIDE_LABELS, patches
-from cardiac4d.results.report.scales import WallMap, palette
+from cardiac4d.measurements.display import ORIENTATION_NOTES, SIDE_LABELS, WallMap, palette, patches
 from cardiac4d.scene.alignment import is_aligned, set_aligned
 from cardiac4d.scene.result import ResultNodes
 from cardiac4d.scene.views import show_chart, shown_chart
