@@ -7,7 +7,7 @@ from cardiac4d.geometry.tet_grid import TetGrid
 from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.doubts import disagreements
 from cardiac4d.tetheart.networks.encoder import REACH
-from cardiac4d.tetheart.networks.motion import Cage, Rest, Sight
+from cardiac4d.tetheart.networks.motion import Cage, Observation, Rest
 from cardiac4d.tetheart.nudge import nudge
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.refine import onto_contours, smooth_cycle
@@ -35,9 +35,11 @@ def surfaces_of(stack):
 
 @pytest.fixture(scope="module")
 def reference():
-    sight = Sight(torch.zeros(1, 1, 2, 2, 2), cylinders()[None], level_planes(HEIGHTS))
-    cage = Cage.around(surfaces_of(sight.contour_stack(0)), (16, 22, 22))
-    return Reference(0, torch.eye(4), torch.zeros(1, 8), sight, sight.contour_stack(0), Rest.of(cage, sight))
+    observation = Observation(torch.zeros(1, 1, 2, 2, 2), cylinders()[None], level_planes(HEIGHTS))
+    cage = Cage.around(surfaces_of(observation.contour_stack(0)), (16, 22, 22))
+    return Reference(
+        0, torch.eye(4), torch.zeros(1, 8), observation, observation.contour_stack(0), Rest.of(cage, observation)
+    )
 
 
 def test_contour_stacks_hold_the_volume_of_their_slices():
@@ -111,7 +113,7 @@ def test_smoothing_takes_out_a_blip_and_keeps_the_ends_of_a_partial_beat_apart(s
 
 
 def test_a_nudge_puts_the_cavity_on_the_slice_that_was_seen_and_fades_away_from_it(reference):
-    seen = Sight(None, cylinders(radius=0.26)[None, :, 3:4], level_planes(HEIGHTS[3:4]))
+    seen = Observation(None, cylinders(radius=0.26)[None, :, 3:4], level_planes(HEIGHTS[3:4]))
     before = [surface.points for surface in reference.cage.surfaces]
     lv, _, rv = nudge(reference, before, reference.cage.nodes, seen)
     radii = (lv[:, :2] - torch.tensor([0.2, 0])).norm(dim=1)

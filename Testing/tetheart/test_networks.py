@@ -48,12 +48,12 @@ def test_one_oblique_slice_is_placed_by_its_own_geometry():
 
 
 def test_the_papers_widths_run_through_the_same_code():
-    model = TetHeart(replace(CONFIGS["paper"], picture_size=32, volume_grid=(16, 16, 16))).eval()
+    model = TetHeart(replace(CONFIGS["paper"], image_size=32, volume_grid=(16, 16, 16))).eval()
     with torch.no_grad():
         encoded = model.encode(torch.rand(1, 7, 32, 32), level_planes(HEIGHTS))
-        sight = model.see(model.queries(encoded), encoded, model.neighbourhood(encoded))
-    assert sight.volumes.shape == (1, 32, 16, 16, 16)
-    assert sight.distances.shape == (1, 3, 7, 32, 32)
+        observation = model.see(model.queries(encoded), encoded, model.neighbourhood(encoded))
+    assert observation.volumes.shape == (1, 32, 16, 16, 16)
+    assert observation.distances.shape == (1, 3, 7, 32, 32)
     assert model.motion.gru.hidden_size == 128
 
 

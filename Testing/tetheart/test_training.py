@@ -168,11 +168,10 @@ def test_a_part_of_the_other_method_is_refused(tmp_path, capsys):
     assert "no part 'prompts'" in capsys.readouterr().err
 
 
-def test_the_cache_keeps_each_grey_to_within_one_in_either_version(cache, tmp_path):
+def test_the_cache_keeps_each_grey_to_within_one(cache, tmp_path):
     (path,) = cache.glob("*.npz")
     greys = np.random.default_rng(0).integers(0, 256, (2, 3, 20, 24), np.uint8)
-    for version, stored in ((1, greys), (2, pack(greys))):
-        np.savez(tmp_path / path.name, **{**np.load(path), "version": version, "pictures": stored, "overview": stored})
-        (study,) = load_cache(tmp_path)
-        np.testing.assert_allclose(study.pictures.int(), greys, atol=1)
-        np.testing.assert_array_equal(study.overview > 0, greys > 0)
+    np.savez(tmp_path / path.name, **{**np.load(path), "pictures": pack(greys), "overview": pack(greys)})
+    (study,) = load_cache(tmp_path)
+    np.testing.assert_allclose(study.images.int(), greys, atol=1)
+    np.testing.assert_array_equal(study.overview > 0, greys > 0)

@@ -50,24 +50,24 @@ def smooth_noise(count: int, knots: int, size: int) -> Tensor:
     return functional.interpolate(torch.randn(1, count, knots, knots), size, mode="bicubic", align_corners=True)[0]
 
 
-def restyle(pictures: Tensor) -> Tensor:
-    """Another scanner's look for (slices, size, size) pictures of 0 to 255, alike in all of them."""
-    size = pictures.shape[-1]
-    scanned = pictures > 0
-    pictures = (pictures / 255).clamp(0, 1) ** math.exp(uniform(-0.5, 0.45))
+def restyle(images: Tensor) -> Tensor:
+    """Another scanner's look for (slices, size, size) images of 0 to 255, alike in all of them."""
+    size = images.shape[-1]
+    scanned = images > 0
+    images = (images / 255).clamp(0, 1) ** math.exp(uniform(-0.5, 0.45))
     if chance(0.2):  # another sequence: tissues change contrast, and now and then their order
         steps = torch.rand(5) + 0.1 if chance(0.8) else torch.randn(5)
         curve = functional.pad(steps.cumsum(0), (1, 0))
         curve = (curve - curve.min()) / (curve.max() - curve.min())
         table = functional.interpolate(curve[None, None], 256, mode="linear", align_corners=True)[0, 0]
-        pictures = table[(pictures * 255).long()]
-    pictures = pictures * (smooth_noise(1, 3, size) * uniform(0, 0.3)).exp()
+        images = table[(images * 255).long()]
+    images = images * (smooth_noise(1, 3, size) * uniform(0, 0.3)).exp()
     full_size = not chance(0.25)
     if not full_size:
         coarse = [round(size * uniform(0.45, 0.9)) for _ in range(2)]
-        pictures = functional.interpolate(pictures[None], coarse, mode="bilinear", antialias=True)[0]
+        images = functional.interpolate(images[None], coarse, mode="bilinear", antialias=True)[0]
     if chance(0.5):
-        pictures = pictures + torch.randn_like(pictures) * pictures.std() * uniform(0, 0.45) ** 2
+        images = images + torch.randn_like(images) * images.std() * uniform(0, 0.45) ** 2
     if not full_size:
-        pictures = functional.interpolate(pictures[None], size, mode="bilinear")[0]
-    return (pictures.abs() + 1e-4) * scanned
+        images = functional.interpolate(images[None], size, mode="bilinear")[0]
+    return (images.abs() + 1e-4) * scanned

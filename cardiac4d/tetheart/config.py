@@ -9,7 +9,7 @@ PARTS = ("position", "image-query", "sharing", "distillation")  # of the paper's
 class Config:
     """Sizes of the networks. Grids count cells along (z, y, x) of view space, which is about 150 mm wide."""
 
-    picture_size: int = 96
+    image_size: int = 96
     locator_widths: tuple[int, ...] = (16, 32, 48, 64)
     encoder_widths: tuple[int, ...] = (32, 64, 96, 160)
     feature_level: int = 1  # the level of the 2D encoder whose features the assembler takes
@@ -30,7 +30,7 @@ class Config:
 CONFIGS = {
     "compact": Config(),
     "paper": Config(
-        picture_size=128,
+        image_size=128,
         feature_level=0,
         volume_grid=(80, 128, 128),
         volume_widths=(32, 64, 128, 256, 320),

@@ -9,7 +9,7 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress
 from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.model import TetHeart
-from cardiac4d.tetheart.networks.motion import Sight
+from cardiac4d.tetheart.networks.motion import Observation
 from cardiac4d.tetheart.nudge import nudge
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.refine import onto_contours, smooth_cycle
@@ -24,11 +24,11 @@ def follow_stacks(
 ) -> tuple[list[Tensor], list[ContourStack]]:
     """Each mesh's (frames, vertices, 3) points in view space, and each frame's contours."""
     cage = reference.cage
-    found = {reference.frame: reference.sight.contour_stack(0)}
+    found = {reference.frame: reference.observation.contour_stack(0)}
     displacement = cage.nodes.new_zeros(len(cage.nodes), sequence.frames, 3)
-    for frames, sight in _sights(model, reference, sequence, range(sequence.slices), refine, progress):
-        displacement[:, frames] = model.motion(reference.rest, sight)
-        found |= {frame: sight.contour_stack(n) for n, frame in enumerate(frames)}
+    for frames, observation in _observations(model, reference, sequence, range(sequence.slices), refine, progress):
+        displacement[:, frames] = model.motion(reference.rest, observation)
+        found |= {frame: observation.contour_stack(n) for n, frame in enumerate(frames)}
     points, contours = cage.carry(displacement), [found[frame] for frame in range(sequence.frames)]
     if refine:
         progress(0.85, "Refining the meshes")
@@ -43,25 +43,25 @@ def follow_slices(
     at_rest = [surface.points[None] for surface in reference.cage.surfaces]
     at_rest = [part[0] for part in (onto_contours(reference, at_rest, [reference.contours]) if refine else at_rest)]
     moved = {reference.frame: at_rest}
-    for frames, sight in _sights(model, reference, sequence, seen, refine, progress):
-        moved |= zip(frames, move_with_slices(model, reference, at_rest, sight, refine), strict=True)
+    for frames, observation in _observations(model, reference, sequence, seen, refine, progress):
+        moved |= zip(frames, move_with_slices(model, reference, at_rest, observation, refine), strict=True)
     points = [torch.stack(parts) for parts in zip(*(moved[frame] for frame in range(sequence.frames)), strict=True)]
     return smooth_cycle(reference, points) if refine else points
 
 
 def move_with_slices(
-    model: TetHeart, reference: Reference, at_rest: list[Tensor], sight: Sight, refine: bool = True
+    model: TetHeart, reference: Reference, at_rest: list[Tensor], observation: Observation, refine: bool = True
 ) -> Iterator[list[Tensor]]:
-    """Each mesh's (vertices, 3) points, from those at rest, for each frame of the sight."""
-    cage, displacement = reference.cage, model.motion(reference.rest, sight)
+    """Each mesh's (vertices, 3) points, from those at rest, for each frame of the observation."""
+    cage, displacement = reference.cage, model.motion(reference.rest, observation)
     for frame, moves in enumerate(zip(*cage.spread(displacement), strict=True)):
         points = [part + move for part, move in zip(at_rest, moves, strict=True)]
-        yield nudge(reference, points, cage.nodes + displacement[:, frame], sight, frame) if refine else points
+        yield nudge(reference, points, cage.nodes + displacement[:, frame], observation, frame) if refine else points
 
 
-def _sights(
+def _observations(
     model: TetHeart, reference: Reference, sequence: ImageSequence, seen: range, mirror_too: bool, progress: Progress
-) -> Iterator[tuple[list[int], Sight]]:
+) -> Iterator[tuple[list[int], Observation]]:
     """Every frame but the reference, a few at a time."""
     device, neighbourhood = reference.queries.device, None
     frames, size = [n for n in range(sequence.frames) if n != reference.frame], _FRAMES_A_BATCH.get(device.type, 2)
@@ -69,6 +69,6 @@ def _sights(
         progress(0.2 + 0.65 * first / sequence.frames, "Following the beat")
         batch = frames[first : first + size]
         slab = Slab.of(sequence, batch, seen, device)
-        encoded = model.moving.encode(*slab.pictures(reference.view_to_lps, model.config.picture_size), mirror_too)
+        encoded = model.moving.encode(*slab.images(reference.view_to_lps, model.config.image_size), mirror_too)
         neighbourhood = neighbourhood or model.moving.neighbourhood(encoded)
         yield batch, model.moving.see(reference.queries, encoded, neighbourhood)

@@ -14,7 +14,7 @@ from cardiac4d.core.progress import no_progress
 from cardiac4d.tetheart.cycle import follow_stacks, move_with_slices
 from cardiac4d.tetheart.live_slices import LiveSlice, picture_of
 from cardiac4d.tetheart.networks.encoder import EPICARDIUM, LV, MYO
-from cardiac4d.tetheart.networks.encoding import Encoded
+from cardiac4d.tetheart.networks.model import Encoded
 from cardiac4d.tetheart.slices import Slab, middle_slices
 from cardiac4d.tetheart.threads import FIRST_FRAMES, ThreadChoice
 from cardiac4d.tetheart.tracker import Tracker
@@ -53,7 +53,7 @@ class Follower:
 
     def __init__(self, tracker: Tracker, stack: ImageSequence) -> None:
         """stack: a cine, or one frame at end-diastole."""
-        self._model, self._size = tracker.model, tracker.model.config.picture_size
+        self._model, self._size = tracker.model, tracker.model.config.image_size
         self._shortfall_at = lru_cache(_PLACES_REMEMBERED)(self._find_shortfall)
         self._threads = ThreadChoice()
         tracker.on_device(lambda: self._prepare(tracker, stack))
@@ -114,8 +114,8 @@ class Follower:
         breath = shift * _BREATH_SHARE * (shift.norm() / _SWAY - 0.5).clamp(0, 1)
         laid_back = encoded.planes[shown] - functional.pad(breath[None], (0, 0, 0, 2))
         slices = Encoded(encoded.scores[:, shown], encoded.features[:, shown], laid_back)
-        sight = model.moving.see(reference.queries, slices, model.moving.neighbourhood(slices))
-        return [part + breath for part in next(move_with_slices(model, reference, self._diastole, sight))]
+        observation = model.moving.see(reference.queries, slices, model.moving.neighbourhood(slices))
+        return [part + breath for part in next(move_with_slices(model, reference, self._diastole, observation))]
 
     def _find_the_lv(self, slices: Encoded) -> tuple[Tensor, Tensor]:
         """(slices,): which show it; and (slices, 3): how far it lies from where the stack has it."""

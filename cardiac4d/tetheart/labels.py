@@ -38,7 +38,7 @@ class LabelMasks:
 
     def distances(self, view_to_lps: Tensor, size: int) -> Tensor:
         """(BORDERS, slices, size, size), as the segmentation branch gives them."""
-        shares, _ = self.classes.pictures(view_to_lps, size)
+        shares, _ = self.classes.images(view_to_lps, size)
         return contour_distances(shares.transpose(0, 1)[None])[0]
 
     def over(self, found: ContourStack, view_to_lps: Tensor) -> ContourStack:

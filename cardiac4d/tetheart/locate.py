@@ -46,15 +46,15 @@ def find_view(model: TetHeart, stack: Slab) -> Tensor:
     rough_view = view_around(left, right, overview_to_lps, base_first=bool(rising))
 
     # In coarse pixels the stomach or an atrium can pass for a ventricle, so the encoder takes a closer look.
-    size = model.config.picture_size
-    pictures, planes = stack.pictures(rough_view, size)
-    probabilities = model.encode(pictures, planes).scores[0].softmax(1)
+    size = model.config.image_size
+    images, planes = stack.images(rough_view, size)
+    probabilities = model.encode(images, planes).scores[0].softmax(1)
     left, right = _ventricles(probabilities)
     if _certainty(probabilities) < _LEAST_CERTAINTY:
         raise Refusal(_NO_HEART)
-    pictures_to_view = torch.diag(planes.new_tensor([2 / size, 2 / size, planes[1, 0, 2] - planes[0, 0, 2], 1]))
-    pictures_to_view[:3, 3] = plane_points(planes[:1], size)[0, 0, 0]
-    return view_around(left, right, rough_view @ pictures_to_view, base_first=True)
+    images_to_view = torch.diag(planes.new_tensor([2 / size, 2 / size, planes[1, 0, 2] - planes[0, 0, 2], 1]))
+    images_to_view[:3, 3] = plane_points(planes[:1], size)[0, 0, 0]
+    return view_around(left, right, rough_view @ images_to_view, base_first=True)
 
 
 def _survey(locator: SliceEncoder, slab: Slab) -> tuple[Tensor, Tensor, Tensor]:
@@ -76,8 +76,8 @@ def _survey(locator: SliceEncoder, slab: Slab) -> tuple[Tensor, Tensor, Tensor]:
     overview_to_lps[:3, 3] = middle - overview_to_lps[:3, :2].sum(1) * (size - 1) / 2
     indices = plane_points(level_planes(torch.arange(slices).to(normal)), size)
     indices[..., :2] = ((indices[..., :2] + 1) * size - 1) / 2
-    pictures = sample_stack(coarse, transform(coarse_to_lps.inverse() @ overview_to_lps, indices))
-    maps = torch.cat([locator(batch)[0] for batch in pictures.flatten(0, 1).split(32)]).unflatten(0, (-1, slices))
+    images = sample_stack(coarse, transform(coarse_to_lps.inverse() @ overview_to_lps, indices))
+    maps = torch.cat([locator(batch)[0] for batch in images.flatten(0, 1).split(32)]).unflatten(0, (-1, slices))
     return maps[:, :, :CLASSES].softmax(2), maps[:, :, CLASSES], overview_to_lps
 
 

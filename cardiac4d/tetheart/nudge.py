@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cardiac4d.tetheart.networks.encoder import BORDERS, ENDOCARDIUM, EPICARDIUM, REACH, RV_BORDER
-from cardiac4d.tetheart.networks.motion import Sight, sample_planes
+from cardiac4d.tetheart.networks.motion import Observation, sample_planes
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.view import nearest_planes
 
@@ -22,13 +22,17 @@ _BLUR = 0.08
 _FADE = 0.25
 
 
-def nudge(reference: Reference, points: list[Tensor], nodes: Tensor, sight: Sight, frame: int = 0) -> list[Tensor]:
+def nudge(
+    reference: Reference, points: list[Tensor], nodes: Tensor, observation: Observation, frame: int = 0
+) -> list[Tensor]:
     """New (vertices, 3) points for the LV, the wall and the RV. nodes: (nodes, 3), the cage that has moved them."""
     lv, wall, rv = (part[::_PROBE_STEP] for part in points)
     probes = {ENDOCARDIUM: lv, EPICARDIUM: wall[reference.outer[::_PROBE_STEP] > 0.9], RV_BORDER: rv}
-    contours = sight.contours[frame, None].unflatten(1, (3, BORDERS))
-    slices, places = nearest_planes(sight.planes, nodes, 1)
-    fields = [_field(contours[:, :, b], sight.planes, probes[b], slices, places[:, 0, :2]) for b in range(BORDERS)]
+    contours = observation.contours[frame, None].unflatten(1, (3, BORDERS))
+    slices, places = nearest_planes(observation.planes, nodes, 1)
+    fields = [
+        _field(contours[:, :, b], observation.planes, probes[b], slices, places[:, 0, :2]) for b in range(BORDERS)
+    ]
     fading = (-(places[:, :, 2:] / _FADE).square() / 2).exp()
     lv_moves, wall_moves, rv_moves = reference.cage.spread(fading * torch.stack(fields, 1))
     wall_move = wall_moves[ENDOCARDIUM].lerp(wall_moves[EPICARDIUM], reference.outer[:, None])

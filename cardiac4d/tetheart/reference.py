@@ -14,7 +14,7 @@ from cardiac4d.tetheart.labels import LabelMasks
 from cardiac4d.tetheart.locate import find_view
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM
 from cardiac4d.tetheart.networks.model import TetHeart
-from cardiac4d.tetheart.networks.motion import Cage, Rest, Sight
+from cardiac4d.tetheart.networks.motion import Cage, Observation, Rest
 from cardiac4d.tetheart.slices import Slab
 from cardiac4d.tetheart.view import transform
 
@@ -23,13 +23,13 @@ from cardiac4d.tetheart.view import transform
 class Reference:
     """view_to_lps: (4, 4). queries: (width, voxels), with which the assembler looks at other frames.
 
-    sight: what the network made of the frame. contours: those that were meshed, which may be a user's.
+    observation: what the network made of the frame. contours: those that were meshed, which may be a user's.
     """
 
     frame: int
     view_to_lps: Tensor
     queries: Tensor
-    sight: Sight
+    observation: Observation
     contours: ContourStack
     rest: Rest
 
@@ -38,12 +38,12 @@ class Reference:
         cls, model: TetHeart, stack: Slab, frame: int, mirror_too: bool, labels: LabelMasks | None
     ) -> "Reference":
         view_to_lps = labels.view() if labels and labels.drawn.all() else find_view(model, stack)
-        encoded = model.encode(*stack.pictures(view_to_lps, model.config.picture_size), mirror_too)
+        encoded = model.encode(*stack.images(view_to_lps, model.config.image_size), mirror_too)
         queries = model.queries(encoded)
-        sight = model.see(queries, encoded, model.neighbourhood(encoded))
-        contours = labels.over(sight.contour_stack(0), view_to_lps) if labels else sight.contour_stack(0)
-        cage = Cage.around(model.shape(sight.volumes, contours).tidy_surfaces(), model.config.motion_grid)
-        return cls(frame, view_to_lps, queries, sight, contours, Rest.of(cage, sight))
+        observation = model.see(queries, encoded, model.neighbourhood(encoded))
+        contours = labels.over(observation.contour_stack(0), view_to_lps) if labels else observation.contour_stack(0)
+        cage = Cage.around(model.shape(observation.volumes, contours).tidy_surfaces(), model.config.motion_grid)
+        return cls(frame, view_to_lps, queries, observation, contours, Rest.of(cage, observation))
 
     @cached_property
     def outer(self) -> Tensor:

@@ -38,8 +38,8 @@ class Slab:
         index_to_lps[:3, 3] += index_to_lps[:3, 2] * slices.start
         return cls(voxels.sub_(voxels.amin((2, 3), keepdim=True)), index_to_lps)
 
-    def pictures(self, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor]:
-        """(frames, slices, size, size) pictures of the slices near the heart, base first, and their planes."""
+    def images(self, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor]:
+        """(frames, slices, size, size) images of the slices near the heart, base first, and their planes."""
         heights = slice_heights(self.index_to_lps.inverse() @ view_to_lps, self.voxels.shape[1]).sort().values
         planes = level_planes(heights[heights.abs() < HEIGHT_LIMIT])
         if not len(planes):
@@ -47,7 +47,7 @@ class Slab:
         return self.cut(view_to_lps, planes, size), planes
 
     def cut(self, view_to_lps: Tensor, planes: Tensor, size: int) -> Tensor:
-        """(frames, planes, size, size) pictures on any planes. The end slices stand for what lies beyond them."""
+        """(frames, planes, size, size) images on any planes. The end slices stand for what lies beyond them."""
         voxels, index_to_lps = self.voxels, self.index_to_lps
         pixel_mm = float(view_to_lps[:3, 0].norm()) * 2 / size
         if index_to_lps[:3, :2].norm(dim=0).min() < pixel_mm / 1.5:  # finer pixels would alias

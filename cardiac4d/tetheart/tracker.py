@@ -22,7 +22,7 @@ from cardiac4d.tetheart.doubts import disagreements
 from cardiac4d.tetheart.labels import LabelMasks
 from cardiac4d.tetheart.locate import fullest_frame, mid_ventricle
 from cardiac4d.tetheart.networks.encoder import SliceEncoder
-from cardiac4d.tetheart.networks.unet import fold_normalisation
+from cardiac4d.tetheart.networks.layers import fold_normalisation
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.slices import Slab, middle_slices
 from cardiac4d.tetheart.weights import load_weights

@@ -1,8 +1,8 @@
 """View space, in which the networks see every heart the same way, and slices sampled in it.
 
 View space is the cube from -1 to 1 around the ventricles: x runs from the RV to the LV and z from the base to the
-apex. A plane is a (3, 3) tensor whose rows are the centre of a square picture, and the unit vectors along its columns
-and its rows. The picture spans -1 to 1 along both.
+apex. A plane is a (3, 3) tensor whose rows are the centre of a square image, and the unit vectors along its columns
+and its rows. The image spans -1 to 1 along both.
 """
 
 import torch
@@ -76,7 +76,7 @@ def cell_centres(count: int, like: Tensor) -> Tensor:
 
 
 def plane_points(planes: Tensor, size: int) -> Tensor:
-    """(slices, size, size, 3): the pixel centres of each plane's picture."""
+    """(slices, size, size, 3): the pixel centres of each plane's image."""
     steps = cell_centres(size, planes)
     centre, across, down = planes[:, :, None, None].unbind(1)
     return centre + steps[:, None] * across + steps[:, None, None] * down
@@ -137,11 +137,11 @@ def coarsen(stack: Tensor, index_to_mm: Tensor, pixel_mm: float) -> tuple[Tensor
     return functional.interpolate(stack, size, mode="bilinear", antialias=True), index_to_mm @ rescale
 
 
-def standardise(pictures: Tensor) -> Tensor:
-    """Give each (..., rows, columns) picture zero mean and unit spread, leaving out the zeros beyond the scan."""
+def standardise(images: Tensor) -> Tensor:
+    """Give each (..., rows, columns) image zero mean and unit spread, leaving out the zeros beyond the scan."""
     # A ramp, since rounding leaks a trace of the next slice into pixels that are exactly zero.
-    scanned = (pictures / (1e-3 * pictures.amax((-2, -1), keepdim=True)).clamp(min=1e-12)).clamp(0, 1)
+    scanned = (images / (1e-3 * images.amax((-2, -1), keepdim=True)).clamp(min=1e-12)).clamp(0, 1)
     count = scanned.sum((-2, -1), keepdim=True).clamp(min=1)
-    centred = pictures - pictures.sum((-2, -1), keepdim=True) / count
+    centred = images - images.sum((-2, -1), keepdim=True) / count
     spread = ((centred * scanned).square().sum((-2, -1), keepdim=True) / count).sqrt()
     return (centred / spread.clamp(min=1e-12)).clamp(-5, 5)

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from cardiac4d.inference.weights import load_network, save_network
 from cardiac4d.tetheart.config import Config
@@ -15,4 +16,10 @@ def save_weights(model: TetHeart, path: Path) -> None:
 
 
 def load_weights(path: Path) -> TetHeart:
-    return load_network(path, _FORMAT, "TetHeart", lambda **sizes: TetHeart(Config(**sizes)))
+    return load_network(path, _FORMAT, "TetHeart", _build)
+
+
+def _build(**sizes: Any) -> TetHeart:
+    if "picture_size" in sizes:  # the first version's name for it
+        sizes["image_size"] = sizes.pop("picture_size")
+    return TetHeart(Config(**sizes))

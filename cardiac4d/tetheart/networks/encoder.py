@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cardiac4d.geometry.distance import distance_to_zero_level
-from cardiac4d.tetheart.networks.unet import UNet, convolution
+from cardiac4d.tetheart.networks.layers import UNet, convolution
 from cardiac4d.tetheart.view import standardise
 
 # Label values, and the order of the class scores.
@@ -30,9 +30,9 @@ class SliceEncoder(nn.Module):
         self.unet = UNet(2, widths)
         self.head = nn.Conv2d(widths[0], maps * 4, 3, padding=1)
 
-    def forward(self, pictures: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def forward(self, images: Tensor) -> tuple[Tensor, list[Tensor]]:
         """(slices, rows, columns) intensities to (slices, maps, rows, columns), and the U-Net's features by level."""
-        stem = self.stem(standardise(pictures)[:, None]).relu_().contiguous(memory_format=torch.channels_last)
+        stem = self.stem(standardise(images)[:, None]).relu_().contiguous(memory_format=torch.channels_last)
         levels = self.unet(stem)
         return functional.pixel_shuffle(self.head(levels[0]), 2).float().contiguous(), levels
 

@@ -12,7 +12,7 @@ from cardiac4d.geometry.tet_grid import Graph, TetGrid, interpolate
 from cardiac4d.tetheart.config import Config
 from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import BORDERS, REACH
-from cardiac4d.tetheart.networks.gcn import GCN, silent
+from cardiac4d.tetheart.networks.layers import GCN, silent
 from cardiac4d.tetheart.view import nearest_planes, sample_level_stack, sample_volumes
 
 _SLICES_A_NODE = 2
@@ -51,8 +51,8 @@ class Cage:
 
 
 @dataclass(frozen=True)
-class Sight:
-    """What the networks made of some frames that share their planes.
+class Observation:
+    """The feature volumes and contours of some frames that share their planes.
 
     volumes: (frames, width, z, y, x), from the 3D U-Net.
     distances: (frames, BORDERS, slices, size, size), from the segmentation branch, in units of REACH.
@@ -89,7 +89,7 @@ class Rest:
     features: Tensor
 
     @classmethod
-    def of(cls, cage: Cage, reference: Sight) -> "Rest":
+    def of(cls, cage: Cage, reference: Observation) -> "Rest":
         contours, heights = reference.contours[0], reference.planes[:, 0, 2]
         on_slices = sample_level_stack(contours, heights, cage.nodes, "border")
         features = torch.cat([on_slices, sample_volumes(reference.volumes, cage.nodes[None])[0]])
@@ -109,7 +109,7 @@ class MotionHead(nn.Module):
         self.gru = nn.GRUCell(width + 3, width)
         self.mlp = nn.Sequential(nn.Linear(width + 3, width), nn.ReLU(), silent(nn.Linear(width, 3)))
 
-    def forward(self, rest: Rest, observed: Sight) -> Tensor:
+    def forward(self, rest: Rest, observed: Observation) -> Tensor:
         """(nodes, frames, 3): the displacement of each node from the reference frame, in view space."""
         frames, cage = len(observed.volumes), rest.cage
         displacement = cage.nodes.new_zeros(len(cage.nodes), frames, 3)

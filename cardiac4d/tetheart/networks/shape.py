@@ -12,7 +12,7 @@ from cardiac4d.geometry.tet_grid import TetGrid
 from cardiac4d.tetheart.config import Config
 from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.networks.encoder import REACH
-from cardiac4d.tetheart.networks.gcn import GCN, silent
+from cardiac4d.tetheart.networks.layers import GCN, silent
 from cardiac4d.tetheart.view import sample_volumes
 
 _BAND = 0.06  # view units either side of the contours

@@ -12,21 +12,21 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.geometry.distance import signed_distance
 from cardiac4d.tetheart.networks.encoder import border_masks
 
-CACHE_VERSION = 2  # version 1 held its pictures as they are
+CACHE_VERSION = 2
 _REACH_MM = 20
 
 
 @dataclass(frozen=True)
 class CachedStudy:
-    """pictures: (frames, slices, rows, columns), bytes: ED, ES, and then any unlabelled frames.
+    """images: (frames, slices, rows, columns), bytes: ED, ES, and then any unlabelled frames.
 
     labels: (2, slices, rows, columns), at ED and ES.
     overview: (2, slices, rows, columns), bytes: the whole field of view in coarse pixels.
-    The (4, 4) matrices take the pictures' indices, view space and the overview's indices to millimetres.
+    The (4, 4) matrices take the images' indices, view space and the overview's indices to millimetres.
     """
 
     name: str
-    pictures: Tensor
+    images: Tensor
     labels: Tensor
     index_to_mm: Tensor
     view_to_mm: Tensor
@@ -41,9 +41,9 @@ class CachedStudy:
         return (signed_distance(masks, round(_REACH_MM / pixel_mm)) * pixel_mm).half()
 
 
-def pack(pictures: np.ndarray) -> np.ndarray:
+def pack(images: np.ndarray) -> np.ndarray:
     """(..., rows, columns) bytes as the differences of 128 greys, which compress to a cache that is easily carried."""
-    greys, zero = (pictures.clip(max=254) + 1) // 2, np.uint8(0)
+    greys, zero = (images.clip(max=254) + 1) // 2, np.uint8(0)
     return np.diff(np.diff(greys, axis=-1, prepend=zero), axis=-2, prepend=zero)
 
 
@@ -55,11 +55,10 @@ def load_cache(cache: Path) -> list[CachedStudy]:
     studies = []
     for path in sorted(cache.glob("*.npz")):
         with np.load(path) as file:
-            if file["version"] not in (1, CACHE_VERSION):
+            if file["version"] != CACHE_VERSION:
                 raise Refusal(f"The cache in {cache} is from another version: delete it and prepare it again.")
             arrays = {name: file[name] for name in file.files if name != "version"}
-            if file["version"] == CACHE_VERSION:
-                arrays |= {name: _unpack(arrays[name]) for name in ("pictures", "overview")}
+        arrays |= {"images": _unpack(arrays.pop("pictures")), "overview": _unpack(arrays["overview"])}
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
         studies.append(CachedStudy(path.stem.rsplit(".", 1)[-1], **tensors))
     if not studies:

@@ -26,8 +26,8 @@ def train(
     """Run the stages in turn, on the model's device. Each goes on from its checkpoint, where it has one."""
     cached = load_cache(cache)
     studies = fullest_of_each_patient(cached)
-    cines = [study for study in cached if len(study.pictures) > 2]
-    encoder = partial(encoder_losses, model.encoder, studies, model.config.picture_size)
+    cines = [study for study in cached if len(study.images) > 2]
+    encoder = partial(encoder_losses, model.encoder, studies, model.config.image_size)
     slice_stages = [
         Stage("encoder", model.encoder, encoder, steps["encoder"], 3e-3),
         Stage("locator", model.locator, partial(locator_losses, model.locator, studies), steps["locator"], 3e-3),

@@ -1,4 +1,4 @@
-"""A residual U-Net in two or three dimensions."""
+"""The layers that the networks are built from: a residual U-Net in two or three dimensions, and graph convolutions."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from cardiac4d.geometry.tet_grid import Graph
 
 
 class _OneDnn(nn.modules.conv._ConvNd):
@@ -79,3 +81,27 @@ def fold_normalisation(network: nn.Module) -> None:
         if isinstance(layer, nn.Sequential) and isinstance(layer[-1], nn.BatchNorm2d):
             layer[0] = nn.utils.fuse_conv_bn_eval(layer[0], layer.pop(1))  # type: ignore[type-var, arg-type]
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class GCN(nn.Module):
+    def __init__(self, inputs: int, width: int, layers: int) -> None:
+        super().__init__()
+        self.lift = nn.Linear(inputs, width)
+        self.whole_heart = nn.Linear(width, width)
+        self.own = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
+        self.neighbours = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(layers))
+
+    def forward(self, features: Tensor, graph: Graph) -> Tensor:
+        """(nodes, ..., inputs) to (nodes, ..., width)."""
+        features = self.lift(features).relu_()
+        features = features + self.whole_heart(features.mean(0))
+        for own, neighbours in zip(self.own, self.neighbours, strict=True):
+            features = features + own(features).add_(neighbours(graph.mean(features))).relu_()
+        return features
+
+
+def silent(layer: nn.Linear | nn.Conv2d) -> nn.Module:
+    """Zero a layer that predicts a correction, so that training starts from no correction."""
+    for weight in layer.parameters():
+        nn.init.zeros_(weight)
+    return layer
