@@ -38,7 +38,6 @@ class FetalRadial(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("FetalRadial")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
-        parent.dependencies = ["Sequences", "Plots", "Tables", "SampleData"]
         parent.contributors = [_("The Cardiac4D contributors")]
         parent.helpText = _(
             "<p>Turns a 4D fetal echo into a beating left ventricle, with its volume curve, ejection fraction and "

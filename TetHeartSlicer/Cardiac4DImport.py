@@ -26,7 +26,8 @@ class Cardiac4DImport(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("Cardiac4D import")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
-        parent.dependencies = ["Sequences"]
+        # None of our modules declares dependencies. They would change the order in which Slicer loads its own, and
+        # that order decides which reader is the default for a file that two can open, such as a scene bundle.
         parent.contributors = [_("The Cardiac4D contributors")]
         parent.helpText = _("Loads cine MRI and 3D or 4D echo, from the DICOM browser or by drag and drop.")
         parent.hidden = True

@@ -41,7 +41,6 @@ class TetHeartSlicer(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("TetHeart")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
-        parent.dependencies = ["Sequences", "Plots", "Tables", "SampleData"]
         parent.contributors = [_("The Cardiac4D contributors")]
         parent.helpText = _(
             "<p>Turns a short-axis cine MRI into beating meshes of the left ventricle, its wall and the right "

@@ -37,7 +37,9 @@ class SegmentEditor(qt.QWidget):
 
     def begin(self, segmentation: slicer.vtkMRMLSegmentationNode, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
         widget = self.widget = self.widget or self._make()
-        widget.setMRMLSegmentEditorNode(self._nodes.node("vtkMRMLSegmentEditorNode"))
+        settings = self._nodes.node("vtkMRMLSegmentEditorNode")
+        settings.SetAttribute("Scissors.SliceCutMode", "Symmetric")  # with no depth: it cuts only the slice on show
+        widget.setMRMLSegmentEditorNode(settings)
         widget.setSegmentationNode(segmentation)
         widget.setSourceVolumeNode(volume)
         if self.visible:

@@ -63,9 +63,6 @@ class ResultPanel(qt.QWidget):
         with slicer.util.RenderBlocker():
             if result:
                 showLayout(LAYOUT)
-                # A warning widens the column, which would push a centred heading, the study's name, out of sight.
-                table = slicer.app.layoutManager().tableWidget(0).tableView()
-                table.horizontalHeader().defaultAlignment = qt.Qt.AlignLeft
                 show_result(result)
                 slicer.modules.sequences.setToolBarActiveBrowserNode(result.browser)
             else:
@@ -194,7 +191,7 @@ class ResultPanel(qt.QWidget):
         if result:
             hide_results(slicer.mrmlScene, but=result)
             unclip_camera(slicer.mrmlScene)
-            makeRoom()
+            qt.QTimer.singleShot(0, makeRoom)  # the views of an opened scene do not exist yet
         self._describe(result)
 
     @calldata_type(VTK_OBJECT)

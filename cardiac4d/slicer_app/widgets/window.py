@@ -25,8 +25,10 @@ def makeRoom() -> None:
     views = slicer.app.layoutManager()
     for name in views.sliceViewNames():
         views.sliceWidget(name).minimumWidth = _LEAST_VIEW_WIDTH
-    if views.layout == LAYOUT:
-        views.tableWidget(0).minimumWidth = _LEAST_TABLE_WIDTH
+    for table in map(views.tableWidget, range(views.tableViewCount if views.layout == LAYOUT else 0)):
+        table.minimumWidth = _LEAST_TABLE_WIDTH
+        # A warning widens the column, which would push a centred heading, the study's name, out of sight.
+        table.tableView().horizontalHeader().defaultAlignment = qt.Qt.AlignLeft
     if slicer.util.mainWindow().height < _LOW_WINDOW:
         _foldDataProbe()
 
