@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.evaluation.command import time_command, time_process
 from cardiac4d.evaluation.features import Size, benchmark_features
+from cardiac4d.evaluation.timing import time_command, time_process
 from cardiac4d.results.export import FORMATS
 
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 import pytest
 
 from cardiac4d.cli.main import main
-from cardiac4d.evaluation.breath_holds import score_shifted
 from cardiac4d.evaluation.live_accuracy import score_replay
-from cardiac4d.evaluation.no_heart import count_finds
-from cardiac4d.evaluation.wall import score_walls
+from cardiac4d.evaluation.phantoms import score_shifted, score_walls
+from cardiac4d.evaluation.scope import count_finds
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.phantom.cmr import cmr_phantom
@@ -109,6 +108,7 @@ def test_the_network_is_scored_on_echo_phantoms(evaluate):
         ("studies --live --trial quality", "one at a time"),
         ("studies --echo-phantoms 1", "one or the other"),
         ("studies --trial quality --no-refine", "leave them out"),
+        ("--echo-phantoms 1 --slices 3", "this is echo"),
         ("some others --echo-network", "give only one"),
     ],
 )

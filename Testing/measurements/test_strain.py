@@ -7,7 +7,7 @@ from cardiac4d.measurements.wall_length import wall_lengths
 from scipy.spatial.transform import Rotation
 
 from cardiac4d.core.heart import BY_A_STACK, BeatingHeart, BeatingMesh
-from cardiac4d.evaluation.wall import cmr_truth, echo_truth, errors
+from cardiac4d.evaluation.phantoms import cmr_truth, echo_truth, errors
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.measurements.short_axis import Cavity, axes_about
 from cardiac4d.phantom.echo import echo_phantom

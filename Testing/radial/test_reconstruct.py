@@ -5,8 +5,7 @@ import pytest
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import WALL
-from cardiac4d.evaluation.echo import score_case
-from cardiac4d.evaluation.echo_phantoms import random_phantom
+from cardiac4d.evaluation.echo import random_phantom, score_case
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.io.feecho4d import read_case

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.radial_case import RadialGrid
-from cardiac4d.evaluation.slicing_speed import benchmark_slicing, slice_by_turning
+from cardiac4d.evaluation.echo_speed import benchmark_slicing, slice_by_turning
 from cardiac4d.io.echo import read_echo
 from cardiac4d.radial.slicing import grid_about, sample_planes, slice_echo
 

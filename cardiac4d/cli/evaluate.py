@@ -1,22 +1,30 @@
-"""`cardiac4d evaluate`: the accuracy figures of the docs."""
+"""`evaluate` and `benchmark`: the accuracy and speed figures of the docs."""
 
 import argparse
 import json
 from pathlib import Path
 
-from cardiac4d.cli.options import add_device, add_polish, add_tracking, positive_integer
+from cardiac4d.cli.options import Commands, add_device, add_polish, add_tracking, positive_integer
 from cardiac4d.cli.terminal import terminal_progress
-from cardiac4d.cli.trials import TRIALS, accuracy
 from cardiac4d.core.errors import Refusal
 
+TRIALS = {
+    "live": "MRI: the live path under tilts, breaths and the like; on Sunnybrook, beside the whole stack",
+    "baselines": "either method beside those that its paper compares with",
+    "echo-network": "SCOPE-Net on CAMUS, labelled radial cases, labelled 3D echo or echo phantoms",
+    "quality": "MRI: how often sound and spoilt studies are refused, warned of or wrong",
+    "wall": "no DATA: strain and wall thickness against the phantoms' formulae",
+    "breath-holds": "no DATA: what aligning the slices gains on the MRI phantom",
+    "no-heart": "no DATA: how often SCOPE-Net outlines a ventricle where there is none",
+}
 _OWN_OPTIONS = ("live", "baselines", "echo-network")
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = subparsers.add_parser(
+def add_evaluate(commands: Commands) -> None:
+    parser = commands.add_parser(
         "evaluate",
         help="measure either method's accuracy on labelled studies, as JSON",
-        epilog="trials:\n" + "\n".join(f"  {name:14}{trial.__doc__}" for name, trial in TRIALS.items()),
+        epilog="trials:\n" + "\n".join(f"  {name:14}{purpose}" for name, purpose in TRIALS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(
@@ -36,19 +44,66 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     add_tracking(parser)
     add_polish(parser)
     add_device(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=_evaluate)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def _evaluate(arguments: argparse.Namespace) -> None:
     if len(arguments.trial) > 1:
         raise Refusal(f"{' and '.join(arguments.trial)} are separate trials; run one at a time.")
     if arguments.data and arguments.echo_phantoms:
         raise Refusal("The phantoms stand in for DATA; leave out one or the other.")
-    if arguments.polish and (arguments.trial or arguments.echo_phantoms):
+    if arguments.polish and arguments.trial:
         raise Refusal("--polish is scored only on a radial case, with no trial; leave it out.")
     if (arguments.slices or not arguments.refine) and arguments.trial not in ([], ["baselines"]):
         raise Refusal(f"--slices and --no-refine do not bear on the trial {arguments.trial[0]}; leave them out.")
-    trial = TRIALS[arguments.trial[0]] if arguments.trial else accuracy
+
+    from cardiac4d.evaluation.trials import Trials
+
     with terminal_progress() as progress:
-        figures = trial(arguments, progress)
+        trials = Trials(arguments, progress)
+        figures = getattr(trials, arguments.trial[0].replace("-", "_"))() if arguments.trial else trials.accuracy()
+    print(json.dumps(figures, indent=2))
+
+
+def add_benchmark(commands: Commands) -> None:
+    parser = commands.add_parser("benchmark", help="time either method beside its usual alternatives, as JSON")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("input", type=Path, nargs="?", metavar="INPUT", help="a cine MRI, or a radial echo case")
+    source.add_argument("--echo-phantom", action="store_true", help="a 40-frame phantom with all its masks instead")
+    source.add_argument("--echo-network", action="store_true", help="SCOPE-Net beside one of the paper's size instead")
+    source.add_argument("--features", action="store_true", help="every feature on small and large phantoms instead")
+    source.add_argument("--batch", type=Path, metavar="FOLDER", help="batch beside cmr on each of these cines instead")
+    parser.add_argument(
+        "--live", action="store_true", help="a 30 Hz stream of the cine's middle slice, beside one demons registration"
+    )
+    parser.add_argument(
+        "--runs", type=positive_integer, default=3, help="runs to take the median of (default: %(default)s)"
+    )
+    add_device(parser)
+    parser.set_defaults(run=_benchmark)
+
+
+def _benchmark(arguments: argparse.Namespace) -> None:
+    if arguments.live and not arguments.input:
+        raise Refusal("--live plays a cine, and none was given; give one as INPUT.")
+
+    from cardiac4d.evaluation import echo_speed, features, mri_speed
+    from cardiac4d.io.feecho4d import is_case
+
+    source, runs, device = arguments.input, arguments.runs, arguments.device
+    with terminal_progress() as progress:
+        if arguments.features:
+            figures = features.benchmark_features(runs, device, progress)
+        elif arguments.batch:
+            figures = mri_speed.benchmark_batch(arguments.batch, device, progress)
+        elif arguments.live:
+            figures = mri_speed.benchmark_live(source, runs, device, progress)
+        elif arguments.echo_network:
+            figures = echo_speed.benchmark_network(runs, device, progress)
+        elif arguments.echo_phantom:
+            figures = echo_speed.benchmark_phantom(runs, progress)
+        elif is_case(source):
+            figures = echo_speed.benchmark_echo(source, runs, progress)
+        else:
+            figures = mri_speed.benchmark_cmr(source, runs, device, progress)
     print(json.dumps(figures, indent=2))

@@ -1,4 +1,4 @@
-"""`cardiac4d live`: move the heart with each frame of a real-time scan."""
+"""`live`, which follows a real-time scan, and `replay`, which stands in for the scanner."""
 
 import argparse
 import gc
@@ -6,17 +6,19 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from threading import Event
 
-from cardiac4d.cli.options import add_device, add_out, add_series, add_weights
+from cardiac4d.cli.options import Commands, add_device, add_out, add_series, add_weights, positive_integer
 from cardiac4d.cli.terminal import print_results, terminal_line
-from cardiac4d.live.address import parse_address
+from cardiac4d.core.errors import Refusal
+from cardiac4d.live.address import DEFAULT_PORT, LOOPBACK, parse_address
 from cardiac4d.live.status import State, Status
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = subparsers.add_parser("live", help="move the heart with each frame from an OpenIGTLink server")
+def add_live(commands: Commands) -> None:
+    parser = commands.add_parser("live", help="move the heart with each frame from an OpenIGTLink server")
     parser.add_argument(
         "stack", type=Path, metavar="STACK", help="a short-axis cine, its end-diastolic frame alone, or a recording"
     )
@@ -27,10 +29,10 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     add_series(parser)
     add_weights(parser, "FILE")
     add_device(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=_live)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def _live(arguments: argparse.Namespace) -> None:
     from cardiac4d.live.stack import read_stack
 
     address = parse_address(arguments.connect)
@@ -82,3 +84,51 @@ def _stopped_by_signals() -> Iterator[Event]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+BEATS = 10
+
+
+def add_replay(commands: Commands) -> None:
+    parser = commands.add_parser("replay", help="play a cine or a recording over OpenIGTLink, as a scanner would")
+    parser.add_argument("cine", type=Path, metavar="CINE", help="a cine, as for `cmr`, or a recording")
+    parser.add_argument("--port", type=_port, default=DEFAULT_PORT, metavar="P", help="(default: %(default)s)")
+    parser.add_argument(
+        "--host", default=LOOPBACK, help="the address to listen on (default: %(default)s, this computer only)"
+    )
+    cine = parser.add_argument_group("for a cine")
+    cine.add_argument("--slices", type=positive_integer, metavar="N", help="send the middle N slices (default: 1)")
+    cine.add_argument("--rate", type=positive_integer, metavar="HZ", help="frames a second (default: the cine's own)")
+    add_series(cine)
+    length = cine.add_mutually_exclusive_group()
+    length.add_argument("--beats", type=positive_integer, metavar="N", help=f"then close (default: {BEATS})")
+    length.add_argument("--loop", action="store_true", help="play until Ctrl-C")
+    parser.set_defaults(run=_replay)
+
+
+def _replay(arguments: argparse.Namespace) -> None:
+    from cardiac4d.io.cine import read_cine
+    from cardiac4d.live.recording import is_recording, recorded_shots, recorded_stack
+    from cardiac4d.live.replay import UNTIMED_RATE_HZ, cine_shots, listen, serve
+
+    if is_recording(arguments.cine):
+        if any((arguments.slices, arguments.rate, arguments.series, arguments.beats, arguments.loop)):
+            raise Refusal("A recording plays as it was received; leave out the options that are for a cine.")
+        recorded_stack(arguments.cine)  # refuse a damaged one before anyone connects
+        shots = partial(recorded_shots, arguments.cine)
+    else:
+        cine = read_cine(arguments.cine, arguments.series)
+        beats = None if arguments.loop else arguments.beats or BEATS
+        shots = partial(cine_shots, cine, arguments.slices or 1, beats, arguments.rate)
+        shots()  # likewise too many slices
+        if cine.times_ms is None and not arguments.rate:
+            print(f"The cine has no times: it plays at {UNTIMED_RATE_HZ} Hz, not at its heart rate.", file=sys.stderr)
+    with listen(arguments.host, arguments.port) as server:
+        print(f"Waiting for a client on {arguments.host}:{server.getsockname()[1]}.", file=sys.stderr, flush=True)
+        serve(server, shots)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**16:
+        raise argparse.ArgumentTypeError(f"give a port from 1 to 65535, or 0 for any free one, not {text!r}")
+    return int(text)

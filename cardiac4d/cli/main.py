@@ -4,12 +4,30 @@ import argparse
 import sys
 
 from cardiac4d import __version__
-from cardiac4d.cli import batch, benchmark, cmr, demo, echo, evaluate, info, live, replay, scale, segment, slice, train
+from cardiac4d.cli.analyse import add_batch, add_cmr, add_demo, add_echo
+from cardiac4d.cli.evaluate import add_benchmark, add_evaluate
+from cardiac4d.cli.live import add_live, add_replay
+from cardiac4d.cli.prepare import add_info, add_scale, add_segment, add_slice
+from cardiac4d.cli.train import add_train
 from cardiac4d.core.errors import Refusal
 
-# Each has `add_parser(subparsers)`, which sets the default `run` to a function of the parsed arguments.
+# Each adds a command's parser, and sets the default `run` to a function of the parsed arguments.
 # They import the engine inside `run`, so that `--help` answers at once.
-COMMANDS = (demo, info, cmr, live, replay, scale, slice, segment, echo, batch, train, evaluate, benchmark)
+COMMANDS = (
+    add_demo,
+    add_info,
+    add_cmr,
+    add_live,
+    add_replay,
+    add_scale,
+    add_slice,
+    add_segment,
+    add_echo,
+    add_batch,
+    add_train,
+    add_evaluate,
+    add_benchmark,
+)
 
 INTERRUPTED = 130  # the shells' exit status for Ctrl-C
 
@@ -21,9 +39,9 @@ def main(argv: list[str] | None = None) -> int:
         epilog="For research use, not a medical device.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        command.add_parser(subparsers)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for add_command in COMMANDS:
+        add_command(commands)
     arguments = parser.parse_args(argv)
     try:
         arguments.run(arguments)

@@ -2,9 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cardiac4d.core.measurements import Choices
 from cardiac4d.results.export import FORMATS
+
+if TYPE_CHECKING:
+    from cardiac4d.core.measurements import Choices
+
+Commands = argparse._SubParsersAction
 
 
 def add_out(parser: argparse.ArgumentParser, contents: str = "the results") -> None:
@@ -70,22 +75,31 @@ def add_polish(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_choices(parser: argparse.ArgumentParser) -> None:
+def add_choices(parser: argparse.ArgumentParser, *, right_ventricle: bool) -> None:
     group = parser.add_argument_group("measuring")
     group.add_argument("--ed", type=int, metavar="FRAME", help="end-diastole, counted from 0 (default: it is found)")
     group.add_argument("--es", type=int, metavar="FRAME", help="end-systole, likewise")
+    if right_ventricle:
+        group.add_argument("--rv-ed", type=int, metavar="FRAME", help="the right ventricle's end-diastole, likewise")
+        group.add_argument("--rv-es", type=int, metavar="FRAME", help="its end-systole, likewise")
+    parser.set_defaults(rv_ed=None, rv_es=None)
     group.add_argument("--height", type=float, metavar="CM", help="for values indexed to body surface area")
     group.add_argument("--weight", type=float, metavar="KG", help="likewise")
 
 
-def choices_of(arguments: argparse.Namespace) -> Choices:
-    return Choices(arguments.ed, arguments.es, arguments.height, arguments.weight)
+def choices_of(arguments: argparse.Namespace) -> "Choices":
+    from cardiac4d.core.measurements import Choices
+
+    rv_frames = {"rv_ed_frame": arguments.rv_ed, "rv_es_frame": arguments.rv_es}
+    return Choices(arguments.ed, arguments.es, arguments.height, arguments.weight, **rv_frames)
 
 
-def add_exports(parser: argparse.ArgumentParser) -> None:
+def add_exports(parser: argparse.ArgumentParser, unlisted: tuple[str, ...] = ()) -> None:
+    """unlisted: formats that the command cannot write. They are still parsed, so that the refusal can say why."""
     group = parser.add_argument_group("also write")
     for key, form in FORMATS.items():
-        group.add_argument(f"--{key}", dest="exports", action="append_const", const=key, help=form.description)
+        description = argparse.SUPPRESS if key in unlisted else form.description
+        group.add_argument(f"--{key}", dest="exports", action="append_const", const=key, help=description)
     parser.set_defaults(exports=[])
 
 

@@ -4,15 +4,15 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from cardiac4d.cli.options import add_device, add_out
+from cardiac4d.cli.options import Commands, add_device, add_out
 from cardiac4d.cli.terminal import terminal_progress
 from cardiac4d.core.errors import Refusal
 from cardiac4d.radial.scope import config as scope
 from cardiac4d.tetheart.config import CONFIGS, PARTS, SLICE_STAGES, STEPS
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = subparsers.add_parser("train", help="train TetHeart or SCOPE-Net; run it again to resume")
+def add_train(commands: Commands) -> None:
+    parser = commands.add_parser("train", help="train TetHeart or SCOPE-Net; run it again to resume")
     parser.add_argument(
         "data",
         type=Path,
@@ -43,10 +43,10 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         echo.add_argument(f"--{stage}-steps", type=int, default=steps, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0)
     add_device(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=_train)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def _train(arguments: argparse.Namespace) -> None:
     if arguments.fine_tune and not (arguments.echo_network and arguments.config == "compact"):
         raise Refusal("Only the compact echo network can be fine-tuned: add --echo-network, and leave --config out.")
     if arguments.keep_slice_networks and (arguments.echo_network or arguments.config != "compact"):

@@ -17,7 +17,7 @@ import torch
 
 from cardiac4d.api import Result, analyse_cmr, analyse_echo, load_result
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.evaluation.command import Run, command_line, median_run, time_call, time_command, time_process
+from cardiac4d.evaluation.timing import Run, command_line, median_run, time_call, time_command, time_process
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.echo import read_echo

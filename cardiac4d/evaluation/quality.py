@@ -13,7 +13,7 @@ from cardiac4d.cmr import find_heart
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import STRUCTURES, VENTRICLES
 from cardiac4d.evaluation.metrics import ef_error, means
 from cardiac4d.measurements.checks.cine import check_cine
 from cardiac4d.measurements.checks.review import review
@@ -21,7 +21,7 @@ from cardiac4d.measurements.measure import measure
 from cardiac4d.tetheart.tracker import Tracker
 from cardiac4d.tetheart.training.layouts import LabelledStudy, read_study
 
-_WRONG_POINTS = 10  # of the LV's EF
+_WRONG_POINTS = 10  # of either ventricle's EF
 
 Outcome = dict[str, float] | None  # None where the study is refused
 
@@ -44,7 +44,7 @@ def _outcome(cine: ImageSequence, study: LabelledStudy, tracker: Tracker) -> Out
     except Refusal:
         return None
     voxel_ml = study.spacing_mm.prod() / 1000
-    true_ml = {key: voxel_ml * (study.labels == STRUCTURES[key].label).sum((1, 2, 3)) for key in ("lv", "rv")}
+    true_ml = {key: voxel_ml * (study.labels == STRUCTURES[key].label).sum((1, 2, 3)) for key in VENTRICLES}
     return {
         **{f"ef_error_{key}": ef_error(measured.volumes_ml[key], ml) for key, ml in true_ml.items()},
         "edv_bias_percent_lv": float(100 * (measured.volumes_ml["lv"][0] / true_ml["lv"][0] - 1)),
@@ -55,11 +55,13 @@ def _outcome(cine: ImageSequence, study: LabelledStudy, tracker: Tracker) -> Out
 def _summary(outcomes: list[Outcome]) -> dict[str, float]:
     results = [outcome for outcome in outcomes if outcome]
     quiet = [result for result in results if not result["warned"]]
+    wrong = [{key: result[f"ef_error_{key}"] > _WRONG_POINTS for key in VENTRICLES} for result in quiet]
     return means(results) | {
         "refused": len(outcomes) - len(results),
         "warned": len(results) - len(quiet),
         "passed": len(quiet),
-        "passed_and_wrong": sum(result["ef_error_lv"] > _WRONG_POINTS for result in quiet),
+        "passed_and_wrong": sum(any(flags.values()) for flags in wrong),
+        **{f"passed_and_wrong_{key}": sum(flags[key] for flags in wrong) for key in VENTRICLES},
     }
 
 

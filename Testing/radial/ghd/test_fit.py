@@ -7,8 +7,7 @@ from scipy.spatial import KDTree
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import CAVITY, WALL
-from cardiac4d.evaluation.echo import cavity_ml
-from cardiac4d.evaluation.echo_phantoms import roughen
+from cardiac4d.evaluation.echo import cavity_ml, roughen
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.phantom.echo import echo_phantom

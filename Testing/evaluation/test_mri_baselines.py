@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.evaluation.baselines.registration import REGISTRATIONS, move_to_es
+from cardiac4d.evaluation.mri_baselines import REGISTRATIONS, move_to_es
 
 
 @pytest.mark.parametrize("name", REGISTRATIONS)

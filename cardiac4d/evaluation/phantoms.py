@@ -1,24 +1,24 @@
-"""Strain and wall thickness against the phantoms' formulae."""
+"""Strain, wall thickness and slice alignment against the phantoms' true values."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cardiac4d.cmr import find_heart
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.measurements import APEX
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.evaluation.echo_phantoms import random_phantom
+from cardiac4d.evaluation.echo import random_phantom
+from cardiac4d.evaluation.metrics import dice, means
+from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.measurements.measure import measure
-from cardiac4d.phantom.cmr import cmr_phantom
+from cardiac4d.phantom.cmr import CmrPhantom, cmr_phantom
 from cardiac4d.phantom.echo import EchoPhantom
 from cardiac4d.phantom.ventricles import Ventricles
 from cardiac4d.phantom.wall_truth import lengths_mm, thickness_mm
 from cardiac4d.radial.reconstruct import reconstruct
-
-if TYPE_CHECKING:
-    from cardiac4d.tetheart.tracker import Tracker
+from cardiac4d.tetheart.tracker import Tracker
 
 SEEDS = range(100, 124)
 Truth = tuple[dict[str, float], np.ndarray]  # strains in percent by name; (2, 17) thicknesses at ED and ES
@@ -46,7 +46,7 @@ def errors(heart: BeatingHeart, truth: Truth) -> dict[str, np.ndarray]:
     return found | {"segments at ED": off[0, :APEX], "segments at ES": off[1, :APEX], "apex": off[:, APEX]}
 
 
-def score_walls(tracker: "Tracker", progress: Progress = no_progress, seeds: Sequence[int] = SEEDS) -> dict:
+def score_walls(tracker: Tracker, progress: Progress = no_progress, seeds: Sequence[int] = SEEDS) -> dict:
     """By trial and then by what is measured: the mean and the worst of `errors` over random phantoms."""
     gathered: dict[str, dict[str, list[float]]] = {}
     for done, seed in enumerate(seeds):
@@ -60,7 +60,7 @@ def score_walls(tracker: "Tracker", progress: Progress = no_progress, seeds: Seq
     }
 
 
-def _trials(seed: int, tracker: "Tracker") -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+def _trials(seed: int, tracker: Tracker) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
     ef_percent, scale, slice_mm, turn = np.random.default_rng(seed).uniform((20, 0.85, 7, 0), (70, 1.1, 10.5, 360))
     adult = cmr_phantom(
         frames=2,
@@ -80,3 +80,42 @@ def _trials(seed: int, tracker: "Tracker") -> Iterator[tuple[str, dict[str, np.n
     drawn = fetus.case(images=False, slices=range(0, 36, 6))
     yield "echo, true meshes", errors(fetus.heart, echo_truth(fetus))
     yield "echo, from six masks a frame", errors(reconstruct(drawn, {})[0], echo_truth(fetus))
+
+
+_STACKS = ((11, 10), (6, 18))  # slices, and the millimetres between them
+_SPREADS_MM = (0, 2, 4)
+_DRAWS = 5
+_FINER = 5  # planes for each slice, since the meshes are compared between the slices too
+
+
+def score_breath_holds(tracker: Tracker, progress: Progress = no_progress) -> dict[str, dict[str, dict[str, float]]]:
+    """By stack and then by the shifts' standard deviation: means of `score_shifted` over the draws."""
+    figures: dict[str, dict] = {}
+    for done, (slices, slice_mm) in enumerate(_STACKS):
+        progress(done / len(_STACKS), "Evaluating")
+        phantom = cmr_phantom(frames=2, slices=slices, slice_mm=slice_mm)
+        figures[f"{slices} slices, {slice_mm} mm apart"] = {
+            f"{mm} mm": means([score_shifted(phantom, mm, seed, tracker) for seed in range(_DRAWS if mm else 1)])
+            for mm in _SPREADS_MM
+        }
+    return figures
+
+
+def score_shifted(phantom: CmrPhantom, spread_mm: float, seed: int, tracker: Tracker) -> dict[str, float]:
+    """The wall's Dice with the unshifted true wall, in 3D; and the LV's EF error. Slices move by whole pixels."""
+    cine = phantom.sequence
+    moves = np.random.default_rng(seed).normal(0, spread_mm / cine.spacing_mm[0], (cine.slices, 2)).round().astype(int)
+    voxels = np.stack([np.roll(cine.voxels[:, index], move, (1, 2)) for index, move in enumerate(moves)], 1)
+    heart = find_heart(tracker, replace(cine, voxels=voxels, keyframes_only=True))
+
+    def wall(of: BeatingHeart) -> np.ndarray:
+        return rasterise(
+            of.meshes["myo"], cine.index_to_lps / (1, 1, _FINER, 1), (_FINER * cine.slices, *voxels.shape[2:])
+        )
+
+    ef_percent, true_percent = (measure(one).ventricles["lv"].ef_percent for one in (heart, phantom.heart))
+    return {
+        "dice_as_acquired": dice(wall(heart), wall(phantom.heart)),
+        "dice_aligned": dice(wall(heart.aligned), wall(phantom.heart)),
+        "ef_error_lv": abs(ef_percent - true_percent),
+    }

@@ -3,9 +3,7 @@ import pytest
 
 from cardiac4d.cli.main import main
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialGrid
-from cardiac4d.evaluation.baselines.axis_error import score_about
-from cardiac4d.evaluation.baselines.simpson import simpson_ml
-from cardiac4d.evaluation.baselines.surfaces import SURFACES
+from cardiac4d.evaluation.echo_baselines import SURFACES, score_about, simpson_ml
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.radial.masks import mesh_masks

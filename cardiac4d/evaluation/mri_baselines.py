@@ -1,13 +1,17 @@
-"""MRI: classical registrations that move our ED meshes to ES."""
+"""Our motion from ED to ES beside classical registrations. See docs/comparisons.md."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.evaluation.mri import score_keyframes
 
 # From the ED and the ES image, the transform that takes a point at ED to its place at ES.
 Registration = Callable[[sitk.Image, sitk.Image], sitk.Transform]
@@ -82,3 +86,30 @@ def _images_around(points: np.ndarray, cine: ImageSequence) -> tuple[sitk.Image,
     padded = (sitk.ZeroFluxNeumannPad(crop, (0, 0, 1), (0, 0, 1)) for crop in crops)
     at_ed, at_es = (sitk.IntensityWindowing(image, darkest, brightest, 0, 255) for image in padded)
     return at_ed, at_es
+
+
+def compare_keyframes(folder: Path, reconstruct: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:
+    """`score_keyframes` and CPU seconds, as "method: figure". Our time includes building the ED meshes."""
+    ours: list[BeatingHeart] = []
+
+    def build(cine: ImageSequence) -> BeatingHeart:
+        ours.append(reconstruct(cine))
+        return ours[0]
+
+    def move(register: Registration, cine: ImageSequence) -> BeatingHeart:
+        return move_to_es(ours[0], cine, register)
+
+    methods = {"ours": build} | {name: partial(move, register) for name, register in REGISTRATIONS.items()}
+    return {f"{name}: {key}": value for name, run in methods.items() for key, value in _timed(folder, run).items()}
+
+
+def _timed(folder: Path, method: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:
+    seconds = {}
+
+    def run(cine: ImageSequence) -> BeatingHeart:
+        started = time.process_time()
+        heart = method(cine)
+        seconds["cpu_s"] = time.process_time() - started
+        return heart
+
+    return score_keyframes(folder, run) | seconds

@@ -1,4 +1,4 @@
-"""`live` fed by a plain pyigtl server on loopback, timed beside one demons registration of the same stack."""
+"""`cmr` and `live` timed beside diffeomorphic demons, and `batch` beside `cmr`."""
 
 import json
 import subprocess
@@ -10,17 +10,81 @@ from pathlib import Path
 from statistics import median
 from threading import Event
 
-import pyigtl
-
+from cardiac4d.batch.find import find_studies
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.evaluation.baselines.registration import demons, frame_image
-from cardiac4d.evaluation.command import command_line, time_call
+from cardiac4d.evaluation.mri_baselines import demons, frame_image
+from cardiac4d.evaluation.timing import command_line, median_run, time_call, time_command, time_process
 from cardiac4d.io.cine import read_cine
 from cardiac4d.live.address import LOOPBACK
 from cardiac4d.live.replay import cine_shots, in_real_time
 from cardiac4d.results.layout import MEASUREMENTS
+
+
+def benchmark_cmr(cine: Path, runs: int, device: str | None, progress: Progress = no_progress) -> dict:
+    sequence = read_cine(cine)
+    progress(0, "Timing cmr")
+    run = median_run(lambda: time_command("cmr", cine, device=device), runs)
+    ed_frame = run.measurements["ed_frame"]
+
+    def register() -> None:
+        for frame in range(sequence.frames):
+            progress(frame / sequence.frames, "Timing demons")
+            if frame != ed_frame:
+                demons(frame_image(sequence, frame), frame_image(sequence, ed_frame))
+
+    demons_s = time_call(register).seconds
+    return {
+        "shape": sequence.voxels.shape,
+        "device": run.measurements["device"],
+        "cmr_s": run.seconds,
+        "cmr_steps_s": run.measurements["timings_s"],
+        "cmr_peak_gb": run.peak_gb,
+        "demons_s": demons_s,
+        "times_faster": demons_s / run.seconds,
+    }
+
+
+def benchmark_batch(folder: Path, device: str | None, progress: Progress = no_progress) -> dict:
+    """Both are timed as whole processes, and write the same files."""
+    with tempfile.TemporaryDirectory() as out:
+        studies = find_studies(folder, Path(out))
+        batch_s, peak_gb = _time_batch(folder, Path(out), device, len(studies), progress)
+    runs = []
+    for done, study in enumerate(studies):
+        progress(0.3 + 0.7 * done / len(studies), "Timing cmr")
+        runs.append(time_command("cmr", study.path, device=device))
+    cmr_s = sum(run.seconds for run in runs)
+    return {
+        "studies": len(studies),
+        "device": runs[-1].measurements["device"],
+        "batch_s_a_study": batch_s / len(studies),
+        "cmr_s_a_study": cmr_s / len(studies),
+        "times_faster": cmr_s / batch_s,
+        "batch_peak_gb_by_quarter": peak_gb,
+    }
+
+
+def _time_batch(folder: Path, out: Path, device: str | None, studies: int, progress: Progress) -> tuple[float, list]:
+    """The seconds, and the most that all its processes held together during each quarter of the studies."""
+    peak_gb = [0.0] * 4
+
+    def watch(held_gb: float) -> None:
+        share = _finished(out) / studies
+        progress(0.3 * share, "Timing batch")
+        quarter = min(int(4 * share), 3)
+        peak_gb[quarter] = max(peak_gb[quarter], round(held_gb, 2))
+
+    run = time_process(command_line("batch", folder, "--out", out, device=device), watch)
+    if _finished(out) < studies:
+        raise Refusal("Some of the studies cannot be analysed; run `batch` to see which, and leave them out.")
+    return run.seconds, peak_gb
+
+
+def _finished(out: Path) -> int:
+    return len(list(out.glob(f"*/{MEASUREMENTS}")))
+
 
 RATE_HZ = 30
 FRAMES = 600
@@ -54,6 +118,8 @@ def benchmark_live(cine: Path, runs: int, device: str | None, progress: Progress
 
 def stream(cine: Path, sequence: ImageSequence, device: str | None, frames: int = FRAMES) -> dict:
     """Send the middle slice to a `live` process, and return its measurements.json."""
+    import pyigtl
+
     server = pyigtl.OpenIGTLinkServer(port=0)
     address = f"{LOOPBACK}:{server.server_address[1]}"
     with tempfile.TemporaryDirectory() as out:
