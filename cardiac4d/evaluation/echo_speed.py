@@ -170,7 +170,7 @@ def benchmark_network(runs: int, device: str | None, progress: Progress = no_pro
         segmenter.frame(case.images[1])  # the first passes are slow
         times = {name: median_run(partial(time_call, work), runs).seconds for name, work in works.items()}
     return {
-        "device": segmenter.networks.device_description,
+        "device": segmenter.networks.device.description,
         "threads": torch.get_num_threads(),
         **times,
         "paper_pass_over_whole_frame": times["paper_pass_s"] / times["whole_frame_s"],

@@ -206,9 +206,9 @@ def find_axis(folder: Path, progress: Progress, *, weights: str | None) -> None:
     progress(0, "Loading the network")
     from cardiac4d.io.image_archive import load_images
     from cardiac4d.radial.scope import axis
-    from cardiac4d.slicer_app.annotation.network import Network
+    from cardiac4d.radial.scope.networks import EchoNetworks
 
-    volume, networks = load_images(folder / IMAGES), Network(weights).segmenter.networks
+    volume, networks = load_images(folder / IMAGES), EchoNetworks.load(Path(weights) if weights else None)
     try:
         ends = axis.find_axis(volume, networks, progress)
     except Refusal as refusal:  # its remedy is the command line's
@@ -231,9 +231,9 @@ def cut(folder: Path, progress: Progress, *, apex: list[float], base: list[float
 def propose(folder: Path, progress: Progress, *, source: str, frame: int | None, weights: str | None) -> None:
     """The network's contours for one frame of a radial case, or for all."""
     progress(0, "Loading the network")
-    from cardiac4d.slicer_app.annotation.network import Network
+    from cardiac4d.slicer_app.annotation.network import propose_frames
 
-    Network(weights).on_case(Path(source), frame, progress).save(folder)
+    propose_frames(Path(source), frame, Path(weights) if weights else None, progress).save(folder)
 
 
 @job(BASE | NETWORKS)
@@ -251,9 +251,11 @@ def propose_slice(
     progress(0, "Outlining the ventricle")
     import numpy as np
 
-    from cardiac4d.slicer_app.annotation.network import Network
+    from cardiac4d.slicer_app.annotation.network import propose_image
 
-    Network(weights).on_picture(np.load(folder / PICTURE), place, aspect, box, scribble).save(folder)
+    propose_image(np.load(folder / PICTURE), place, aspect, Path(weights) if weights else None, box, scribble).save(
+        folder
+    )
 
 
 @job(BASE)

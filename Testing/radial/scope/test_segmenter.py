@@ -98,10 +98,10 @@ def test_a_gpu_that_runs_out_of_memory_gives_way_to_the_cpu(case, monkeypatch):
         raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
 
     networks = EchoNetworks(*load_weights())
-    networks.device = torch.device("cuda")
+    networks.device.current = torch.device("cuda")
     monkeypatch.setattr(torch.cuda, "get_device_capability", run_out)
     assert Segmenter(networks).picture(case.images[0, 0]).found
-    assert networks.device_description == "CPU, since the GPU failed (CUDA out of memory)"
+    assert networks.device.description == "CPU, since the GPU failed (CUDA out of memory)"
 
 
 def test_the_shape_model_drops_a_slice_that_no_ventricle_passes_through(case):

@@ -1,13 +1,22 @@
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import pytest
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import CAVITY
+from cardiac4d.io.feecho4d import write_case
+from cardiac4d.measurements.measure import measure
+from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.radial.contours.shapes import contour_mask
 from cardiac4d.radial.contours.trace import trace_wall
+from cardiac4d.radial.contours.work import read_work
+from cardiac4d.radial.pipeline import reconstruct_echo
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.editor import Editor
 from cardiac4d.slicer_app.annotation.preview import ContourStatus
+from cardiac4d.slicer_app.annotation.sketch import Sketch
 
 U = np.array([(-6, 9), (-6.5, 1), (-4, -6), (0, -9), (4, -6), (6.5, 1), (5.5, 9)], float)
 
@@ -201,3 +210,43 @@ def test_a_slice_can_be_left_between_its_two_borders(an_editor, click):
     an_editor.step(slices=1)
     assert an_editor.place == (0, 1)
     assert Annotation(an_editor.annotation.folder).unfinished == [(0, 0)]
+
+
+def draw_by_hand(phantom, folder, thickness_mm=None):
+    """Four angles of ED and ES, along the middle of the true wall, as the panel's hint says."""
+    case = phantom.case()
+    write_case(replace(case, masks=None, drawn=np.zeros_like(case.drawn)), folder)
+    editor = Editor(Annotation(folder))
+    for place in product((0, 1), (0, 3, 6, 9)):
+        editor.go_to(place)
+        if thickness_mm:
+            editor.set_thickness(thickness_mm)
+        for point in Sketch.traced(case.masks[place], case.grid, borders=False).lines[0]:
+            editor.press(point, 0.01)
+            editor.release()
+        editor.finish()
+    heart = reconstruct_echo(read_work(folder)).heart
+    return heart, measure(heart)
+
+
+@pytest.mark.parametrize(("ef_percent", "length_mm", "shadows"), [(60, 21, 1), (35, 16, 2), (72, 25, 0)])
+def test_a_wall_drawn_along_its_middle_takes_its_thickness_from_the_image(tmp_path, ef_percent, length_mm, shadows):
+    phantom = echo_phantom(
+        frames=2,
+        voxels=64,
+        pixels=127,
+        slices=13,
+        ef_percent=ef_percent,
+        length_mm=length_mm,
+        shadows=shadows,
+        seed=shadows,
+    )
+    heart, measured = draw_by_hand(phantom, tmp_path / "case")
+    assert measured.ventricles["lv"].ef_percent == pytest.approx(ef_percent, abs=3)
+    assert measured.ventricles["lv"].edv_ml == pytest.approx(phantom.volumes_ml["lv"][0], rel=0.08)
+    assert heart.determined.wall == "estimated"
+
+
+def test_a_wall_of_one_set_thickness_gives_no_mass(a_fetus, tmp_path):
+    heart, measured = draw_by_hand(a_fetus, tmp_path / "case", thickness_mm=2.1)
+    assert heart.determined.wall == "assumed" and "myo" not in measured.volumes_ml

@@ -9,8 +9,11 @@ from cardiac4d.core.resources import weights_path
 from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures, write_picture
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.radial.contours.shapes import from_pixels
-from cardiac4d.radial.scope.networks import describe_weights
-from cardiac4d.slicer_app.annotation.network import Network
+from cardiac4d.radial.contours.work import read_work
+from cardiac4d.radial.pipeline import reconstruct_echo
+from cardiac4d.radial.scope.networks import EchoNetworks, describe_weights
+from cardiac4d.slicer_app.annotation.annotation import Annotation
+from cardiac4d.slicer_app.annotation.network import propose_case
 from cardiac4d.slicer_app.annotation.pickers import Ruler
 from cardiac4d.slicer_app.annotation.proposals import Prompt, Proposals
 from cardiac4d.slicer_app.annotation.review import Review
@@ -80,12 +83,12 @@ def test_a_study_with_no_heart_gets_a_message_and_no_contour(an_editor, tmp_path
 
 
 def test_weights_are_loaded_once_and_a_labs_own_are_taken_or_named_as_unfit(tmp_path):
-    assert Network(None).segmenter.networks is Network(None).segmenter.networks
+    assert EchoNetworks.load() is EchoNetworks.load()
     with pytest.raises(Refusal, match="not a readable safetensors"):
-        Network(str(tmp_path))
+        EchoNetworks.load(tmp_path)
     for name in ("scope", "detector"):
         shutil.copy(weights_path(name), tmp_path)
-    assert Network(str(tmp_path)).digest == describe_weights(tmp_path)["sha256"]
+    assert EchoNetworks.load(tmp_path).weights == describe_weights(tmp_path)
 
 
 def test_the_ruler_takes_a_decimal_comma_and_guesses_nothing():
@@ -95,3 +98,12 @@ def test_the_ruler_takes_a_decimal_comma_and_guesses_nothing():
     for typed in (("30", ""), ("3 cm", "0.5"), ("nan", "0.5")):
         with pytest.raises(Refusal):
             ruler.scale(*typed)
+
+
+def test_a_volume_becomes_a_case_whose_proposals_give_no_mass_even_once_accepted(a_fetus, tmp_path):
+    folder = propose_case(a_fetus.sequence, tmp_path / "case", "fetus", None)
+    annotation = Annotation(folder)
+    assert (annotation.authors == Author.PROPOSED).all() and "axis was found" in annotation.case.warnings[0]
+    annotation.accept([*annotation.marks])
+    assert propose_case(folder, tmp_path / "unused", "fetus", None) == folder and Annotation(folder).checked.all()
+    assert reconstruct_echo(read_work(folder)).heart.determined.wall == "assumed"

@@ -1,9 +1,7 @@
 import json
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,7 +150,7 @@ import pathlib, sys
 from cardiac4d.slicer_app.annotation import review, study
 from cardiac4d.radial.contours import work
 folder = pathlib.Path(sys.argv[1])
-assert review.Review(study.Study.of_case(folder).editor) and work.read_work(folder).drawn.all()
+assert review.Review(study.EchoStudy.of_case(folder).editor) and work.read_work(folder).drawn.all()
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script, a_review.editor.annotation.folder], check=True)
@@ -182,19 +180,3 @@ def test_a_correction_at_end_systole_moves_the_whole_cycle(tmp_path):
         correct(index, 0.85)
     assert (sizes() < 0.9 * before)[es - 1 : es + 2].all()
     assert read_work(annotation.folder).drawn[es].sum() == 4
-
-
-def test_contours_of_the_first_format_open_whole_and_can_be_added_to(tmp_path, files_of):
-    """The files were written by the release that had that format."""
-    folder = shutil.copytree(Path(__file__).with_name("version-1"), tmp_path / "case")
-    line, before = np.array([(-6, 9), (-5, -3), (0, -9), (5, -3), (6, 9)]), files_of(folder)
-    annotation = Annotation(folder)
-    annotation.put((0, 1), annotation.sketch((0, 0)))
-    annotation = Annotation(folder)
-    wall, borders, unfinished = map(annotation.sketch, [(0, 0), (1, 2), (1, 1)])
-    assert (wall.lines[0].tolist(), wall.thickness_mm) == (line.tolist(), 2)
-    assert np.array_equal(borders.lines, [0.75 * line, line])
-    assert (unfinished.lines[0].tolist(), unfinished.finished) == (line[:2].tolist(), False)
-    assert np.argwhere(annotation.authors == Author.DRAWN).tolist() == [[0, 0], [0, 1], [1, 2]]
-    assert annotation.phases == (0, 1)
-    assert before.items() < files_of(folder).items()

@@ -22,7 +22,7 @@ from cardiac4d.radial.angles import overruled, widest_gap_degrees
 from cardiac4d.radial.reconstruct import KEY_GAP_DEGREES
 
 CHUNK = "Cardiac4D contour"
-VERSION = 2  # 1 had no `network`, and always had lines
+VERSION = 2
 PROPOSALS = "proposal"
 
 

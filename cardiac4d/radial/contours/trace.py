@@ -15,6 +15,8 @@ from cardiac4d.radial.contours.shapes import (
     arc_lengths,
     contour_mask,
     from_pixels,
+    signed_area,
+    spline,
     to_pixels,
 )
 from cardiac4d.radial.masks import without_islands
@@ -25,6 +27,10 @@ _POINT_COUNTS = (5, 7, 9, 11, 13)
 _BEND_WEIGHT = 0.5  # what half a turn counts for, beside the line's whole length
 _SIMPLICITY = 0.03  # the share of the wall's pixels that the simpler contour may miss beyond the other's
 _SMOOTHING_RAYS = 2.0
+_DEEPEST_EDGE = 0.2  # of the ventricle's length: how far inside the wall's middle the blood is looked for
+_SAMPLES_AT_RIM = 12  # of a spline, at each end, where the valve hides the edge
+_LEAST_CONTRAST = 0.2  # of the muscle's grey
+_EDGE_LEVEL = 0.7  # greys are logarithmic: half the amplitude is 6 dB down a step of about 20 dB from muscle to blood
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,27 @@ def trace_wall(mask: np.ndarray, grid: RadialGrid) -> WallContour:
 
 def trace_borders(mask: np.ndarray, grid: RadialGrid) -> BorderContour:
     return _borders(_cross(mask, grid))
+
+
+def measure_thickness(image: np.ndarray, points: np.ndarray, grid: RadialGrid) -> float | None:
+    """Twice the distance from a line along the wall's middle to the blood, in mm; None if the image shows no edge.
+
+    The profiles across the wall are averaged first, so speckle evens out and a shadowed stretch has little say.
+    """
+    middle = spline(points)
+    length = np.linalg.norm(middle - (middle[0] + middle[-1]) / 2, axis=1).max()
+    along = np.gradient(middle, axis=0)
+    inward = along[:, ::-1] * (-1, 1) * np.sign(signed_area(middle))
+    inward /= np.linalg.norm(inward, axis=1, keepdims=True).clip(1e-12)
+    depths = np.linspace(0, _DEEPEST_EDGE * length, 64)
+    pixels = to_pixels(middle + depths[:, None, None] * inward, grid)[:, _SAMPLES_AT_RIM:-_SAMPLES_AT_RIM]
+    profile = ndimage.map_coordinates(image, pixels.transpose(2, 0, 1)[::-1], float, order=1).mean(axis=1)
+    muscle, blood = profile[:8].mean(), profile.min()
+    if muscle - blood < _LEAST_CONTRAST * max(muscle, 40):
+        return None
+    falling = np.minimum.accumulate(profile)[::-1]
+    thickness = 2 * float(np.interp(blood + _EDGE_LEVEL * (muscle - blood), falling, depths[::-1]))
+    return thickness if thickness > 2 * max(grid.pixel_mm) else None
 
 
 def _wall(crossings: _Crossings) -> WallContour:

@@ -2,17 +2,24 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.radial_case import RadialCase
+from cardiac4d.core.structures import LV, MYO
+from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.io.feecho4d import read_case
 from cardiac4d.io.feecho4d.pictures import MASKS, Place, find_pictures
 from cardiac4d.radial.contours.authors import Author, Mark, authors_of, masks_in_use, read_chunks, read_marks
 from cardiac4d.radial.reconstruct import key_frames, named_frames
 from cardiac4d.radial.scope.propose import DOUBTFUL, network_warnings
-from cardiac4d.results.provenance import Provenance
 
+_EVEN = 0.2  # the thickness's interquartile range, over its median
+_CONTRACTS = 0.15  # the share of its area that the cavity loses
+_LEAST_THICKENING = 0.2  # for each share of that area; muscle, which keeps its volume, has about 1
 _SENTENCES = {
     "drawn_frames": "Contours were drawn or corrected by hand in {}.",
     "accepted_frames": "The network's contours were accepted in {}.",
@@ -23,10 +30,14 @@ _SENTENCES = {
 
 @dataclass(frozen=True)
 class AnnotatedCase(RadialCase):
-    """marks: of the network's masks that are in use. edited: some mask was saved by the module."""
+    """marks: of the network's masks that are in use. edited: some mask was saved by the module.
+
+    even_walls: the places whose masks were drawn as one line with a thickness.
+    """
 
     marks: dict[Place, Mark] = field(default_factory=dict)
     edited: bool = False
+    even_walls: frozenset[Place] = frozenset()
 
 
 def read_work(folder: Path) -> AnnotatedCase:
@@ -41,25 +52,46 @@ def read_work(folder: Path) -> AnnotatedCase:
     doubts = np.array([mark.doubt for mark in marks.values() if not mark.accepted])
     warnings = (*case.warnings, *(network_warnings(doubts > DOUBTFUL) if len(doubts) else ()))
     case = replace(case, masks=masks if used.any() else None, drawn=used, warnings=warnings)
-    return AnnotatedCase(**vars(case), marks=marks, edited=bool(chunks or marks))
+    even_walls = frozenset(place for place, chunk in chunks.items() if used[place] and chunk.get("thickness_mm"))
+    return AnnotatedCase(**vars(case), marks=marks, edited=bool(chunks or marks), even_walls=even_walls)
 
 
-def credited(provenance: Provenance, case: RadialCase) -> Provenance:
-    """With the frames that were drawn, accepted, proposed and tracked, if the case is the module's work."""
-    if not (isinstance(case, AnnotatedCase) and case.edited):
-        return provenance
+def credits(case: AnnotatedCase) -> tuple[dict[str, object], tuple[str, ...]]:
+    """Which frames were drawn, accepted, proposed and tracked in the module: as a result's options, and its edits."""
+    if not case.edited:
+        return {}, ()
     authors = authors_of(case.drawn, case.marks)
     flags = [(authors == author).any(axis=1) for author in (Author.DRAWN, Author.ACCEPTED, Author.PROPOSED)]
     frames = dict(zip(_SENTENCES, [*flags, ~key_frames(case)], strict=True))
-    options = {
-        **provenance.options,
+    options: dict[str, object] = {
         **{f"{author.name.lower()}_masks": int((authors == author).sum()) for author in Author if author},
         **{key: np.flatnonzero(chosen).tolist() for key, chosen in frames.items()},
     }
     edits = [_SENTENCES[key].format(named_frames(chosen)) for key, chosen in frames.items() if chosen.any()]
-    by_hand = (authors > Author.PROPOSED).any()
-    provenance = replace(provenance, options=options, edits=(*provenance.edits, *(edits if by_hand else ())))
-    if digests := sorted({mark.weights for mark in case.marks.values()}):
-        weights = {"name": "SCOPE-Net and its detector", "sha256": ", ".join(digests)}
-        return replace(provenance, method="SCOPE-Net and graph-harmonic deformation", weights=weights)
-    return provenance
+    return options, tuple(edits) if (authors > Author.PROPOSED).any() else ()
+
+
+def wall_basis(case: AnnotatedCase, heart: BeatingHeart) -> Literal["measured", "estimated", "assumed"]:
+    """How far the images determined the wall's thickness at ED and ES, as `Determined` takes it."""
+    frames = [frame for frame in (heart.ed_frame, heart.es_frame) if frame is not None]
+    keys = key_frames(case)
+    sources = frames if keys[frames].all() else np.flatnonzero(keys).tolist()
+    if any(frame in sources for frame, _ in case.marks) or _keeps_one_thickness(heart, frames):
+        return "assumed"
+    return "estimated" if any(frame in sources for frame, _ in case.even_walls) else "measured"
+
+
+def _keeps_one_thickness(heart: BeatingHeart, ed_and_es: list[int]) -> bool:
+    """An even wall that contracts and does not thicken was drawn with a fixed pen, as FeEcho4D's masks are."""
+    inner, outer = (heart.meshes[key].points[ed_and_es] for key in (LV, MYO))
+    sheet = inner.shape[1] - 2  # the wall's vertices start with the cavity's, and end with as many outside them
+    low, middle, high = np.transpose(
+        [
+            np.percentile(KDTree(wall[-sheet - 2 : -2]).query(cavity[:sheet])[0], (25, 50, 75))
+            for cavity, wall in zip(inner, outer, strict=True)
+        ]
+    )
+    at_ed, at_es = enclosed_volume(inner, heart.meshes[LV].triangles)
+    area_lost = 1 - (at_es / at_ed) ** (2 / 3)
+    is_even = ((high - low) / middle).max() < _EVEN
+    return bool(is_even and area_lost > _CONTRACTS and middle[1] / middle[0] - 1 < _LEAST_THICKENING * area_lost)

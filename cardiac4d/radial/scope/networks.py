@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.resources import weights_path
-from cardiac4d.inference.device import choose_device, fall_back_to_cpu, mixed_precision
+from cardiac4d.inference.device import Device, mixed_precision
 from cardiac4d.inference.weights import load_network, save_network
 from cardiac4d.radial.scope.config import WALLS, ScopeConfig
 from cardiac4d.radial.scope.network import CLASSES, SIZE, Detector, ScopeNet, best_boxes
@@ -59,9 +59,12 @@ _DETECTOR_BATCH = 40
 class EchoNetworks:
     """Pictures are (pictures, rows, columns), uint8. Arguments and results stay on the processor."""
 
-    def __init__(self, scope: ScopeNet, detector: Detector, device: str | None = None) -> None:
-        self.device, self.device_description = choose_device(device)
-        self.scope, self.detector, self._device_name = scope, detector, device
+    def __init__(
+        self, scope: ScopeNet, detector: Detector, device: str | None = None, weights: dict[str, str] | None = None
+    ) -> None:
+        """weights: their name and sha256."""
+        self.scope, self.detector, self.device = scope, detector, Device(device)
+        self.weights = weights or {"name": "unsaved", "sha256": "unknown"}
         for network in (scope, detector):
             network.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -108,17 +111,13 @@ class EchoNetworks:
         return torch.stack([chances[:, 1], 1 - chances[:, 0]], 1)
 
     def _run(self, network: nn.Module, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """On the device, or from now on on the CPU if the GPU fails."""
-        try:
-            with mixed_precision(self.device):
-                return network.to(self.device)(*(part.to(self.device) for part in inputs))
-        except RuntimeError as error:
-            if self.device.type == "cpu":
-                raise
-            self.device, self.device_description = fall_back_to_cpu(self._device_name, error)
-            return self._run(network, *inputs)
+        def run(device: torch.device) -> tuple[Tensor, Tensor]:
+            with mixed_precision(device):
+                return network.to(device)(*(part.to(device) for part in inputs))
+
+        return self.device.run(run)
 
 
 @lru_cache(maxsize=1)
 def _load(weights: Path | None, device: str | None, changed_ns: tuple[int, ...]) -> EchoNetworks:
-    return EchoNetworks(*load_weights(weights), device)
+    return EchoNetworks(*load_weights(weights), device, describe_weights(weights))

@@ -11,7 +11,9 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.io.feecho4d import read_case
 from cardiac4d.io.feecho4d.pictures import Place, in_threads
+from cardiac4d.radial.angles import widest_gap_degrees
 from cardiac4d.radial.contours.authors import Author, Mark, author, authors_of
+from cardiac4d.radial.reconstruct import SAFE_GAP_DEGREES
 from cardiac4d.slicer_app.annotation.proposals import Proposals
 from cardiac4d.slicer_app.annotation.sketch import Sketch
 from cardiac4d.slicer_app.annotation.store import CaseFiles
@@ -77,6 +79,11 @@ class Annotation:
     @property
     def unfinished(self) -> list[Place]:
         return sorted(place for place, sketch in self._sketches.items() if not sketch.finished)
+
+    @property
+    def has_both_phases(self) -> bool:
+        """Two frames have contours at enough angles, whoever made them."""
+        return sum(widest_gap_degrees(drawn) <= SAFE_GAP_DEGREES for drawn in self.case.drawn) > 1
 
     @property
     def can_undo(self) -> bool:

@@ -9,6 +9,7 @@ from cardiac4d.io.feecho4d.pictures import Place
 from cardiac4d.radial.angles import distinct_slices, widest_gap_degrees
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.radial.contours.shapes import LEAST_POINTS, from_pixels
+from cardiac4d.radial.contours.trace import measure_thickness
 from cardiac4d.radial.reconstruct import SAFE_GAP_DEGREES
 from cardiac4d.radial.slicing import FIELD
 from cardiac4d.slicer_app.annotation.annotation import Annotation
@@ -23,6 +24,8 @@ _NO_POINTS = np.empty((0, 2))
 class Editor:
     """thickness_mm, borders: how the next contour is drawn. They follow the last one that was on show.
 
+    A new wall's thickness is then measured in the image, unless the annotator has set one in that frame.
+
     reach_mm, in the gestures: how near the pointer must be to take hold of something.
     """
 
@@ -31,6 +34,7 @@ class Editor:
         grid = annotation.grid
         self.thickness_mm = round(_FIRST_THICKNESS * grid.rows * grid.pixel_mm[1], 1)
         self.borders = False
+        self._thickness_set_in: set[int] = set()  # frames
         self._corners = from_pixels(np.array([(0, 0), (grid.columns - 1, grid.rows - 1)]), grid)
         self._held: tuple[Sketch, Handle, np.ndarray] | None = None  # what a drag would move, and from where
         self._pending: Sketch | None = None  # what letting go will put
@@ -105,7 +109,7 @@ class Editor:
                 self._held = self._pending, handle, point
         else:
             suggestion = self.suggestion
-            sketch = sketch or Sketch((_NO_POINTS,), None if self.borders else self.thickness_mm, finished=False)
+            sketch = sketch or self._unfinished((_NO_POINTS,), self.borders)
             handle = len(sketch.lines) - 1, len(sketch.lines[-1])
             self._pending = sketch.inserted(handle, point)
             inferred = suggestion and suggestion.handle_near(point, reach_mm)
@@ -137,7 +141,7 @@ class Editor:
             if len(sketch.lines[-1]) < LEAST_POINTS:
                 raise Refusal(f"A line needs at least {LEAST_POINTS} points; click on round the apex.")
             lines = (*sketch.lines, _NO_POINTS) if sketch.lacks_a_line else sketch.lines
-            self.annotation.put(self.place, replace(sketch, lines=lines, finished=not sketch.lacks_a_line))
+            self._put(replace(sketch, lines=lines, finished=not sketch.lacks_a_line))
 
     def delete_point(self, handle: Handle) -> None:
         self.release()
@@ -160,7 +164,8 @@ class Editor:
         if not (neighbours := self._neighbours(across_frames=across_frames)):
             others = "frame is drawn at this angle" if across_frames else "angle is drawn in this frame"
             raise Refusal(f"No other {others}, so there is nothing to copy; click along the wall instead.")
-        self._put(neighbours[0])
+        measured = self.place[0] not in self._thickness_set_in  # the wall thickens through the beat
+        self._put(replace(neighbours[0], measured=measured) if across_frames else neighbours[0])
 
     def even_wall(self) -> None:
         """Redraw the mask round its skeleton, at its mean thickness (Eq. 3)."""
@@ -174,8 +179,9 @@ class Editor:
     def set_thickness(self, thickness_mm: float) -> None:
         self.release()
         self.thickness_mm = max(thickness_mm, max(self.annotation.grid.pixel_mm))
+        self._thickness_set_in.add(self.place[0])
         if (sketch := self.sketch) and sketch.thickness_mm not in (None, self.thickness_mm):
-            self.annotation.put(self.place, replace(sketch, thickness_mm=self.thickness_mm))
+            self.annotation.put(self.place, replace(sketch, thickness_mm=self.thickness_mm, measured=False))
 
     def set_borders(self, borders: bool) -> None:
         """A contour that is here changes its kind too."""
@@ -184,7 +190,7 @@ class Editor:
             if sketch.finished:
                 sketch = Sketch.traced(self.mask(), self.annotation.grid, borders=borders)
             else:
-                sketch = Sketch(sketch.lines[:1], None if borders else self.thickness_mm, finished=False)
+                sketch = self._unfinished(sketch.lines[:1], borders)
             self.annotation.put(self.place, sketch)
         self.borders = borders
         self._follow_style()
@@ -224,7 +230,14 @@ class Editor:
         self.place = self.place if self.place in places else places[0]
         self._follow_style()
 
+    def _unfinished(self, lines: tuple[np.ndarray, ...], borders: bool) -> Sketch:
+        measured = self.place[0] not in self._thickness_set_in
+        return Sketch(lines, None if borders else self.thickness_mm, finished=False, measured=measured)
+
     def _put(self, sketch: Sketch) -> None:
+        if sketch.measured and sketch.finished and not sketch.has_borders:
+            seen = measure_thickness(self.annotation.picture(self.place), sketch.lines[0], self.annotation.grid)
+            sketch = replace(sketch, thickness_mm=round(seen, 2) if seen else sketch.thickness_mm)
         self.annotation.put(self.place, sketch)
         self._follow_style()
 

@@ -1,74 +1,83 @@
-"""SCOPE-Net at the annotator's service. This imports torch, so only the worker imports it."""
+"""SCOPE-Net's proposals for an annotation. Only the worker runs these, since they load torch."""
 
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import RadialCase
-from cardiac4d.io.feecho4d import read_case
+from cardiac4d.io.feecho4d import read_case, write_case
 from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures, read_image
 from cardiac4d.radial.ghd.fit import fill_angles, fit_frame
-from cardiac4d.radial.scope.networks import EchoNetworks, describe_weights
-from cardiac4d.radial.scope.propose import with_proposal
+from cardiac4d.radial.pipeline import ProposedCase, propose_masks
 from cardiac4d.radial.scope.segmenter import Segmenter
+from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.proposals import Proposals, scribble_flags
 
-_NO_VENTRICLE = (
-    "No left ventricle was found in this {}, so nothing is proposed; check that the apex is at the top, or draw the "
-    "wall yourself."
-)
+
+def propose_case(
+    source: ImageSequence | Path, out: Path, name: str, weights: Path | None, progress: Progress = no_progress
+) -> Path:
+    """The folder of a case that is ready to reconstruct, with the network's proposals saved in it.
+
+    A volume becomes a new case in `out`. A case's folder gains proposals where it is, unless it has contours enough.
+    """
+    if isinstance(source, Path):
+        annotation = Annotation(source)
+        if annotation.has_both_phases:
+            return source
+        proposals = propose_frames(source, None, weights, progress)
+    else:
+        proposed = propose_masks(source, weights=weights, progress=progress)
+        write_case(replace(proposed.slices, name=name), out)
+        annotation, proposals = Annotation(out), _on_every_slice(proposed, 0)
+    annotation.propose(proposals)
+    if annotation.save_error:
+        raise annotation.save_error
+    return annotation.folder
 
 
-class Network:
-    """weights: a folder that `cardiac4d train` wrote, or None for those shipped. They stay loaded between jobs."""
-
-    def __init__(self, weights: str | None) -> None:
-        folder = Path(weights) if weights else None
-        self.segmenter = Segmenter(folder)
-        self.digest = _digest(folder, self.segmenter.networks)
-
-    def on_picture(
-        self,
-        picture: np.ndarray,
-        place: list[int],
-        aspect: float,
-        box: list[float] | None = None,
-        scribble: list[list[float]] | None = None,
-    ) -> Proposals:
-        flags = scribble_flags(scribble, picture.shape) if scribble else None
-        proposal = self.segmenter.picture(picture, box, flags, aspect=aspect)
-        if not proposal.found:
-            raise Refusal(_NO_VENTRICLE.format("box" if box else "picture"))
-        return self._proposals(np.array([place]), proposal.masks[None], np.array([proposal.doubt]))
-
-    def on_case(self, folder: Path, frame: int | None = None, progress: Progress = no_progress) -> Proposals:
-        """One frame, or all. As in `cardiac4d echo`, the mesh's section replaces a slice that disagrees with it."""
-        case = read_case(folder, masks=False) if frame is None else _one_frame(folder, frame)
-        proposal = self.segmenter.study(case.images, aspect=case.pixel_mm[0] / case.pixel_mm[1], progress=progress)
-        if not (proposal.found.mean(axis=1) > 0.5).any():
-            raise Refusal(_NO_VENTRICLE.format("study" if frame is None else "frame"))
-        agreed = with_proposal(case, proposal)
-        masks, kept = agreed.masks, agreed.drawn
-        assert masks is not None
-        for index in np.flatnonzero(kept.any(axis=1) & ~kept.all(axis=1)):
-            fit = fit_frame(masks[index], kept[index], case.grid)
-            masks[index] = fill_angles(masks[index], kept[index], case.grid, fit) * proposal.found[index, :, None, None]
-        doubts = np.where(kept, proposal.doubt, (1 + proposal.doubt) / 2)
-        places = np.argwhere(np.ones_like(kept)) + np.array([frame or 0, 0])
-        return self._proposals(places, masks.reshape(-1, *masks.shape[2:]), doubts.ravel())
-
-    def _proposals(self, places: np.ndarray, masks: np.ndarray, doubts: np.ndarray) -> Proposals:
-        return Proposals(places, masks, doubts, self.digest, self.segmenter.networks.device_description)
+def propose_frames(
+    folder: Path, frame: int | None, weights: Path | None, progress: Progress = no_progress
+) -> Proposals:
+    """For one frame of a case, or with None for all."""
+    case = read_case(folder, masks=False) if frame is None else _one_frame(folder, frame)
+    return _on_every_slice(propose_masks(case, weights=weights, progress=progress), frame or 0)
 
 
-@lru_cache(maxsize=1)
-def _digest(folder: Path | None, loaded: EchoNetworks) -> str:
-    """Taken again only when the networks have been loaded again."""
-    return describe_weights(folder)["sha256"]
+def propose_image(
+    image: np.ndarray,
+    place: list[int],
+    aspect: float,
+    weights: Path | None,
+    box: list[float] | None = None,
+    scribble: list[list[float]] | None = None,
+) -> Proposals:
+    segmenter, flags = Segmenter(weights), scribble_flags(scribble, image.shape) if scribble else None
+    proposal, networks = segmenter.picture(image, box, flags, aspect=aspect), segmenter.networks
+    if not proposal.found:
+        raise Refusal(
+            f"No left ventricle was found in this {'box' if box else 'image'}, so nothing is proposed; check that the "
+            "apex is at the top, or draw the wall yourself."
+        )
+    doubts, digest = np.array([proposal.doubt]), networks.weights["sha256"]
+    return Proposals(np.array([place]), proposal.masks[None], doubts, digest, networks.device.description)
+
+
+def _on_every_slice(proposed: ProposedCase, first_frame: int) -> Proposals:
+    """The mesh's section stands in for an outline that disagreed with it, and is doubted more."""
+    masks, kept, grid = proposed.case.masks, proposed.case.drawn, proposed.case.grid
+    assert masks is not None
+    found = np.isfinite(proposed.doubt)
+    for frame in np.flatnonzero(kept.any(axis=1) & ~kept.all(axis=1)):
+        fit = fit_frame(masks[frame], kept[frame], grid)
+        masks[frame] = fill_angles(masks[frame], kept[frame], grid, fit) * found[frame, :, None, None]
+    doubts = np.nan_to_num(np.where(kept, proposed.doubt, (1 + proposed.doubt) / 2), nan=1).ravel()
+    places = np.argwhere(np.ones_like(kept)) + np.array([first_frame, 0])
+    return Proposals(places, masks.reshape(-1, *masks.shape[2:]), doubts, proposed.weights["sha256"], proposed.device)
 
 
 def _one_frame(folder: Path, frame: int) -> RadialCase:

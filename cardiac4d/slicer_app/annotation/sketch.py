@@ -18,11 +18,13 @@ class Sketch:
     """lines: (points, 2) each. With a thickness, the middle of the wall; with None, its inner and outer borders.
 
     Until it is finished, it has no mask and counts for nothing, and clicks go to its last line.
+    measured: its thickness is taken from the image whenever it changes, and was not set by the annotator.
     """
 
     lines: tuple[np.ndarray, ...]
     thickness_mm: float | None
     finished: bool = True
+    measured: bool = False
 
     @classmethod
     def traced(cls, mask: np.ndarray, grid: RadialGrid, *, borders: bool | None = None) -> "Sketch":

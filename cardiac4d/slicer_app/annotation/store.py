@@ -45,7 +45,9 @@ class CaseFiles:
             with decoding(f"The contour in {self._masks[place].name} is damaged: copy the file again, or delete it."):
                 if "lines_mm" in chunk:
                     lines = tuple(np.array(line, float).reshape(-1, 2) for line in chunk["lines_mm"])
-                    sketches[place] = Sketch(lines, chunk["thickness_mm"], chunk["finished"])
+                    sketches[place] = Sketch(
+                        lines, chunk["thickness_mm"], chunk["finished"], chunk.get("measured", False)
+                    )
         self._foreign = self._masks.keys() - chunks.keys()
         return sketches, read_marks(self.folder, chunks, masks, drawn)
 
@@ -86,7 +88,7 @@ class CaseFiles:
         """
         cfg = f"{self._name}{SUFFIX}"
         contours = [*self._masks.items(), *self._proposals.items()]
-        paths = [*self._images.values(), *(path for _, path in contours), *(self.folder / ORIGINALS).glob("*.png")]
+        paths = [*self._images.values(), *(path for _, path in contours), *(self.folder / ORIGINALS).glob("[!.]*.png")]
         lost = {place for place, path in contours if not path.exists()}
         copy_files([*filter(Path.exists, [*paths, self.folder / cfg])], self.folder, folder)
         if not (folder / cfg).exists():
@@ -127,6 +129,7 @@ def _png(mask: np.ndarray, sketch: Sketch | None, mark: Mark | None) -> bytes:
     if sketch:
         lines = [line.tolist() for line in sketch.lines]
         chunk |= {"lines_mm": lines, "thickness_mm": sketch.thickness_mm, "finished": sketch.finished}
+        chunk["measured"] = sketch.measured
     if mark:
         chunk["network"] = {"doubt": mark.doubt, "weights_sha256": mark.weights}
     text, png = PngInfo(), io.BytesIO()

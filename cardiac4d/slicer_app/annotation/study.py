@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -32,6 +33,17 @@ def new_folder(parent: Path, study: str) -> Path:
     return vacant(parent / f"{case_name(study)}_radial")
 
 
+def is_writable(folder: Path) -> bool:
+    """By trying, since Windows's permissions and a read-only share both pass `os.access`."""
+    probe = folder / f".cardiac4d-{uuid.uuid4().hex}"  # tempfile would retry for minutes where Windows refuses
+    try:
+        probe.mkdir()
+        probe.rmdir()
+    except OSError:
+        return False
+    return True
+
+
 def find_work(parents: list[Path], study: str, volume: ImageSequence) -> Annotation | None:
     """Of the cases in these folders that were cut from this very volume, the one that was changed last."""
     pattern = re.compile(rf"{re.escape(case_name(study))}_radial(_\d+)?")
@@ -56,7 +68,7 @@ def install(case: Path, folder: Path) -> Path | None:
     aside = vacant(folder.with_name(f"{folder.name}_old_axis")) if folder.exists() else None
     try:
         shutil.rmtree(ready, ignore_errors=True)
-        copy_files([path for path in case.rglob("*") if path.is_file()], case, ready)
+        copy_files([path for path in case.rglob("[!.]*") if path.is_file()], case, ready)
         if aside:
             folder.rename(aside)
         try:
@@ -76,7 +88,11 @@ def install(case: Path, folder: Path) -> Path | None:
 
 def _last_change(case: Path) -> tuple[int, int, Path]:
     """Where a disk's clock is too coarse to tell, the higher number is the later case."""
-    files = [*case.glob(f"*{SUFFIX}"), *find_pictures(case / MASKS).values(), *find_pictures(case / PROPOSALS).values()]
+    files = [
+        *case.glob(f"[!.]*{SUFFIX}"),
+        *find_pictures(case / MASKS).values(),
+        *find_pictures(case / PROPOSALS).values(),
+    ]
     return max((path.stat().st_mtime_ns for path in files), default=0), len(case.name), case
 
 
@@ -132,9 +148,7 @@ class EchoStudy:
 
     @property
     def has_both_phases(self) -> bool:
-        """Two frames have contours at enough angles, whoever made them."""
-        editor = self.editor
-        return bool(editor and sum(not editor.wants_more_angles(n) for n in range(editor.annotation.case.frames)) > 1)
+        return bool(self.editor and self.editor.annotation.has_both_phases)
 
     def picker(self) -> AxisPicker:
         if self.volume is None:

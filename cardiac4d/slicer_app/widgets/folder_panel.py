@@ -1,7 +1,6 @@
 """Where the annotation is saved, and the alarm when it is not."""
 
 import json
-import os
 from pathlib import Path
 
 import qt
@@ -9,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.slicer_app.annotation.study import EchoStudy
+from cardiac4d.slicer_app.annotation.study import EchoStudy, is_writable
 from cardiac4d.slicer_app.widgets.controls import ERROR, button, plainLabel, row, setMessage
 
 FOLDERS_SETTING = "Cardiac4D/AnnotationFolders"  # JSON: all that were ever chosen, the latest first
@@ -19,7 +18,7 @@ def workFolders(source: Path | None) -> tuple[Path, list[Path]]:
     """Where a new case goes, which is beside its volume if it can, and where else an earlier one may be."""
     chosen = [*map(Path, _chosenFolders()), Path(slicer.app.defaultScenePath)]
     beside = [source.parent] if source else []
-    return beside[0] if beside and os.access(beside[0], os.W_OK) else chosen[0], [*chosen, *beside]
+    return beside[0] if beside and is_writable(beside[0]) else chosen[0], [*chosen, *beside]
 
 
 def _chosenFolders() -> list[str]:
