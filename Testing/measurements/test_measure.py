@@ -84,6 +84,6 @@ def test_the_doubt_about_unequal_strokes_follows_the_chosen_frames(a_small_phant
     unequal = remeasure(found, Choices(es_frame=2))
     (doubt,) = unequal.warnings
     assert "ejects 84 ml and the right 21 ml" in doubt and doubt.structures == {"lv", "rv"}
-    equal = remeasure(unequal, Choices(es_frame=3))
+    equal = remeasure(unequal, Choices(rv_es_frame=3))
     assert equal.warnings == ()
     assert remeasure(equal, Choices()).warnings == (doubt,)

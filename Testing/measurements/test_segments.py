@@ -31,7 +31,7 @@ def test_a_bulge_shows_in_its_own_segment(a_small_phantom, degrees, height, name
     before, after = measure(heart).segments, measure(bulging).segments
     segment = (after.thickness_mm[0] - before.thickness_mm[0]).argmax()
     assert after.names[segment] == name
-    assert vertex_segments(set(before, heart)[bulge]) == {segment}
+    assert set(vertex_segments(before, heart)[bulge]) == {segment}
 
 
 def test_a_mirrored_heart_keeps_its_septum_but_is_not_told_anterior_from_inferior(a_small_phantom):

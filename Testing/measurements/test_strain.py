@@ -2,14 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cardiac4d.measurements.strain import measure_wall, strain_percent
-from cardiac4d.measurements.wall_length import wall_lengths
 from scipy.spatial.transform import Rotation
 
 from cardiac4d.core.heart import BY_A_STACK, BeatingHeart, BeatingMesh
 from cardiac4d.evaluation.phantoms import cmr_truth, echo_truth, errors
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.measurements.short_axis import Cavity, axes_about
+from cardiac4d.measurements.wall import measure_wall, strain_percent, wall_lengths
 from cardiac4d.phantom.echo import echo_phantom
 
 AROUND = 64

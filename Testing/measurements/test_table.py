@@ -86,12 +86,12 @@ def test_impossible_frames_are_refused(a_heart, frames, cause):
 
 
 def test_choosing_afterwards_gives_what_choosing_first_does_and_can_be_undone(a_heart):
-    heart, choices = replace(a_heart, warnings=(Doubt("Stays.", ["rv"]),)), Choices(2, 10, 180, 80)
+    heart, choices = replace(a_heart, warnings=(Doubt("Stays.", ["rv"]),)), Choices(2, 10, 180, 80, 2, 10)
     found, first = measure(heart), measure(heart, choices)
     later = remeasure(found, choices)
     assert [(row.key, row.text, row.note) for row in later.rows()] == [(r.key, r.text, r.note) for r in first.rows()]
     assert later.gcs_percent != pytest.approx(found.gcs_percent, abs=5)
-    assert (later.warnings, len(later.warnings), len(later.edits)) == (first.warnings, 3, 4)
+    assert (later.warnings, len(later.warnings), len(later.edits)) == (first.warnings, 3, 6)
     undone = remeasure(later, Choices())
     assert (undone.warnings, undone.edits, undone.gls_percent) == (("Stays.",), (), pytest.approx(found.gls_percent))
 

@@ -4,7 +4,7 @@ import pytest
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.measurements import Measurements
-from cardiac4d.measurements.choice_warnings import choice_warnings
+from cardiac4d.measurements.checks.beat import choice_warnings
 from cardiac4d.radial.reconstruct import with_phases
 
 VOLUMES = np.array([99, 100, 85, 60, 43, 40, 40.3, 70])

@@ -67,3 +67,17 @@ class ImageSequence:
             raise Refusal(f"The cine has {self.slices} slices, so {count} cannot be seen: ask for 1 to {self.slices}.")
         first = (self.slices - count) // 2
         return range(first, first + count)
+
+
+def contrast(images: np.ndarray, cavity: np.ndarray, wall: np.ndarray) -> float:
+    """The chance that a pixel of the cavity is brighter than one of the wall in the same slice; 0.5 for no contrast.
+
+    All are (slices, rows, columns); cavity and wall are boolean.
+    """
+    brighter, pixels = 0.5, 1
+    for image, inside, around in zip(images, cavity, wall, strict=True):
+        blood, muscle = image[inside], np.sort(image[around])
+        if len(muscle):
+            ranks = np.searchsorted(muscle, blood, "left") + np.searchsorted(muscle, blood, "right")
+            brighter, pixels = brighter + ranks.sum() / (2 * len(muscle)), pixels + len(blood)
+    return brighter / pixels

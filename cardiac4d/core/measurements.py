@@ -91,11 +91,6 @@ class Segments:
         """(frames, SEGMENTS)."""
         return 100 * (self.thickness_mm / self.thickness_mm[ed_frame] - 1)
 
-    def of_vertices(self, heart):  # moved to measurements.segments.vertex_segments
-        from cardiac4d.measurements.segments import vertex_segments
-
-        return vertex_segments(self, heart)
-
 
 @dataclass(frozen=True)
 class Ventricle:
@@ -119,6 +114,7 @@ class Measurements:
     strains_percent: (frames,) for each of `STRAINS`, 0 at ED; NaN where not measured.
     found_frames: the ED and ES that the input or the method gave, whatever the user's `choices`.
     found_rv_frames: the same for the right ventricle; None where it is measured at the left's frames.
+    whole_beat: False where the times or the images show a gap, so that the frames do not give the heart rate.
     header_size, beat_ms: what the input states. determined, drawn_frames: as in `BeatingHeart`.
     """
 
@@ -136,6 +132,7 @@ class Measurements:
     determined: Determined = IN_FULL
     drawn_frames: tuple[int, ...] | None = None
     found_rv_frames: tuple[int, int] | None = None
+    whole_beat: bool = True
 
     @property
     def frames(self) -> int:
@@ -210,7 +207,7 @@ class Measurements:
         return table_rows(self._values(), estimates, self.warnings)
 
     def _values(self) -> dict[str, float | None]:
-        beat_ms = self.beat_ms or beat_of_frames_ms(self.volumes_ml[LV], self.times_ms)
+        beat_ms = self.beat_ms or (beat_of_frames_ms(self.volumes_ml[LV], self.times_ms) if self.whole_beat else None)
         values: dict[str, float | None] = {"heart_rate_bpm": beat_ms and 60_000 / beat_ms, "lv.mass_g": self.mass_g}
         for key, ventricle in self.ventricles.items():
             for name in ("ef_percent", "edv_ml", "esv_ml", "sv_ml"):
@@ -232,23 +229,37 @@ class Measurements:
         return values
 
     def conventions(self) -> list[str]:
-        """How the numbers are defined, a sentence each, for the report."""
-        length = "Longitudinal strain is epicardial: the change in the outer wall's length from base to apex"
-        if self.determined.length == "estimated":
-            length += ", estimated from slices across the axis and the wall's volume"
+        """How the numbers are defined, and why any is an estimate or left out, for the report."""
         sentences = [
             "Papillary muscles and trabeculae count as cavity, and not as wall.",
-            f"{length}.",
-            "Circumferential strain is endocardial: the change in the cavity's girth, in its middle half.",
-            "Radial strain is the thickening of the whole wall, in the middle half of its length. "
-            f"Mass is the wall's volume at end-diastole, at {MYOCARDIUM_G_PER_ML} g/ml."
-            if self.determined.wall != "assumed"
-            else "Mass, wall thickness and radial strain are left out, since the images did not determine the wall.",
-            "Strains are Lagrangian, from end-diastole to end-systole.",
+            "Each strain is the change from end-diastole to end-systole. Longitudinal strain is epicardial: that of "
+            "the outer wall's length. Circumferential strain is endocardial: that of the cavity's girth.",
         ]
+        if self.determined.length == "estimated":
+            sentences.append(
+                "Short-axis slices fix the ventricle's length only to a slice, so the longitudinal strain is an "
+                "estimate from the wall's length and volume. Do not compare it with normal ranges."
+            )
+        if self.determined.wall == "assumed":
+            sentences.append(
+                "Mass, wall thickness and radial strain are left out, since the images did not determine the wall."
+            )
+        else:
+            sentences.append(
+                "Radial strain is transmural: the thickening of the whole wall. "
+                f"Mass is the wall's volume at end-diastole, at {MYOCARDIUM_G_PER_ML} g/ml."
+            )
+        if self.determined.wall == "estimated":
+            sentences.append(
+                "The wall is a few pixels thick, so half a pixel moves its thickening by about ten points."
+            )
         if RV in self.volumes_ml:
             ed, es = self.frames_of(RV)
             sentences.append(f"The right ventricle is measured at frames {ed} (end-diastole) and {es} (end-systole).")
+        if not self.beat_ms and self._values()["heart_rate_bpm"]:
+            sentences.append(
+                "The images state no heart rate, so it and the output assume that the frames fill one beat."
+            )
         if self.bsa_m2:
             sentences.append("Body surface area is Mosteller's.")
         return sentences

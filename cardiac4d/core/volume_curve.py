@@ -5,12 +5,20 @@ import numpy as np
 LEAST_BEAT = 0.02  # of the EDV: less than any living heart ejects
 EF_TOLERANCE = 0.015  # what the curve's extremes may add unremarked to the EF of drawn frames
 LEAST_FRAMES = 12  # with fewer, one step is longer than the peak of a rate
-_LARGEST_JUMP = 1.5  # from the last frame back to the first, over the largest step between any others
+_LARGEST_JUMP = 1.25  # from the last frame back to the first, over the largest step between any others
+_LARGEST_LAG = 0.2  # of the beat, between the ventricles: more than a bundle branch block gives
+_SPIKE = 1.5  # largest volumes a beat: no ventricle turns back as fast, so the frame is wrongly contoured
 
 
-def closes(volumes: np.ndarray) -> bool:
-    """Whether the curve returns to its start, as that of a whole beat does."""
-    return bool(abs(volumes[-1] - volumes[0]) <= _LARGEST_JUMP * np.abs(np.diff(volumes)).max())
+def closes(frames: np.ndarray) -> bool:
+    """Whether (frames,) volumes, or (frames, ...) images, return to their start, as those of a whole beat do."""
+    steps = steps_between(frames)
+    return bool(steps[-1] <= _LARGEST_JUMP * steps[:-1].max())
+
+
+def steps_between(frames: np.ndarray) -> np.ndarray:
+    """(frames,): how far each of (frames, ...) is from the next, and the last from the first."""
+    return np.linalg.norm((np.roll(frames, -1, 0) - frames).reshape(len(frames), -1), axis=1)
 
 
 def beats_in(volumes: np.ndarray) -> float:
@@ -46,3 +54,17 @@ def peak_rates_ml_per_s(
     ejection = -rates[ejecting].min(initial=0) if whole or ed_frame < es_frame else 0
     filling = rates[~ejecting].max(initial=0) if whole or es_frame < ed_frame else 0
     return float(ejection) or None, float(filling) or None
+
+
+def own_frames(volumes: np.ndarray, ed_frame: int, es_frame: int) -> tuple[int, int]:
+    """A second ventricle's ED and ES: its largest and smallest volume near the first one's, spikes aside."""
+    frames = len(volumes)
+    steady = np.median([np.roll(volumes, step) for step in (-1, 0, 1)], axis=0)
+    sound = np.abs(volumes - steady) <= _SPIKE / frames * volumes.max()
+    reach = max(1, round(_LARGEST_LAG * frames))
+
+    def extreme(frame: int, sign: int) -> int:
+        near = [(frame + step) % frames for step in sorted(range(-reach, reach + 1), key=abs)]
+        return max(near, key=lambda other: (sound[other], sign * volumes[other]))
+
+    return extreme(ed_frame, 1), extreme(es_frame, -1)

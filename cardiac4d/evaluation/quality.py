@@ -13,6 +13,7 @@ from cardiac4d.cmr import find_heart
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.result import View
 from cardiac4d.core.structures import STRUCTURES, VENTRICLES
 from cardiac4d.evaluation.metrics import ef_error, means
 from cardiac4d.measurements.checks.cine import check_cine
@@ -40,7 +41,7 @@ def count_outcomes(folders: list[Path], tracker: Tracker, progress: Progress = n
 def _outcome(cine: ImageSequence, study: LabelledStudy, tracker: Tracker) -> Outcome:
     try:
         heart = find_heart(tracker, replace(cine, warnings=tuple(check_cine(cine))))
-        measured = review(heart, measure(heart), cine)
+        measured = review(heart, measure(heart), [View("cine", "short-axis", cine)])
     except Refusal:
         return None
     voxel_ml = study.spacing_mm.prod() / 1000

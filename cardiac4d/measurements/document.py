@@ -26,7 +26,7 @@ Document = dict[str, Any]
 Tables = dict[str, dict[str, np.ndarray]]  # (frames,) by table and then column; NaN where unknown
 
 _SEGMENT_COLUMNS = tuple(f"segment_{number}_mm" for number in range(1, SEGMENTS + 1))
-_BASIS = ("found_frames", "drawn_frames", "header_size", "beat_ms", "found_rv_frames")
+_BASIS = ("found_frames", "drawn_frames", "header_size", "beat_ms", "found_rv_frames", "whole_beat")
 
 
 def result_to_json(result: Result) -> str:

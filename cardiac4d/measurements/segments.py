@@ -4,6 +4,7 @@ import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.measurements import APEX, RINGS, Orientation, Segments
+from cardiac4d.core.structures import LV, MYO, RV
 from cardiac4d.measurements.short_axis import LEVELS, SLABS, Cavity, along, axes_about
 
 _CLEARLY = 0.25  # a direction's least share of a patient's axis
@@ -12,8 +13,8 @@ _CLEARLY = 0.25  # a direction's least share of a patient's axis
 def vertex_segments(segments: Segments, heart: BeatingHeart) -> np.ndarray:
     """(vertices,): the segment, from 0, of each of the wall's vertices in the first frame."""
     axes = axes_about(heart.long_axis, segments.lateral)
-    cavity = Cavity.of(heart.meshes["lv"], 0, axes)
-    x, y, z = along(axes, heart.meshes["myo"].points[0])
+    cavity = Cavity.of(heart.meshes[LV], 0, axes)
+    x, y, z = along(axes, heart.meshes[MYO].points[0])
     centre_x, centre_y = (np.interp(z, cavity.heights, centre) for centre in np.nan_to_num(cavity.centres.T))
     return segment_at(cavity.level(z), np.arctan2(y - centre_y, x - centre_x))
 
@@ -44,10 +45,10 @@ def segment_means(thickness_mm: np.ndarray, angles: np.ndarray) -> np.ndarray:
 def orient(heart: BeatingHeart, frame: int) -> tuple[Orientation, np.ndarray]:
     """And `axes_about` the long axis: lateral, anterior, apical. The septum is between the right ventricle's horns."""
     axes = axes_about(heart.long_axis)
-    if "rv" not in heart.meshes:
+    if RV not in heart.meshes:
         return "unknown", axes
-    cavity = Cavity.of(heart.meshes["lv"], frame, axes)
-    x, y, z = along(axes, heart.meshes["rv"].points[frame])
+    cavity = Cavity.of(heart.meshes[LV], frame, axes)
+    x, y, z = along(axes, heart.meshes[RV].points[frame])
     middle = segment_at(cavity.level(z), np.zeros(1)) // 6 == 1
     around = (x + 1j * y)[middle] - cavity.centres[SLABS // 2] @ (1, 1j)
     if not middle.any() or not np.isfinite(around).all():

@@ -4,6 +4,7 @@ import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.measurements import Segments
+from cardiac4d.core.structures import LV, MYO
 from cardiac4d.geometry.mesh import integer_ranges, sections
 from cardiac4d.measurements.segments import orient, segment_means
 from cardiac4d.measurements.short_axis import LEVELS, MIDDLE, Cavity, along, axes_about
@@ -24,13 +25,13 @@ def wall_lengths(heart: BeatingHeart) -> np.ndarray:
     A section's outer wall is the line through its outermost point in each direction. That leaves out the inner wall
     and the rim at the base, be it flat or round, and bridges an open apex. It is NaN where a plane misses the wall.
     """
-    wall, axes = heart.meshes["myo"], axes_about(heart.long_axis)
+    wall, axes = heart.meshes[MYO], axes_about(heart.long_axis)
     edges = np.stack([wall.triangles.ravel(), np.roll(wall.triangles, 1, axis=1).ravel()], dtype=np.intp)
     edges = edges.compress(edges[0] < edges[1], axis=1)
     return np.array(
         [
             _length(along(axes, points) - along(axes, cavity).mean(axis=1, keepdims=True), edges)
-            for points, cavity in zip(wall.points, heart.meshes["lv"].points, strict=True)
+            for points, cavity in zip(wall.points, heart.meshes[LV].points, strict=True)
         ]
     )
 
@@ -113,9 +114,9 @@ def _normals(face: np.ndarray) -> np.ndarray:
 
 def measure_wall(heart: BeatingHeart, volumes_ml: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], Segments]:
     """For each of `STRAINS`, (frames,) values in proportion to its length; and the segments."""
-    orientation, axes = orient(heart, int(volumes_ml["lv"].argmax()))
-    cavities = [Cavity.of(heart.meshes["lv"], frame, axes) for frame in range(heart.frames)]
-    thickness_mm, apex_mm = wall_thickness(heart.meshes["myo"], cavities, axes)
+    orientation, axes = orient(heart, int(volumes_ml[LV].argmax()))
+    cavities = [Cavity.of(heart.meshes[LV], frame, axes) for frame in range(heart.frames)]
+    thickness_mm, apex_mm = wall_thickness(heart.meshes[MYO], cavities, axes)
     lengths = {
         "longitudinal": wall_lengths(heart),
         "circumferential": np.array([cavity.girths[MIDDLE].mean() for cavity in cavities]),
@@ -124,7 +125,7 @@ def measure_wall(heart: BeatingHeart, volumes_ml: dict[str, np.ndarray]) -> tupl
     if heart.determined.length == "estimated":
         # The slices fix the wall's length only to a slice. Muscle keeps its volume, so the length over the volume
         # that the wall seems to have is a second estimate. The two err in opposite ways: take their geometric mean.
-        lengths["longitudinal"] /= np.sqrt(volumes_ml["myo"])
+        lengths["longitudinal"] /= np.sqrt(volumes_ml[MYO])
         apex_mm[:] = np.nan  # no slice crosses the wall there
     by_segment = np.column_stack([segment_means(thickness_mm, RAY_ANGLES), np.where(apex_mm > 0, apex_mm, np.nan)])
     return lengths, Segments(by_segment, orientation, axes[0])

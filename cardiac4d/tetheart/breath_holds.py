@@ -7,6 +7,7 @@ import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart, SliceShifts
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.structures import LV, MYO
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import section_moments
 
@@ -25,7 +26,7 @@ def with_shifts(
     """The heart that was found in the stack, with its `slice_shifts`. It stays on the slices as acquired.
 
     Where the shifts are large, it is found again in slices that have been put in line, and then shifted back.
-    reconstruct: is given what puts the pictures, and any labels, in line.
+    reconstruct: is given what puts the images, and any labels, in line.
     """
     shifts = find_shifts(heart, stack)
     if shifts and np.linalg.norm(shifts.shifts_mm, axis=1).max() > _FOLLOWED_MM:
@@ -38,7 +39,7 @@ def with_shifts(
 
 
 def _in_line(stack: ImageSequence, shifts: SliceShifts) -> tuple[Mover, SliceShifts]:
-    """What moves the stack's pictures by whole pixels, which blurs nothing, and the moves."""
+    """What moves the stack's images by whole pixels, which blurs nothing, and the moves."""
     in_plane, (step, origin) = stack.index_to_lps[:3, :2], stack.index_to_lps[:3, 2:].T
     places = origin + np.arange(stack.slices)[:, None] * step
     pixels = np.rint((shifts.undo(places) - places) @ np.linalg.pinv(in_plane).T).astype(int)
@@ -54,7 +55,7 @@ def find_shifts(heart: BeatingHeart, stack: ImageSequence) -> SliceShifts | None
 
     A drift that grows evenly from slice to slice cannot be told from a leaning ventricle, and is left in.
     """
-    cavity, wall = heart.meshes["lv"], heart.meshes["myo"]
+    cavity, wall = heart.meshes[LV], heart.meshes[MYO]
     fullest = int(enclosed_volume(cavity.points, cavity.triangles).argmax())
     moments = section_moments(cavity, fullest, stack) + section_moments(wall, fullest, stack)
     areas = moments[:, 0]

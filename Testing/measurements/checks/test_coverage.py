@@ -3,6 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.result import View
+from cardiac4d.measurements.checks.coverage import coverage_doubts
 from cardiac4d.measurements.checks.review import review, review_anatomy
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
@@ -18,6 +21,10 @@ def measurements(phantom):
     return measure(phantom.heart)
 
 
+def review_stack(heart, measurements, stack):
+    return review(heart, measurements, [View("stack", "short-axis", stack)])
+
+
 def part_of(sequence, slices=range(11), columns=range(40)):
     """Only these of the slices (apex first) and columns."""
     part_to_whole = np.diag([1, 1, slices.step, 1])
@@ -28,10 +35,10 @@ def part_of(sequence, slices=range(11), columns=range(40)):
 
 @pytest.mark.parametrize("slices", [range(11), range(10, -1, -1), range(1, 10)], ids=["whole", "base first", "just"])
 def test_a_stack_that_shows_the_heart_is_not_doubted(phantom, measurements, slices):
-    assert review(phantom.heart, measurements, part_of(phantom.sequence, slices)).warnings == ()
+    assert review_stack(phantom.heart, measurements, part_of(phantom.sequence, slices)).warnings == ()
 
 
-@pytest.mark.parametrize("check", [review, review_anatomy])
+@pytest.mark.parametrize("check", [review_stack, review_anatomy])
 @pytest.mark.parametrize(
     ("part", "cause", "structures"),
     [
@@ -49,8 +56,46 @@ def test_what_a_stack_lacks_is_named(phantom, measurements, check, part, cause, 
     assert cause in doubt and doubt.structures == structures
 
 
+@pytest.mark.parametrize(("last", "doubted"), [(0.29, True), (0.1, False)])
+def test_a_narrow_end_slice_lacks_the_apex_if_the_cavity_tapers_too_slowly_to_close(phantom, last, doubted):
+    shares = np.array([0, 0.9, 1, 1, 0.95, 0.8, 0.7, 0.6, 0.5, 0.4, last])[::-1]  # of a dilated heart, apex first
+    cavity = np.arange(100) < 100 * shares[:, None]
+    labels = np.pad(np.broadcast_to(3 * cavity[None, :, None], (2, 11, 1, 100)), ((0, 0), (0, 0), (1, 1), (1, 1)))
+    doubts = [*coverage_doubts(phantom.heart, phantom.sequence, labels)]
+    assert ["tip lies outside the images" in doubt for doubt in doubts] == [True] * doubted
+
+
 def test_a_left_ventricle_that_begins_far_above_the_right_is_doubted(phantom, measurements):
     heart, rv = phantom.heart, phantom.heart.meshes["rv"]
     lower = replace(heart, meshes=heart.meshes | {"rv": replace(rv, points=rv.points + 30 * heart.long_axis)})
-    (doubt,) = review(lower, measurements, phantom.sequence).warnings
+    (doubt,) = review_stack(lower, measurements, phantom.sequence).warnings
     assert "30 mm above the right" in doubt
+
+
+def with_the_apex_out_of_step(phantom, share):
+    """That share of the ventricle's length swells while the rest shrinks. Nothing moves along it."""
+    heart, cavity = phantom.heart, phantom.heart.meshes["lv"]
+    heights = cavity.points[0] @ heart.long_axis
+    outwards = cavity.points[0] - cavity.points[0].mean(0)
+    outwards -= np.outer(outwards @ heart.long_axis, heart.long_axis)
+    in_step = np.where(heights < heights.max() - share * np.ptp(heights), 1, -1)
+    squeeze = 0.15 * np.array([0, 0.5, 1, 0.7, 0.3, 0.1])[:, None, None] * in_step[:, None]
+    return replace(heart, meshes=heart.meshes | {"lv": replace(cavity, points=cavity.points[0] - squeeze * outwards)})
+
+
+def warnings_of(phantom, share):
+    return review_stack(with_the_apex_out_of_step(phantom, share), measure(phantom.heart), phantom.sequence).warnings
+
+
+def test_an_apex_that_bulges_in_systole_is_not_doubted(a_small_phantom):
+    assert warnings_of(a_small_phantom, 0.15) == ()
+
+
+def test_slices_that_beat_against_the_others_are_doubted(a_small_phantom):
+    (doubt,) = warnings_of(a_small_phantom, 0.3)
+    assert "do not beat together" in doubt
+
+
+def test_slices_that_cancel_each_other_give_no_number(a_small_phantom):
+    with pytest.raises(Refusal, match="its own time"):
+        warnings_of(a_small_phantom, 0.55)

@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.core.heart import BY_A_STACK
+from cardiac4d.core.heart import Determined
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.result import View
+from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.measurements.checks.review import review
 from cardiac4d.measurements.measure import measure
+from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.cycle import contraction
 
 LEFT, RIGHT, ALL = {"lv", "myo"}, {"rv"}, {"lv", "myo", "rv"}
@@ -35,10 +39,15 @@ def doubts_of(a_small_phantom, measurements):
             times_ms=np.arange(len(lv)) * beat_ms / len(lv),
             ed_frame=int(lv.argmax()),
             es_frame=int(lv.argmin()),
+            found_rv_frames=None,
         )
         return review(heart, changed).warnings
 
     return doubts
+
+
+def stack_view(images):
+    return [View("stack", "short-axis", images)]
 
 
 def with_bump(frame, ml):
@@ -52,7 +61,7 @@ SOUND = {
     "without the end of diastole": {"lv": BEAT[:17]},
     "a failing heart": {"lv": 300 + BEAT / 2},
     "a little noise": {"lv": BEAT + np.random.default_rng(0).normal(0, 1.5, 20)},
-    "a child": {"scale": 0.6, "beat_ms": 600, "determined": BY_A_STACK},
+    "a child": {"scale": 0.6, "beat_ms": 600},
     "a fetus at term": {"scale": 0.3, "beat_ms": 430},
     "a fetus at 14 weeks": {"scale": 0.07, "beat_ms": 400},
 }
@@ -69,7 +78,6 @@ def test_a_possible_heart_is_not_doubted(doubts_of, name):
         ({"scale": 1.8}, "816 ml is hardly possible", ALL),
         ({"scale": 0.04}, "hardly possible", ALL),
         ({"scale": 0.1}, "beats as slowly as an adult's", ALL),
-        ({"scale": 0.4, "determined": BY_A_STACK}, "far smaller", ALL),
         ({"stretch": 0.4}, "unlikely shape", ALL),
         ({"stretch": 2}, "unlikely shape", ALL),
         ({"myo": 500}, "3.6 times the cavity", LEFT),
@@ -102,21 +110,33 @@ def test_an_impossible_heart_gets_no_number(doubts_of, change, cause):
 def test_meshes_on_dark_blood_in_an_mri_get_no_number(a_small_phantom, measurements):
     negative = replace(a_small_phantom.sequence, voxels=-a_small_phantom.sequence.voxels)
     with pytest.raises(Refusal, match="no brighter than its wall"):
-        review(a_small_phantom.heart, measurements, negative)
+        review(a_small_phantom.heart, measurements, stack_view(negative))
 
 
 def test_meshes_that_lie_beside_the_heart_in_an_mri_are_doubted(a_small_phantom, measurements):
     moved = replace(a_small_phantom.sequence, voxels=np.roll(a_small_phantom.sequence.voxels, 3, 2))
-    (doubt,) = review(a_small_phantom.heart, measurements, moved).warnings
+    (doubt,) = review(a_small_phantom.heart, measurements, stack_view(moved)).warnings
     assert "little brighter than its wall" in doubt
 
 
-def test_an_echo_is_doubted_only_where_its_meshes_lie_beside_the_ventricle(a_small_echo):
-    heart, case = a_small_echo.heart, a_small_echo.case()
-    measurements = measure(heart)
-    assert review(heart, measurements, case).warnings == ()
-    (doubt,) = review(heart, measurements, replace(case, images=np.roll(case.images, 12, 3))).warnings
+def test_a_stack_of_a_heart_smaller_than_the_network_knows_is_doubted(a_small_phantom, measurements):
+    small = replace(measurements, volumes_ml={key: ml / 15 for key, ml in measurements.volumes_ml.items()})
+    assert "far smaller" in review(a_small_phantom.heart, small, stack_view(a_small_phantom.sequence)).warnings[0]
+    assert not any("far smaller" in doubt for doubt in review(a_small_phantom.heart, small).warnings)
+
+
+def test_radial_planes_are_doubted_only_where_the_cavity_is_not_dark(a_small_phantom, measurements):
+    heart, stack = a_small_phantom.heart, a_small_phantom.sequence
+    plane = ImageSequence(stack.voxels[:, 5:6], stack.index_to_lps @ (np.eye(4) + 5 * np.diag([0, 0, 1], 1)))
+    dark_blood = replace(plane, voxels=1 + (label_image(heart, plane.index_to_lps, plane.voxels.shape[1:]) == 2))
+    assert review(heart, measurements, [View("plane", "radial", dark_blood)]).warnings == ()
+    (doubt,) = review(heart, measurements, [View("plane", "radial", plane)]).warnings
     assert "hardly darker than its wall" in doubt
+
+
+def test_a_wall_that_was_assumed_is_not_judged(a_small_phantom):
+    heart = replace(a_small_phantom.heart, determined=Determined(wall="assumed"))
+    assert review(heart, measure(heart)).warnings == ()
 
 
 def test_stroke_volumes_far_apart_are_doubted(a_small_phantom):
@@ -124,3 +144,35 @@ def test_stroke_volumes_far_apart_are_doubted(a_small_phantom):
     weak = replace(rv, points=rv.points[0] + (rv.points - rv.points[0]) / 5)
     (doubt,) = measure(replace(heart, meshes=heart.meshes | {"rv": weak})).warnings
     assert "the left ventricle ejects 84 ml and the right" in doubt and doubt.structures == {"lv", "rv"}
+
+
+@pytest.fixture(scope="module")
+def a_beat():
+    phantom = cmr_phantom(frames=20, size=(36, 40), pixel_mm=4.5)
+    return phantom, measure(phantom.heart)
+
+
+def part_of_beat(a_beat, frames, beat_ms):
+    """The heart rate, and the warnings."""
+    phantom, whole = a_beat
+    meshes = {key: replace(mesh, points=mesh.points[frames]) for key, mesh in phantom.heart.meshes.items()}
+    heart = replace(phantom.heart, meshes=meshes, times_ms=whole.times_ms[frames])
+    images = replace(phantom.sequence, voxels=phantom.sequence.voxels[frames])
+    reviewed = review(heart, measure(heart, beat_ms=beat_ms), stack_view(images))
+    return {row.key: row.value for row in reviewed.rows()}.get("heart_rate_bpm"), reviewed.warnings
+
+
+@pytest.mark.parametrize(("frames", "beat_ms"), [(20, None), (20, 900), (18, 900)])
+def test_a_whole_beat_and_prospective_gating_pass_with_their_rate(a_beat, frames, beat_ms):
+    assert part_of_beat(a_beat, slice(frames), beat_ms) == (pytest.approx(60 / 0.9), ())
+
+
+@pytest.mark.parametrize(("frames", "share"), [(slice(2, 17), "75%"), (slice(16), "80%"), (slice(2, 19), "85%")])
+def test_frames_that_cover_part_of_the_r_r_interval_are_named(a_beat, frames, share):
+    rate, (doubt,) = part_of_beat(a_beat, frames, 900)
+    assert rate == pytest.approx(60 / 0.9) and f"only {share} of the heartbeat" in doubt and doubt.structures == ALL
+
+
+@pytest.mark.parametrize("frames", [slice(18), slice(16), slice(13), slice(3, 20)])
+def test_part_of_a_beat_gives_no_heart_rate_of_its_own(a_beat, frames):
+    assert part_of_beat(a_beat, frames, None)[0] is None

@@ -1,36 +1,36 @@
-"""Whether the pictures of a cine can be those of a beating heart. The network finds a heart in much that is not one."""
+"""Whether the images of a cine can be those of a beating heart. The network finds a heart in much that is not one."""
 
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.io.repair import block_means
 
-_FIELD_MM = (50, 1000)  # the pictures' longer side
+_FIELD_MM = (50, 1000)  # the images' longer side
 _STACK_MM = (15, 600)
-_COARSE_MM = 6  # averages out the noise, and most of a shift between breath-holds
 _LEAST_LIKENESS = 0.15  # the correlation of a slice with the one most like it
 _BRIGHTEST_MEDIAN = 0.6  # of the way from black to white: air and muscle are dark
 _LEAST_TO_ORDER = 5
 _ODD_SLICES, _SHUFFLED_SLICES, _SHUFFLED_FRAMES = 0.3, 0.5, 0.6  # of `_disorder`
-_FEW = 10  # fewer pictures than this seem disordered more easily
+_FEW = 10  # fewer images than this seem disordered more easily
 
 
 def check_cine(cine: ImageSequence, *, labelled: bool = False) -> list[Doubt]:
-    """The doubts that the pictures alone give; refused where no result from them could mean anything.
+    """The doubts that the images alone give; refused where no result from them could mean anything.
 
     labelled: a user's labels show the heart, so a contrast that misleads the network is only a doubt.
     """
     _check_size(cine)
-    pictures = _coarse(cine)
+    images = block_means(cine)
     # One frame that shows the whole stack is enough, since the others may show only a few slices.
-    stack = max(pictures, key=_likeness)
+    stack = max(images, key=_likeness)
     if _likeness(stack) < _LEAST_LIKENESS:
         raise Refusal("The slices have nothing in common, like noise: give a short-axis cine of the heart.")
     black, median, white = np.percentile(stack[stack > stack.min()], [1, 50, 99])  # the least may be only padding
     negative = median - black > _BRIGHTEST_MEDIAN * (white - black)
     if negative and not labelled:
-        raise Refusal("The pictures are mostly white, like a negative: export them with bright blood and black air.")
+        raise Refusal("The images are mostly white, like a negative: export them with bright blood and black air.")
 
     shown = stack[np.ptp(stack, axis=1) > 0]
     slices = _disorder(1 - _correlations(shown))
@@ -38,13 +38,13 @@ def check_cine(cine: ImageSequence, *, labelled: bool = False) -> list[Doubt]:
         raise Refusal(
             "The slices are not in order from one end of the heart to the other: sort them, or give the DICOM folder."
         )
-    frames = min(_disorder(_differences(beat)) for beat in pictures.swapaxes(0, 1) if np.ptp(beat) > 0)
+    frames = min(_disorder(_differences(beat)) for beat in images.swapaxes(0, 1) if np.ptp(beat) > 0)
     if frames > _SHUFFLED_FRAMES * max(1, _FEW / cine.frames):
         raise Refusal(
             "The frames do not follow a beat, since nothing moves or they are out of order: give a cine in time order."
         )
     odd = Doubt("Some slices are more like distant slices than their neighbours; check that they are in order.")
-    pale = Doubt("The pictures are mostly white, which misleads the network; rely only on what is labelled.")
+    pale = Doubt("The images are mostly white, which misleads the network; rely only on what is labelled.")
     return [doubt for doubt, holds in ((odd, slices > _ODD_SLICES), (pale, negative)) if holds]
 
 
@@ -57,19 +57,10 @@ def _check_size(cine: ImageSequence) -> None:
         )
 
 
-def _coarse(cine: ImageSequence) -> np.ndarray:
-    """(frames, slices, pixels): sums over blocks of pixels."""
-    frames, slices, rows, columns = cine.voxels.shape
-    across, down = np.rint(_COARSE_MM / cine.spacing_mm[:2]).clip(1, (columns, rows)).astype(int)
-    whole_blocks = cine.voxels[:, :, : rows - rows % down, : columns - columns % across]
-    bands = whole_blocks.reshape(frames, slices, rows // down, down, -1).sum(3, dtype=np.float32)
-    return bands.reshape(frames, slices, -1, across) @ np.ones(across, np.float32)
-
-
-def _correlations(pictures: np.ndarray) -> np.ndarray:
-    """(count, count), of (count, pixels) pictures. A blank one is like no other."""
+def _correlations(images: np.ndarray) -> np.ndarray:
+    """(count, count), of (count, pixels) images. A blank one is like no other."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.nan_to_num(np.atleast_2d(np.corrcoef(pictures)))
+        return np.nan_to_num(np.atleast_2d(np.corrcoef(images)))
 
 
 def _likeness(stack: np.ndarray) -> float:
@@ -78,18 +69,18 @@ def _likeness(stack: np.ndarray) -> float:
     return float(np.median((_correlations(shown) - np.eye(len(shown))).max(1))) if len(shown) else 0
 
 
-def _differences(pictures: np.ndarray) -> np.ndarray:
-    """(count, count): the sums of squared differences between (count, pixels) pictures."""
-    changes = pictures - pictures.mean(0, dtype=np.float64)
+def _differences(images: np.ndarray) -> np.ndarray:
+    """(count, count): the sums of squared differences between (count, pixels) images."""
+    changes = images - images.mean(0, dtype=np.float64)
     products = changes @ changes.T
     return products.diagonal()[:, None] + products.diagonal() - 2 * products
 
 
 def _disorder(distances: np.ndarray) -> float:
-    """From (count, count) distances: 0 where each picture is next to those most like it, and 1 for a random order.
+    """From (count, count) distances: 0 where each image is next to those most like it, and 1 for a random order.
 
-    It places the path through the pictures between the shortest tree that joins them and an average path. Distances
-    count by rank, so that one odd picture cannot outweigh the rest.
+    It places the path through the images between the shortest tree that joins them and an average path. Distances
+    count by rank, so that one odd image cannot outweigh the rest.
     """
     count = len(distances)
     if count < _LEAST_TO_ORDER:

@@ -6,9 +6,9 @@ import numpy as np
 
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import contrast
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.measurements.checks.contrast import contrast
 from cardiac4d.tetheart.labelled.numbering import LV, RV, WALL
 
 _LEAST_SLICES = 2
