@@ -76,3 +76,27 @@ def test_height_and_weight_come_from_info_cfg_however_it_was_typed(a_cine, tmp_p
     (tmp_path / "Info.cfg").write_bytes(info.encode())
     sequence = read_cine(tmp_path)
     assert (sequence.height_cm, sequence.weight_kg) == (184.5, 95)
+
+
+@pytest.mark.parametrize(
+    "info",
+    [
+        "Height: 1,78 m\nWeight: 170 lb",
+        "Height: 5'10\"\nWeight: 12 st 2 lb",
+        "Height: 5 ft 10\nWeight: 170lbs.",
+        "Height (in): 70\nWeight_lb = 170",
+        "# Height: 100\nHeight: 1778 mm\nWeight: 77100 g # before the scan",
+    ],
+)
+def test_units_of_height_and_weight_are_converted(a_cine, tmp_path, info):
+    write_nifti(a_cine, tmp_path / "patient001_4d.nii.gz")
+    (tmp_path / "Info.cfg").write_text(info)
+    sequence = read_cine(tmp_path)
+    assert (sequence.height_cm, sequence.weight_kg) == pytest.approx((177.8, 77.1), abs=0.25)
+
+
+def test_an_unknown_unit_is_named_and_not_guessed(a_cine, tmp_path):
+    write_nifti(a_cine, tmp_path / "patient001_4d.nii.gz")
+    (tmp_path / "Info.cfg").write_text("Weight: 150 jin")
+    sequence = read_cine(tmp_path)
+    assert sequence.weight_kg is None and "weight in Info.cfg was not understood" in sequence.warnings[0]

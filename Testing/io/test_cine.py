@@ -22,7 +22,7 @@ def with_value(voxels, where, value):
         (lambda voxels: voxels[:1], "single frame"),
         (lambda voxels: voxels[:, :1], "single slice"),
         (lambda voxels: voxels * 0 + 7, "images are blank"),
-        (lambda voxels: voxels[[0] * 8], "same picture"),
+        (lambda voxels: voxels[[0] * 8], "same image"),
         (lambda voxels: voxels.astype(np.complex64), "several values"),
         (lambda voxels: with_value(voxels, (1, 2, 3, 4), np.nan), "not finite"),
         (lambda voxels: with_value(voxels, (1, 2, 3, 4), -np.inf), "not finite"),

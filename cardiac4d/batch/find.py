@@ -16,7 +16,7 @@ from cardiac4d.io.ge_4dview import is_4dview
 from cardiac4d.io.reading import decoding
 from cardiac4d.io.ultrasound_dicom import holds_volume
 from cardiac4d.io.volume_files import SUFFIXES
-from cardiac4d.io.volume_folder import is_frame_folder
+from cardiac4d.io.volume_folder import is_split_study
 from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, MANIFEST, MEASUREMENTS, PREVIOUS
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tar.xz", ".tar.bz2", ".tgz", ".7z", ".rar")  # most only to get their reason
@@ -50,6 +50,8 @@ def find_studies(folder: Path, out: Path) -> list[Study]:
         return [Study(folder.name, folder, ".")]
     shunned = (out.resolve(), folder.resolve())
     files, folders = _entries(folder, shunned)
+    if not folders and not any(path.name.lower().endswith(_ARCHIVES) for path in files) and is_split_study(folder):
+        return [Study(folder.name, folder, ".")]
     loose = _among(files)
     if not folders and len(loose) == 1 and loose[0].exam:
         return [Study(folder.name, folder, ".")]
@@ -67,7 +69,7 @@ def _within(folder: Path, shunned: tuple[Path, ...]) -> list[_Found]:
     """shunned: the results, and the folders above, to which a link may lead back."""
     shunned = (*shunned, folder.resolve())
     try:
-        if _is_one_study(folder) or is_frame_folder(folder):
+        if _is_one_study(folder) or is_split_study(folder):
             return [_Found(folder)]
         files, folders = _entries(folder, shunned)
         found = _among(files)

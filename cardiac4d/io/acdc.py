@@ -4,18 +4,21 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.dicom.survey import holds_mr_images
 from cardiac4d.io.nifti import read_nifti
-from cardiac4d.io.reading import check_cine_size, decoding, true_height_cm, true_weight_kg
+from cardiac4d.io.reading import check_cine_size, decoding, parse_height_cm, parse_weight_kg
+from cardiac4d.io.volume_folder import read_keyframes
 
 
 def is_acdc(folder: Path) -> bool:
     """Without Info.cfg, files of ACDC's names do not count beside a DICOM exam, into which they may have strayed."""
-    return bool(acdc_images(folder)) and ((folder / "Info.cfg").is_file() or not holds_mr_images(folder))
+    images = acdc_images(folder)
+    if not images or (folder / "Info.cfg").is_file():
+        return bool(images)
+    # More frames than ED and ES, with nothing to number those, are a file a phase.
+    return (len(images) <= 2 or bool(_images(folder, "4d"))) and not holds_mr_images(folder)
 
 
 def acdc_images(folder: Path) -> list[Path]:
@@ -29,31 +32,40 @@ def read_acdc(folder: Path) -> ImageSequence:
     cines = _images(folder, "4d")
     sequence = read_nifti(cines[0], check_cine_size) if cines else _keyframes(folder)
     stated = _info(folder) if (folder / "Info.cfg").is_file() else {}
-    height_cm, weight_kg = true_height_cm(stated.get("height", 0)), true_weight_kg(stated.get("weight", 0))
-    return replace(sequence, kind="acdc", height_cm=height_cm, weight_kg=weight_kg)
+    size = {"height": parse_height_cm(stated.get("height", "")), "weight": parse_weight_kg(stated.get("weight", ""))}
+    unread = [
+        f"The {name} in Info.cfg was not understood or is not plausible, and was left out: give it in {unit}."
+        for name, unit in (("height", "cm"), ("weight", "kg"))
+        if size[name] is None and re.search("[1-9]", stated.get(name, ""))
+    ]
+    warnings = (*sequence.warnings, *unread)
+    return replace(sequence, kind="acdc", height_cm=size["height"], weight_kg=size["weight"], warnings=warnings)
 
 
 def _keyframes(folder: Path) -> ImageSequence:
     with decoding("The ACDC folder has no Info.cfg that numbers the ED and ES frames: restore it, or add the 4D file."):
         ed_number, es_number = keyframe_numbers(folder)
-    ed, es = _keyframe(folder, "ED", ed_number), _keyframe(folder, "ES", es_number)
-    alike = ed.voxels.shape == es.voxels.shape and np.allclose(ed.index_to_lps, es.index_to_lps, atol=0.01)
-    if not alike or ed.frames > 1:
-        raise Refusal("The ED and ES files are not two volumes on one grid: restore the original files.")
-    return replace(ed, voxels=np.concatenate([ed.voxels, es.voxels]), times_ms=None, keyframes_only=True)
+    return read_keyframes(_keyframe(folder, "ED", ed_number), _keyframe(folder, "ES", es_number))
 
 
 def keyframe_numbers(folder: Path) -> tuple[int, int]:
     """ED and ES as Info.cfg numbers them, from 1."""
     numbers = _info(folder)
-    return int(numbers["ed"]), int(numbers["es"])
+    return _whole(numbers["ed"]), _whole(numbers["es"])
 
 
-def _info(folder: Path) -> dict[str, float]:
-    """Info.cfg's numbers, by their names in lower case."""
+def _whole(text: str) -> int:
+    return int(re.split(r"\D", text)[0])
+
+
+def _info(folder: Path) -> dict[str, str]:
+    """Info.cfg's values, by their names in lower case. A unit after a name, as in `Weight (lb)`, joins the value."""
     text = (folder / "Info.cfg").read_text("utf-8-sig", "replace").lower()
-    pairs = re.findall(r"\b(ed|es|height|weight)\s*[:=][^\S\n]*[\"']?(\d+(?:[.,]\d+)?)", text)
-    return {name: float(number.replace(",", ".")) for name, number in pairs}
+    line = r"(?m)^[^\w#;]*(ed|es|height|weight)[ _(\[]*([a-z]*)[^\w\n]*?[:=][^\S\n]*([^#;\r\n]*)"
+    unquoted = [
+        (name, unit, re.sub(r"^([\"'])(.*)\1$", r"\2", value.strip())) for name, unit, value in re.findall(line, text)
+    ]
+    return {name: f"{value} {unit}" if value[-1:].isdigit() else value for name, unit, value in unquoted}
 
 
 def _images(folder: Path, ending: str) -> list[Path]:
@@ -61,7 +73,7 @@ def _images(folder: Path, ending: str) -> list[Path]:
     return sorted(path for path in folder.glob("*.nii*") if name.fullmatch(path.name))
 
 
-def _keyframe(folder: Path, phase: str, number: int) -> ImageSequence:
+def _keyframe(folder: Path, phase: str, number: int) -> Path:
     if paths := _images(folder, f"frame0*{number}"):
-        return read_nifti(paths[0], check_cine_size)
+        return paths[0]
     raise Refusal(f"The ACDC folder lacks the image of {phase}, frame {number}: restore it, or add the 4D file.")

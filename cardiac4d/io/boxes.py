@@ -3,6 +3,7 @@
 import csv
 import math
 from collections.abc import Collection
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,17 +19,15 @@ _LEAST_PIXELS = 4
 
 def read_boxes(path: Path, names: Collection[str]) -> tuple[dict[str, Box], tuple[str, ...]]:
     """The boxes of the pictures with these file names, and warnings."""
-    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
-        reader = csv.DictReader(file, skipinitialspace=True)
-        reader.fieldnames = [column.strip().lower() for column in reader.fieldnames or ()]
-        if not {"name", *_CORNERS} <= set(reader.fieldnames):
-            raise Refusal(f"{path.name} lacks the header name,x0,y0,x1,y1: save it as CSV with commas and that header.")
-        boxes: dict[str, Box] = {}
-        for row in reader:
-            if any(row.values()):
-                name, box = (row["name"] or "").strip(), _box(row, f"Line {reader.line_num} of {path.name}")
-                if boxes.setdefault(name, box) != box:
-                    raise Refusal(f"{path.name} gives {name} two different boxes: keep one of them.")
+    lines = path.read_text("utf-8-sig", "surrogateescape").splitlines()
+    header, delimiter, columns = _header(lines, path.name)
+    boxes: dict[str, Box] = {}
+    for number, cells in enumerate(csv.reader(lines[header:], delimiter=delimiter, skipinitialspace=True), header + 1):
+        row = dict(zip(columns, map(str.strip, cells), strict=False))
+        if any(row.values()) and not cells[0].startswith("#") and list(map(str.lower, row.values())) != list(row):
+            name, box = row.get("name", ""), _box(row, f"Line {number} of {path.name}")
+            if boxes.setdefault(name, box) != box:
+                raise Refusal(f"{path.name} gives {name} two different boxes: keep one of them.")
     wanted = {name: box for name, box in boxes.items() if name in names}
     if not wanted:
         raise Refusal(f"{path.name} names none of the pictures: give file names with their .png, as in {min(names)}.")
@@ -48,10 +47,19 @@ def box_array(paths: dict[Place, Path], boxes: dict[str, Box], shape: tuple[int,
     return array
 
 
+def _header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
+    """The number of the header's line, the delimiter that it uses, and its columns."""
+    for (number, line), delimiter in product(enumerate(lines, 1), ",;\t|"):
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        if {"name", *_CORNERS} <= set(columns := [cell.strip().lower() for cell in cells]):
+            return number, delimiter, columns
+    raise Refusal(f"{name} lacks the header name,x0,y0,x1,y1: save it as CSV in UTF-8, with that header.")
+
+
 def _box(row: dict[str, str], line: str) -> Box:
     try:
-        x0, y0, x1, y1 = box = tuple(float(row[corner]) for corner in _CORNERS)
-    except (TypeError, ValueError):
+        x0, y0, x1, y1 = box = tuple(float(row[corner].replace(",", ".")) for corner in _CORNERS)
+    except (KeyError, ValueError):
         raise Refusal(f"{line} does not have four numbers after the name: correct it.") from None
     if not (math.isfinite(sum(box)) and min(x1 - x0, y1 - y0) >= _LEAST_PIXELS):
         raise Refusal(f"{line} is no box round a ventricle: give pixels, with x0 left of x1 and y0 above y1.")

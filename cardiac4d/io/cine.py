@@ -7,29 +7,32 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io.acdc import acdc_images, is_acdc, read_acdc
+from cardiac4d.io.acdc import is_acdc, read_acdc
 from cardiac4d.io.dicom import Candidate, open_exam
+from cardiac4d.io.dicom.survey import holds_mr_images
 from cardiac4d.io.reading import check_cine_size
-from cardiac4d.io.volumes import is_placed, is_volume_file, read_volumes, with_plain_voxels
+from cardiac4d.io.volume_folder import read_volume_folder, volume_files
+from cardiac4d.io.volumes import is_placed, is_volume_file, read_volumes, with_plain_voxels, with_slices_last
 
 _SPACING_RANGE_MM = (0.2, 50.0)
 _PASSED_OVER = "The DICOM images were read, and not a NIfTI file in the same folder; to read that, give the file."
 
 
 def read_cine(path: Path, series: str | None = None, *, one_frame: bool = False) -> ImageSequence:
-    """Read DICOM (a folder, zip, DICOMDIR or Enhanced file), an ACDC folder, NIfTI or NRRD, or raise a Refusal.
+    """Read DICOM (a folder, zip, DICOMDIR or Enhanced file), NIfTI, NRRD, MetaImage or a folder of those.
 
     series: the DICOM series to use, such as "7" or "7-16". By default, the short-axis stack is found.
     one_frame: whether a stack that does not move will do.
     """
     if is_dicom(path):
         sequence = open_exam(path, one_frame=one_frame).read(series)
-        if acdc_images(path):
+        if volume_files(path):
             sequence = replace(sequence, notes=(*sequence.notes, _PASSED_OVER))
         return as_cine(sequence, one_frame=one_frame)
-    if series is not None:
+    in_folder = None if is_acdc(path) else read_volume_folder(path, check=check_cine_size, series=series)
+    if series is not None and not in_folder:
         raise Refusal("Only DICOM has series to choose from: leave out --series.")
-    return as_cine(read_volumes(path, check_cine_size) or read_acdc(path), one_frame=one_frame)
+    return as_cine(in_folder or read_volumes(path, check_cine_size) or read_acdc(path), one_frame=one_frame)
 
 
 def cine_candidates(path: Path) -> tuple[Candidate, ...]:
@@ -39,17 +42,20 @@ def cine_candidates(path: Path) -> tuple[Candidate, ...]:
 
 def is_dicom(path: Path) -> bool:
     """Whether to look for DICOM there, which goes by any name."""
-    return path.exists() and not (is_acdc(path) if path.is_dir() else is_volume_file(path))
+    if not path.is_dir():
+        return path.exists() and not is_volume_file(path)
+    return not is_acdc(path) and (not volume_files(path) or any(path.glob("[!.]*.zip")) or holds_mr_images(path))
 
 
 def as_cine(sequence: ImageSequence, *, one_frame: bool = False) -> ImageSequence:
     if sequence.frames < 2 and not one_frame:
         raise Refusal("The input has a single frame: give a cine, which shows the heart through its beat.")
+    sequence = with_slices_last(sequence)
     _check_grid(sequence)
     sequence = with_plain_voxels(replace(sequence, voxels=_narrowed(sequence.voxels)))
-    _check_pictures(sequence.voxels)
+    _check_images(sequence.voxels)
     if not one_frame and all(np.array_equal(sequence.voxels[0], frame) for frame in sequence.voxels[1:]):
-        raise Refusal("Every frame is the same picture: give a cine, which shows the heart through its beat.")
+        raise Refusal("Every frame is the same image: give a cine, which shows the heart through its beat.")
     return sequence
 
 
@@ -75,7 +81,7 @@ def _check_grid(sequence: ImageSequence) -> None:
         raise Refusal(f"Voxels of {size} mm cannot be those of this cine: correct the size or its unit in the header.")
 
 
-def _check_pictures(voxels: np.ndarray) -> None:
+def _check_images(voxels: np.ndarray) -> None:
     darkest, brightest = voxels.min((2, 3)), voxels.max((2, 3))
     if not np.isfinite([darkest, brightest]).all():
         raise Refusal("Some voxels are not finite numbers: export the cine again from the original images.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cardiac4d.io.ge_4dview import is_4dview
 from cardiac4d.io.volume_files import METAIMAGE, NIFTI, SUFFIXES, has_suffix, is_4d, is_kretz
-from cardiac4d.io.volume_folder import is_frame_folder
+from cardiac4d.io.volume_folder import is_split_study
 
 
 def is_droppable_file(path: Path) -> bool:
@@ -21,4 +21,4 @@ def is_droppable_file(path: Path) -> bool:
 
 
 def is_droppable_folder(path: Path) -> bool:
-    return path.is_dir() and (is_4dview(path) or is_frame_folder(path))
+    return path.is_dir() and (is_4dview(path) or is_split_study(path))

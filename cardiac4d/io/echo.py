@@ -11,9 +11,9 @@ from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.io.ge_4dview import is_4dview, read_4dview
 from cardiac4d.io.ge_scale import Scale
 from cardiac4d.io.reading import SPACING_RANGE_MM, is_echo_spacing
-from cardiac4d.io.volume_files import KRETZ, METAIMAGE, has_suffix, is_kretz
-from cardiac4d.io.volume_folder import is_frame_folder, read_frame_folder
-from cardiac4d.io.volumes import is_placed, read_volume_file, with_plain_voxels
+from cardiac4d.io.volume_files import KRETZ, has_suffix, is_kretz
+from cardiac4d.io.volume_folder import read_volume_folder
+from cardiac4d.io.volumes import is_placed, read_volumes, with_plain_voxels, with_slices_last
 
 _LEAST_VOXELS = 16  # along any axis
 
@@ -24,12 +24,11 @@ def read_echo(path: Path, progress: Progress = no_progress, *, scale: Scale | No
 
 
 def read_unchecked(path: Path, progress: Progress = no_progress, *, scale: Scale | None = None) -> ImageSequence:
+    """Any echo, or a cine that is not DICOM, whether or not it could be measured."""
     if is_4dview(path):
         return read_4dview(path, progress, scale)
-    if is_frame_folder(path):
-        return read_frame_folder(path, progress)
-    if sequence := read_volume_file(path):
-        return sequence
+    if sequence := read_volume_folder(path, progress) or read_volumes(path):
+        return with_slices_last(sequence)
 
     from cardiac4d.io.ultrasound_dicom import read_ultrasound_dicom
 
@@ -42,14 +41,14 @@ def read_unchecked(path: Path, progress: Progress = no_progress, *, scale: Scale
 
 
 def is_echo_format(path: Path) -> bool:
-    """Whether it is in a form that only `read_echo` takes. A NIfTI or NRRD file could be MRI as well."""
-    if is_4dview(path) or has_suffix(path, METAIMAGE + KRETZ) or is_kretz(path):
+    """Whether it is in a form that only `read_echo` takes. NIfTI, NRRD and MetaImage could be MRI as well."""
+    if is_4dview(path) or has_suffix(path, KRETZ) or is_kretz(path):
         return True
 
     from cardiac4d.io.ultrasound_dicom import dicom_modalities
 
     modalities = dicom_modalities(path)
-    return "MR" not in modalities and ("US" in modalities or is_frame_folder(path))
+    return "MR" not in modalities and "US" in modalities
 
 
 def could_be_echo(sequence: ImageSequence) -> bool:

@@ -1,6 +1,10 @@
 """4D NIfTI. nibabel reads it because ITK silently turns NaNs, and whatever a cut-off file lacks, into zeros."""
 
+import json
 import math
+import re
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +12,20 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io.reading import SizeCheck, check_size, decoding, read_at_most, true_times
+from cardiac4d.io.reading import (
+    SizeCheck,
+    check_size,
+    decoding,
+    parse_height_cm,
+    parse_weight_kg,
+    read_at_most,
+    true_times,
+)
 
 _FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM = {"meter": 1e3, "micron": 1e-3}
 _MS = {"sec": 1e3, "msec": 1.0, "usec": 1e-3}
+_SIZE = {"PatientSize": parse_height_cm, "PatientWeight": parse_weight_kg}
 _SCANNER = 1  # the code of a qform or sform in the scanner's own coordinates
 _SLIGHT_SKEW = 0.035  # two degrees
 _HEADER_BYTES = 2**24  # with its extensions
@@ -45,7 +58,29 @@ def read_nifti(path: Path, check: SizeCheck = check_size) -> ImageSequence:
     index_to_ras[:3] *= _MM.get(space_unit, 1)
     times = float(image.header["toffset"]) + float(image.header["pixdim"][4]) * np.arange(len(voxels))
     times_ms = true_times(times * _MS[time_unit]) if time_unit in _MS else None
-    return ImageSequence(voxels, _FLIP_RAS_LPS @ index_to_ras, times_ms, "nifti", notes=notes)
+    sequence = ImageSequence(voxels, _FLIP_RAS_LPS @ index_to_ras, times_ms, "nifti", notes=notes)
+    converted = re.match(rb"TE=.*Time=", image.header["descrip"].item())
+    return _with_sidecar(sequence, read_sidecar(path)) if converted else sequence
+
+
+def read_sidecar(path: Path) -> dict[str, str]:
+    """The DICOM elements that dcm2niix writes as JSON beside a file, as DICOM's text. Empty if there are none."""
+    with suppress(OSError, ValueError, AttributeError):
+        sidecar = path.with_name(re.sub(r"(?i)\.nii(\.gz)?$", "", path.name) + ".json")
+        elements = json.loads(sidecar.read_text("utf-8-sig", "replace")).items()
+        return {key: "\\".join(map(str, value)) if isinstance(value, list) else str(value) for key, value in elements}
+    return {}
+
+
+def _with_sidecar(sequence: ImageSequence, sidecar: dict[str, str]) -> ImageSequence:
+    """dcm2niix writes the repetition time as the step, which is not the time between retrospectively gated frames."""
+    stated = re.search(r"\bRR (\d+)", sidecar.get("ImageComments", ""))  # as Siemens notes the R-R interval
+    beat_ms = float(stated[1]) if stated and 250 <= int(stated[1]) <= 3000 else None
+    times_ms = sequence.times_ms
+    if "RETRO" in sidecar.get("ImageType", "RETRO"):
+        times_ms = true_times(np.arange(sequence.frames) * (beat_ms or 0) / sequence.frames)
+    height_cm, weight_kg = (parse(sidecar.get(key, "")) for key, parse in _SIZE.items())
+    return replace(sequence, times_ms=times_ms, beat_ms=beat_ms, height_cm=height_cm, weight_kg=weight_kg)
 
 
 def _geometry(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:

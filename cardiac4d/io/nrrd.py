@@ -4,6 +4,8 @@ import bz2
 import gzip
 import io
 import math
+import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +44,8 @@ def read_nrrd(path: Path, check: SizeCheck = check_size) -> ImageSequence:
         with path.open("rb") as file:
             start = io.BytesIO(file.read(_HEADER_BYTES))
         header = nrrd.read_header(line.replace("µ".encode(), b"u") for line in start)  # pynrrd would drop the µ
+        if named := re.search(rb"(?m)^data ?file: *(.*?)\r?$", start.getvalue()[: start.tell()]):
+            header["data file"] = os.fsdecode(named[1])  # and the accents of this name
         sizes = header["sizes"].tolist()
         if len(sizes) > 4 or any("color" in kind.lower() for kind in header.get("kinds", [])):
             raise Refusal("The NRRD file has several values in each voxel: give the grey magnitude images alone.")

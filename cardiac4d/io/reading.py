@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,6 +52,30 @@ def true_times(times_ms: np.ndarray) -> np.ndarray | None:
     return times_ms if few_frames or steps.mean() * len(times_ms) >= 200 else None
 
 
+def parse_height_cm(text: str) -> float | None:
+    """Such as 184, 1,84 m, 72 in or 6'0". None if it is not understood, or not plausible."""
+    text = re.sub(r"^(\s*\d+\s*(?:'|ft|feet|foot)\s*\d+)\s*$", r"\1 in", text.replace("''", '"'))
+    return true_height_cm(_quantity(text, _CM))
+
+
+def parse_weight_kg(text: str) -> float | None:
+    """Such as 77, 170 lb or 12 st 2 lb. None if it is not understood, or not plausible."""
+    return true_weight_kg(round(_quantity(text, _KG), 2))
+
+
+def _quantity(text: str, units: dict[str, float]) -> float:
+    """The sum of the text's numbers, each times its unit, or 0 if anything else is there. units: by their patterns."""
+    total, text = 0.0, text.lower().strip()
+    while text:
+        if not (term := re.match(r"(\d+(?:[.,]\d+)?)\s*([^\d\s.]*)\.?\s*", text)):
+            return 0
+        factors = [factor for pattern, factor in units.items() if re.fullmatch(pattern, term[2])]
+        if not factors or not (term[2] or term[0] == text) or (total and not term[2]):
+            return 0
+        total, text = total + float(term[1].replace(",", ".")) * factors[0], text[term.end() :]
+    return total
+
+
 def true_height_cm(height: float) -> float | None:
     """A height that a person could have. DICOM asks for metres, but centimetres are often typed in."""
     height_cm = round(height * 100 if height < 3 else height, 1)
@@ -64,6 +89,14 @@ def true_weight_kg(weight: float) -> float | None:
 
 SPACING_RANGE_MM = (0.02, 3.0)
 
+_CM = {
+    "|cms?|centimet.*": 1,
+    "m|met.*": 100,
+    "mm": 0.1,
+    'in|inch.*|["\u201d\u2033]': 2.54,
+    "f.*t|['\u2019\u2032]": 30.48,
+}
+_KG = {"|kgs?|kilo.*": 1, "g|gram.*": 1e-3, "lbs?|pounds?": 0.453592, "oz|ounces?": 0.0283495, "st|stones?": 6.35029}
 _MM = {"millimetres": 1.0, "centimetres": 10.0, "metres": 1e3, "microns": 1e-3}
 
 

@@ -8,6 +8,7 @@ from cardiac4d.io.acdc import is_acdc
 from cardiac4d.io.cine import as_cine, is_dicom, read_cine
 from cardiac4d.io.echo import as_echo, could_be_echo, is_echo_format, read_echo
 from cardiac4d.io.feecho4d import is_case, read_case
+from cardiac4d.io.volume_folder import read_volume_folder
 from cardiac4d.io.volumes import read_volumes
 
 
@@ -19,7 +20,7 @@ def read_study(path: Path, series: str | None = None) -> ImageSequence | RadialC
         return read_case(path)
     if is_echo_format(path):
         return read_echo(path)
-    if sequence := read_volumes(path):
+    if not is_dicom(path) and (sequence := read_volume_folder(path) or read_volumes(path)):
         return as_echo(sequence) if could_be_echo(sequence) else as_cine(sequence)
     return read_cine(path)
 

@@ -26,16 +26,21 @@ def is_kretz(path: Path) -> bool:
 
 
 def is_4d(path: Path) -> bool:
-    """Whether a NIfTI, NRRD or MetaImage file's header counts several volumes. A field of vectors is not that."""
-    start = _start(path)
-    if not has_suffix(path, NIFTI):
-        sizes = re.search(rb"^(?:DimSize *=|sizes:)(.*)", start, re.MULTILINE)
-        return bool(sizes and len(axes := sizes[1].split()) == 4 and b"1" not in axes)
-    for order in "<>" if len(start) >= min(_NIFTI_DIMS) else "":
-        if layout := _NIFTI_DIMS.get(struct.unpack_from(order + "i", start)[0]):
-            axes, *dims = struct.unpack_from(order + layout[1], start, layout[0])
-            return axes >= 4 and dims[3] > 1 and all(size == 1 for size in dims[4:axes])
-    return False
+    """Whether a NIfTI, NRRD or MetaImage file's header counts several volumes."""
+    return stated_sizes(path)[3] > 1
+
+
+def stated_sizes(path: Path) -> tuple[int, ...]:
+    """The header's sizes along four axes. All are 1 for a field of vectors, or a file that cannot be read."""
+    start, sizes = _start(path), []
+    if has_suffix(path, NIFTI):
+        for order in "<>" if len(start) >= min(_NIFTI_DIMS) else "":
+            if layout := _NIFTI_DIMS.get(struct.unpack_from(order + "i", start)[0]):
+                axes, *dims = struct.unpack_from(order + layout[1], start, layout[0])
+                sizes = dims[:axes]
+    elif line := re.search(rb"^(?:DimSize *=|sizes:)([\d \t]*)", start, re.MULTILINE):
+        sizes = list(map(int, line[1].split()))
+    return (*sizes, 1, 1, 1, 1)[:4] if set(sizes[4:]) <= {1} else (1, 1, 1, 1)
 
 
 def _start(path: Path) -> bytes:

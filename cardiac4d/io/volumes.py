@@ -1,7 +1,6 @@
 """The files that hold a whole sequence of volumes, be it MRI or echo, and the checks that both need."""
 
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -14,39 +13,50 @@ from cardiac4d.io.nrrd import read_nrrd
 from cardiac4d.io.reading import SizeCheck, check_size, decoding
 from cardiac4d.io.volume_files import KRETZ, METAIMAGE, NIFTI, NRRD, has_suffix, is_kretz
 
+_THINNEST_SLICES_MM = 2.5  # a thinner step may be an echo's, whose axes stay as they are
+
 
 def is_volume_file(path: Path) -> bool:
-    return path.name.lower().endswith((*NIFTI, *NRRD, SUFFIX)) and not path.is_dir()
+    return path.name.lower().endswith((*NIFTI, *NRRD, *METAIMAGE, SUFFIX)) and not path.is_dir()
 
 
 def read_volumes(path: Path, check: SizeCheck = check_size) -> ImageSequence | None:
-    """A NIfTI, NRRD or handed-over file, unchecked but for its size. None for a folder or another kind of file."""
+    """A file of volumes in any format, unchecked but for its size. None for a folder or another kind of file."""
     if not path.exists():
         raise Refusal(f"{path} does not exist: check the path.")
-    if not is_volume_file(path):
-        return None
-    if path.name.lower().endswith(SUFFIX):
+    if has_suffix(path, (SUFFIX,)):
         with decoding("The images that Slicer handed over are damaged: run it again."):
             return load_images(path)
-    return (read_nrrd if path.suffix.lower() in NRRD else read_nifti)(path, check)
-
-
-def read_volume_file(path: Path) -> ImageSequence | None:
-    """As `read_volumes`, with the formats that only an echo comes in too."""
     if has_suffix(path, METAIMAGE):
-        from cardiac4d.io.metaimage import read_metaimage
+        from cardiac4d.io.metaimage import read_metaimage  # which brings SimpleITK
 
-        return read_metaimage(path)
+        return read_metaimage(path, check)
     if has_suffix(path, KRETZ) or is_kretz(path):
-        from cardiac4d.io.kretz import read_kretz
+        from cardiac4d.io.kretz import read_kretz  # which brings scipy
 
         return read_kretz(path)
-    if has_suffix(path, NIFTI) and not find_spec("nibabel"):
-        from cardiac4d.io.plain_nifti import read_plain_nifti
+    return (read_nrrd if has_suffix(path, NRRD) else read_nifti)(path, check) if is_volume_file(path) else None
 
-        if sequence := read_plain_nifti(path):
-            return sequence
-    return read_volumes(path)
+
+def with_slices_last(sequence: ImageSequence) -> ImageSequence:
+    """A stack that was reoriented, as to RAS, with its slices on the third axis again. No voxel moves in the patient.
+
+    The slices' axis has the fewest voxels, and by far the longest step. A single slice's step can be anything.
+    """
+    sizes, spacing = sequence.voxels.shape[:0:-1], sequence.spacing_mm
+    axis = int(np.argmin(sizes))
+    in_plane = [other for other in range(3) if other != axis]
+    thick = spacing[axis] > max(1.5 * spacing[in_plane].max(), _THINNEST_SLICES_MM)
+    if sizes[axis] == sizes[2] or not (thick or sizes[axis] == 1):
+        return sequence
+    order = [(axis + 1) % 3, (axis + 2) % 3, axis]  # a cyclic order keeps the handedness
+    note = f"The slices lie along the {('first', 'second')[axis]} axis of the input, which was made the third."
+    return replace(
+        sequence,
+        voxels=sequence.voxels.transpose(0, *(3 - old for old in reversed(order))),
+        index_to_lps=sequence.index_to_lps[:, [*order, 3]],
+        notes=(*sequence.notes, note),
+    )
 
 
 def is_placed(sequence: ImageSequence) -> bool:

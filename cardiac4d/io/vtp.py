@@ -1,5 +1,6 @@
 """Triangle meshes as VTK XML PolyData files, one a frame, in LPS millimetres."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def read_vtp(paths: Sequence[Path]) -> BeatingMesh:
     points = []
     for path in paths:
         reader = vtkXMLPolyDataReader()
-        reader.SetFileName(str(path))
+        reader.SetFileName(os.fsencode(path))  # type: ignore[call-overload]  # a name need not be UTF-8
         reader.Update()
         surface = reader.GetOutput()
         points.append(vtk_to_numpy(surface.GetPoints().GetData()))

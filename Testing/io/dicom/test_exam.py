@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from cardiac4d.cli.main import main
 from cardiac4d.core.errors import Refusal
 from cardiac4d.io.cine import cine_candidates, read_cine
+from cardiac4d.io.dicom import CINE_KEYWORDS, could_be_cardiac_cine
 from cardiac4d.io.nifti import write_nifti
 
 AXIAL = {"ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}
@@ -268,3 +269,30 @@ def test_a_stack_of_one_frame_is_read_only_where_one_will_do(stack, make, a_cine
 def test_a_graph_with_no_position_casts_no_doubt_on_the_stack(stack, make, read):
     graph = make.changed(stack[0][:1], **make.series(8), SeriesDescription="Results", ImagePositionPatient=None)
     assert read([*stack, graph]).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("elements", "expected"),
+    [
+        ({}, True),
+        ({"ReceiveCoilName": "Spine_32", "BodyPartExamined": "CHEST"}, True),
+        ({"TriggerTime": "", "NumberOfFrames": "250"}, True),
+        ({"TriggerTime": ""}, False),
+        ({"BodyPartExamined": "BRAIN"}, False),
+        ({"ReceiveCoilName": "HeadNeck_64"}, False),
+        ({"SeriesDescription": "CSF_cine"}, False),
+        ({"ScanningSequence": "EP", "SeriesDescription": "dMRI_PA"}, False),
+        ({"ImageType": "DERIVED\\PRIMARY\\P"}, False),
+    ],
+)
+def test_a_few_elements_tell_which_series_could_be_a_cardiac_cine(elements, expected):
+    values = dict.fromkeys(CINE_KEYWORDS, "") | {"Modality": "MR", "TriggerTime": "0"} | elements
+    assert could_be_cardiac_cine(values.__getitem__) == expected
+
+
+@pytest.mark.parametrize(("organ", "cardiac"), [("", False), ("BRAIN", False), ("HEART", True)])
+def test_a_gated_axial_stack_is_cardiac_only_if_it_says_so(stack, make, tmp_path, organ, cardiac):
+    other = {**AXIAL, "SeriesDescription": "gated_PA", "BodyPartExamined": organ}
+    axial = [make.changed(stack[0], **other, ImagePositionPatient=[0, 0, 9 * z]) for z in range(4)]
+    (candidate,) = cine_candidates(make.classic(axial, tmp_path))
+    assert (candidate.short_axis, candidate.is_cardiac) == (False, cardiac)

@@ -9,7 +9,7 @@ from pydicom import uid
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.io.cine import read_cine
-from cardiac4d.io.dicom import write_dicom
+from cardiac4d.io.dicom import open_exam, write_dicom
 
 
 def changed(loop, brighter=0, **elements):
@@ -121,7 +121,9 @@ def test_the_later_of_two_scans_is_taken_and_named(stack, read, assert_same, ear
     assert "Slice 2 was scanned more than once; the later" in sequence.warnings[0]
 
 
-def test_a_stack_scanned_twice_within_one_series_is_not_interleaved(stack, read, assert_same):
+@pytest.mark.parametrize("stated", [8, None])
+def test_a_stack_scanned_twice_within_one_series_is_not_interleaved(stack, read, assert_same, stated):
+    stack = [changed(loop, CardiacNumberOfImages=stated) for loop in stack]
     earlier = [slower(changed(loop, 50, AcquisitionNumber=1), 1.07) for loop in stack]
     assert_same(read([*earlier, *(changed(loop, AcquisitionNumber=2) for loop in stack)]))
 
@@ -269,9 +271,8 @@ def test_part_of_a_beat_is_warned_of(stack, read):
         (lambda stack: [slower(loop, 10) for loop in stack], "several heartbeats"),
         (lambda stack: [changed(loop, TriggerTime=None, InstanceNumber=1) for loop in stack], "no regular numbering"),
         (lambda stack: stack[:2] + stack[4:], r"missing \(slice 2, 3\)"),
-        (lambda stack: [stack[0][:5], *stack[1:]], r"Slice 0 lacks too many phases \(5, 6, 7\)"),
+        (lambda stack: [loop[: 5 + 3 * (i % 2)] for i, loop in enumerate(stack)], r"Slice 0 lacks too many phases"),
         (lambda stack: [loop[:2] + loop[5:] for loop in stack], r"Every slice lacks too many phases \(2, 3, 4\)"),
-        (lambda stack: [changed(stack[0][:1], **series(2)), *stack[1:]], "Slice 0 has a single phase"),
         (lambda stack: [moved(loop, (i * i, -i * i, 0)) for i, loop in enumerate(stack)], "not evenly spaced"),
         (lambda stack: [*stack[:3], *(changed(loop, PatientID="B") for loop in stack[3:])], "more than one patient"),
         (lambda stack: [*stack, *(changed(loop, StudyInstanceUID="1.9") for loop in stack)], "patient or study"),
@@ -305,3 +306,79 @@ def test_files_cut_short_in_their_headers_are_counted(a_cine, tmp_path):
     for path in tmp_path.glob("slice05*"):
         path.write_bytes(path.read_bytes()[:500])
     assert "unreadable or have no position were left out: 8" in read_cine(tmp_path).warnings[0]
+
+
+@pytest.mark.parametrize("lost", [{}, {"TriggerTime": None}, {"CardiacNumberOfImages": None, "InstanceNumber": 1}])
+def test_a_series_a_phase_is_one_cine(stack, read, assert_same, tmp_path, lost):
+    assert_same(read([changed([image], **series(100 + n), **lost) for loop in stack for n, image in enumerate(loop)]))
+    assert [(note.images, note.taken) for note in open_exam(tmp_path).notes("103")] == [(6, True)] * 8
+
+
+@pytest.mark.parametrize("modality", ["MR", "OT"])
+def test_secondary_capture_with_its_geometry_is_read(stack, read, assert_same, modality):
+    captured = {"SOPClassUID": uid.SecondaryCaptureImageStorage, "Modality": modality}
+    assert_same(read([changed(loop, **captured) for loop in stack]))
+
+
+def test_a_captured_copy_does_not_replace_the_cine(stack, read, assert_same):
+    stack = [changed(loop, ImageType=["ORIGINAL", "PRIMARY"]) for loop in stack]
+    captured = {"SOPClassUID": uid.SecondaryCaptureImageStorage, **series(2)}
+    assert_same(read([*stack, *(changed(loop, 50, **captured) for loop in stack)]))
+
+
+@pytest.mark.parametrize(("phases", "stated"), [(1, 8), (4, 8), (4, 4), (4, None)])
+@pytest.mark.parametrize("end", [0, 5])
+def test_an_aborted_end_slice_is_left_out_and_named(stack, read, a_cine, end, phases, stated):
+    stack[end] = changed(stack[end][:phases], CardiacNumberOfImages=stated)
+    sequence = read(stack)
+    assert np.array_equal(sequence.voxels, np.delete(a_cine.voxels, end, 1))
+    assert sequence.index_to_lps[:, 3] == pytest.approx(a_cine.index_to_lps @ (0, 0, end == 0, 1), abs=1e-3)
+    assert f"Slice {end} has only {phases} of 8 phases" in sequence.warnings[0]
+
+
+def test_an_aborted_middle_slice_counts_as_missing(stack, read):
+    first, second = read([*stack[:2], stack[2][:3], *stack[3:]]).warnings
+    assert "Slice 2 has only 3 of 8" in first and "Slice 2 is missing" in second
+
+
+@pytest.mark.parametrize("slices", [[2], range(6)])
+@pytest.mark.parametrize(("wrong", "like"), [(5, 4), (4, 5), (1, 0), (7, 6), (7, 0), (5, 2)])
+def test_a_repeated_trigger_time_is_put_right_and_named(stack, read, assert_same, slices, wrong, like):
+    for index in slices:
+        stack[index][wrong].TriggerTime = stack[index][like].TriggerTime
+    sequence = read(stack)
+    assert_same(sequence)
+    assert f"one trigger time for phases {min(wrong, like)} and {max(wrong, like)}" in sequence.warnings[0]
+
+
+def real_time(loop, first, count, restarting=True, **elements):
+    """Each beat is brighter than the last, and starts a little later after its R wave."""
+    return [
+        changed(
+            [loop[n % 8]],
+            10 * (n // 8),
+            InstanceNumber=n,
+            TriggerTime=112.5 * (n % 8) + 20 * (n // 8) if restarting else 112.5 * n,
+            CardiacNumberOfImages=count,
+            **elements,
+        )[0]
+        for n in range(first, first + count)
+    ]
+
+
+@pytest.mark.parametrize(("first", "count", "beat"), [(0, 24, 2), (0, 19, 1), (0, 11, 0), (5, 16, 1)])
+def test_one_whole_beat_of_a_real_time_cine_is_used_and_named(stack, read, a_cine, first, count, beat):
+    sequence = read([real_time(loop, first, count) for loop in stack])
+    assert np.array_equal(sequence.voxels, a_cine.voxels + 10 * beat)
+    assert sequence.beat_ms == 900 and f"beat {beat} of slice 0" in sequence.warnings[0]
+
+
+def test_trigger_times_that_run_on_through_several_beats_are_cut_at_the_first(stack, read, assert_same):
+    assert_same(read([real_time(loop, 0, 30, restarting=False, NominalInterval=900) for loop in stack]))
+
+
+@pytest.mark.parametrize("stated", [{"NominalInterval": 900}, {"HeartRate": 67}, {"HeartRate": 120}, {}])
+def test_part_of_a_beat_keeps_its_true_times_and_length(stack, read, a_cine, stated):
+    sequence = read([changed(loop[1:7], **stated) for loop in stack])
+    assert sequence.times_ms == pytest.approx(a_cine.times_ms[1:7])
+    assert sequence.beat_ms == pytest.approx(900, abs=15)

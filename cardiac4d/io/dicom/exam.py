@@ -8,10 +8,15 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
+from pydicom import Dataset
+from pydicom.uid import ImplicitVRLittleEndian
+
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.dicom import stack as stacks
-from cardiac4d.io.dicom.images import Series
+from cardiac4d.io.dicom.header import Header
+from cardiac4d.io.dicom.images import Image, Series, protocol_of
 from cardiac4d.io.dicom.loops import SEVERAL_BEATS, SINGLE_FRAME, Loop, is_gated, numbers_of, series_of, sort_into_loops
 from cardiac4d.io.dicom.read import Plan, plan_stack, read_stack
 from cardiac4d.io.dicom.stack import Stack, place_slices
@@ -27,6 +32,7 @@ class Candidate:
 
     choice: what selects it, as `series`.
     short_axis: whether its direction or its description suggests so.
+    is_cardiac: whether it shows a heart, so that no general reader of DICOM should be preferred.
     """
 
     choice: str
@@ -41,6 +47,10 @@ class Candidate:
     def label(self) -> str:
         named = f" {self.description}," if self.description else ""
         return f"Series {self.choice}:{named} {self.slices} slices, {self.frames} frames"
+
+    @property
+    def is_cardiac(self) -> bool:
+        return self.short_axis or (self.loops[0][0].protocol.organ > 0 and any(map(is_gated, self.loops)))
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -63,6 +73,41 @@ def open_exam(source: Path | Iterable[Path], *, one_frame: bool = False) -> "Exa
     """
     with decoding(_DAMAGED):
         return Exam(survey(source), one_frame)
+
+
+def converted_exam(cines: dict[Path, tuple[ImageSequence, dict[str, str]]]) -> "Exam":
+    """Of the single-slice cines that a converter made of an exam, each with the DICOM elements that it kept.
+
+    A cine with no times is given a beat of a second.
+    """
+    images = []
+    for order, (path, (cine, elements)) in enumerate(cines.items(), 1):
+        stated = defaultdict(str, elements)
+        numbers = re.findall(r"\d+", stated["SeriesNumber"] or path.name)
+        description = stated["SeriesDescription"] or path.name.partition(".")[0]
+        series = Series(int(numbers[-1]) if numbers else order, (stated["PatientID"], "", ""), path.name, description)
+        protocol = protocol_of(stated.__getitem__, description, float(stated["FlipAngle"] or 0), False)
+        header = Header((path, None), Dataset(), ImplicitVRLittleEndian, True, cine.frames, None)
+        times_ms = np.arange(cine.frames) * 1000 / cine.frames if cine.times_ms is None else cine.times_ms
+        shape, grid = (cine.voxels.shape[2], cine.voxels.shape[3]), cine.index_to_lps[:3, [0, 1, 3]]
+        beat_ms = cine.beat_ms or 0
+        images += [
+            Image(
+                header,
+                n + 1,
+                series,
+                protocol,
+                (n, 0, ""),
+                shape,
+                grid,
+                ms,
+                stated_phases=cine.frames,
+                beat_ms=beat_ms,
+                pixels=pixels,
+            )
+            for n, (ms, pixels) in enumerate(zip(times_ms.tolist(), cine.voxels[:, 0], strict=True))
+        ]
+    return Exam(Survey(images), False)
 
 
 class Exam:
@@ -109,10 +154,14 @@ class Exam:
             plan = self._plan(series)
             reasons |= {id(loop): reason for loops, reason in plan.left_out for loop in loops}
             for index, loop in plan.loops.items():
-                taken[loop[0].series].append(index)
+                for one in {image.series for image in loop}:
+                    taken[one].append(index)
         found: dict[Series, Counter[str]] = defaultdict(Counter)
         for loop, _ in self._loops:
-            found[loop[0].series][reasons[id(loop)]] += len(loop)
+            for image in loop:
+                found[image.series][reasons[id(loop)]] += 1
+        for one, count in Counter(image.series for image in self._found.images).items():
+            found[one] += Counter({"other beats of a real-time cine": count - found[one].total()})
         for (one, reason), count in self._found.others.items():
             found[one][reason] += count
         return [_note(one, found[one], taken[one]) for one in sorted(found)]
@@ -126,7 +175,7 @@ class Exam:
             seen[name := _ranges(numbers)] += 1
             choice = name if seen[name] == 1 else f"{name}:{seen[name]}"
             size = stacks.frames_in(stack), _slices_in(stack)
-            short_axis = stacks.short_axis_votes(stack, self._views) > 0
+            short_axis = stacks.short_axis_votes(stack, self._views) > 0 and stack[0][0].protocol.organ >= 0
             candidates.append(Candidate(choice, numbers, stack[0][0].series.description, *size, short_axis, stack))
         return tuple(candidates)
 
@@ -143,7 +192,8 @@ class Exam:
                 "The choice of series is not understood: give numbers as `info` lists them, such as 7 or 7-16."
             )
         spans = [(int(part.split("-")[0]), int(part.split("-")[-1])) for part in series.split(",")]
-        chosen = [pair for pair in self._loops if any(low <= pair[0][0].series.number <= high for low, high in spans)]
+        wanted = {n for n in numbers_of(loop for loop, _ in self._loops) if any(a <= n <= b for a, b in spans)}
+        chosen = [(loop, fault) for loop, fault in self._loops if not wanted.isdisjoint(numbers_of([loop]))]
         if not chosen:
             raise Refusal(f"The exam has no MR images in series {series}: choose among the series that `info` lists.")
         if series.isdecimal() and (holding := [one for one in self.candidates if int(series) in one.series]):
@@ -172,12 +222,12 @@ def _best(candidates: tuple[Candidate, ...], loops: list[tuple[Loop, str]]) -> C
     if candidates:
         return candidates[0]
     if any(len(loop) > 1 and not fault for loop, fault in loops):
-        raise Refusal("The DICOM cines are single slices, such as long-axis views: give the whole short-axis stack.")
+        raise Refusal("The cines are single slices, such as long-axis views: give the whole short-axis stack.")
     fault = Counter(fault or SINGLE_FRAME for loop, fault in loops for _ in loop).most_common(1)[0][0]
     if fault == SINGLE_FRAME:
         raise Refusal("Every DICOM slice has a single frame: give the whole folder that holds the short-axis cine.")
     if fault == SEVERAL_BEATS:
-        raise Refusal("The images span several heartbeats, so their slices are out of step: give an ECG-gated cine.")
+        raise Refusal("The images span several heartbeats, and no trigger times mark each: give an ECG-gated cine.")
     raise Refusal(f"The images are not a cine but {fault}: give the short-axis cine.")
 
 

@@ -76,7 +76,7 @@ def files_in(source: Path | Iterable[Path]) -> list[Path]:
     paths = []
     for folder, _, names in os.walk(source.parent if source.is_file() else source):
         check_files(len(paths) + len(names))
-        paths += [Path(folder, name) for name in names]
+        paths += [Path(folder, name) for name in names if not name.startswith("._")]  # macOS's attributes
     return sorted(path for path in paths if path.is_file())
 
 
@@ -160,6 +160,9 @@ def text(dataset: Dataset, tag: BaseTag) -> str:
 
 def _is_mr(dataset: Dataset, sop_class: str) -> bool:
     """Some anonymisers replace even the class's UID. A maker's own classes hold raw data, which has no plane."""
+    if sop_class.startswith(uid.SecondaryCaptureImageStorage):  # as converters and workstations save slices
+        placed = all(text(dataset, Tag(keyword)) for keyword in ("ImagePositionPatient", "ImageOrientationPatient"))
+        return placed and text(dataset, Tag("Modality")) in ("MR", "OT", "SC", "")
     if sop_class.startswith(_STANDARD_ROOT):
         return sop_class in _MR
     return text(dataset, Tag("Modality")) == "MR" and (not sop_class or "ImagePositionPatient" in dataset)

@@ -10,22 +10,33 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.tag import BaseTag, Tag
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from cardiac4d.io.dicom.header import Header, text
 
 _STATED = """
     ImageType FrameType ComplexImageComponent ScanningSequence SequenceVariant ScanOptions SequenceName
     PulseSequenceName MRAcquisitionType PhaseContrast InversionRecovery Tagging
+    SOPClassUID BodyPartExamined ReceiveCoilName
 """
 _FLOW = {"PCA", "M_PCA", "VELOCITY", "VELOCITY MAP", "FLOW_ENCODED", "VASCPC_GEMS"}
 _NOT_MAGNITUDE = {"P", "R", "I", "PHASE", "PHASE MAP", "REAL", "IMAGINARY"}
 _MAPS = {"T1 MAP", "T2 MAP", "T2_STAR MAP", "T1_MAP", "T2_MAP", "T2_STAR_MAP"}
-_TOUCHES = re.compile(r"OSP|NONE|NORM|FIL|FM[\d_]*|")  # oversampling and filters, which change from slice to slice
+_TOUCHES = re.compile(r"OSP|NONE|NORM|FIL|FM[\d_]*|\d*")  # oversampling and filters, which change from slice to slice
 
 # Descriptions are free text, so they only rank the stacks, and never rule one out.
 _TAGGED = re.compile(r"\b(tag|grid|c?spamm|dense|senc)")
 _OTHER_SCAN = re.compile(r"\b(perf|molli|shmolli|map|lge|psir|flow|venc|qflow|scout|survey|loc)")
-_SHORT_AXIS = re.compile(r"\b(sax?|short|kurz\w*|ka|pa|ec)\b")
+_SHORT_AXIS = re.compile(r"\b(sax?|short ?ax\w*|kurze? ?a\w*|ka|petit axe|(eje|asse) corto)\b")
+_HEART = re.compile(r"\b(heart|card|herz|coeur)")
+_OTHER_ORGAN = re.compile(
+    r"\b(brain|head|skull|neuro|csf|aqueduct|liquor|neck|carotid|[ctl]?spine|knee|tmj|pelvis|prostate|breast|bowel)"
+)
+_GATING = """
+    Modality SeriesDescription TriggerTime CardiacNumberOfImages NumberOfFrames CardiacSynchronizationTechnique
+    EchoPlanarPulseSequence
+"""
+CINE_KEYWORDS = (*_STATED.split(), *_GATING.split())  # all that `could_be_cardiac_cine` asks for
 _OTHER_VIEW = re.compile(r"\b(ch|chamber|lax?|hla|vla|long|lvot|rvot|axial|tra|ax|cor|sag)\b")
 
 
@@ -36,6 +47,7 @@ class Protocol:
     unfit: why it cannot be a cine to measure, or "".
     unlikely: it is tagged, or described as another kind of scan.
     view: 1 if it is described as short-axis, -1 if as another view, else 0.
+    organ: 1 if the body part, the coil or the description names the heart, else -1 if one names another organ, else 0.
     """
 
     signature: tuple[str | bool, ...]
@@ -43,6 +55,7 @@ class Protocol:
     unfit: str
     unlikely: bool
     view: int
+    organ: int
     original: bool
     undistorted: bool
 
@@ -74,20 +87,43 @@ def _protocol(values: tuple[str, ...], description: str, flip_degrees: float, ge
         unfit = "phase images, or others that are not of the magnitude"
     else:
         unfit = ""
-    words = re.sub(r"[\W\d_]+", " ", description.lower())
+    words = _words(description)
+    anatomy, coil = f"{words} {_words(stated['BodyPartExamined'])}", _words(stated["ReceiveCoilName"])
+    elsewhere = _OTHER_ORGAN.search(anatomy) or re.search("head|brain", coil)
+    captured = stated["SOPClassUID"].startswith(SecondaryCaptureImageStorage)
     tagged = stated["Tagging"] in ("GRID", "LINE") or _TAGGED.search(words)
     unlikely = bool(tagged or (_OTHER_SCAN.search(words) and "cine" not in words))  # as in "cine post perfusion"
     # The digits in a sequence's name count its segments, which change with the heart rate.
-    sequence = re.sub(r"\d", "", name), stated["ScanningSequence"], stated["MRAcquisitionType"]
+    sequence = re.sub(r"\d", "", name), stated["ScanningSequence"], stated["MRAcquisitionType"], captured
     return Protocol(
         signature=(_without_touches(kind), *sequence, _without_touches(stated["SequenceVariant"]), unfit, unlikely),
         flip_degrees=flip_degrees,
         unfit=unfit,
         unlikely=unlikely,
         view=bool(_SHORT_AXIS.search(words)) - bool(_OTHER_VIEW.search(words)),
-        original=kind.startswith("ORIGINAL"),
+        organ=1 if _HEART.search(f"{anatomy} {coil}") else -bool(elsewhere),
+        original=kind.startswith("ORIGINAL") and not captured,
         undistorted="ND" not in terms,  # Siemens can save a second copy with no distortion correction
     )
+
+
+def could_be_cardiac_cine(value: Callable[[str], str]) -> bool:
+    """Whether a series is worth opening, from a few elements of one of its files, which a database may have cached.
+
+    value: gives one of `CINE_KEYWORDS` as text, with backslashes between values, or "".
+    """
+    protocol, sequence = protocol_of(value, value("SeriesDescription"), 0, False), value("ScanningSequence")
+    if value("Modality") not in ("MR", "OT", "SC") or protocol.unfit or protocol.organ < 0:
+        return False
+    if "EP" in sequence or value("EchoPlanarPulseSequence") == "YES" or sequence == "SE":  # diffusion, fMRI, anatomy
+        return False
+    phases, frames = (value(name).strip() not in ("", "0", "1") for name in ("CardiacNumberOfImages", "NumberOfFrames"))
+    gated = bool(value("TriggerTime")) or (frames and value("CardiacSynchronizationTechnique") != "NONE")
+    return phases or gated or protocol.view > 0 or "cine" in value("SeriesDescription").lower()
+
+
+def _words(description: str) -> str:
+    return re.sub(r"[\W\d_]+", " ", description.lower())
 
 
 def _without_touches(terms: str) -> str:
@@ -98,7 +134,7 @@ _GE_COMPONENT = Tag(0x0043102F)  # 0 magnitude, 1 phase, 2 real, 3 imaginary
 
 _KEYWORDS = """
     SpecificCharacterSet SOPClassUID SOPInstanceUID Modality Manufacturer PatientID PatientName PatientSize
-    PatientWeight StudyInstanceUID SeriesInstanceUID SeriesNumber SeriesDescription
+    PatientWeight StudyInstanceUID SeriesInstanceUID SeriesNumber SeriesDescription BodyPartExamined ReceiveCoilName
     ImageType FrameType ComplexImageComponent ScanningSequence SequenceVariant ScanOptions SequenceName
     PulseSequenceName MRAcquisitionType PhaseContrast InversionRecovery Tagging FlipAngle EchoTime EffectiveEchoTime
     AcquisitionDate AcquisitionTime AcquisitionDateTime FrameAcquisitionDateTime AcquisitionNumber InstanceNumber
@@ -139,6 +175,8 @@ class Image:
     turn: its place in time where there are no trigger times.
     acquired: the date and time, as text that sorts.
     stated_phases, beat_ms, heart_rate: of the cine that it belongs to, or 0 where the header does not say.
+    beat: in a real-time cine, which beat of its slice it shows, from 0.
+    pixels: (rows, columns), for an image that a converter has already taken out of DICOM.
     """
 
     header: Header
@@ -146,17 +184,19 @@ class Image:
     series: Series
     protocol: Protocol
     instance: tuple[int, int, str]
-    turn: int
-    acquired: str
-    acquisition: int
     shape: tuple[int, int]
     grid: np.ndarray
-    rescale: tuple[float, float]
-    echo_ms: float
     trigger_ms: float
-    stated_phases: int
-    beat_ms: float
-    heart_rate: float
+    turn: int = 0
+    acquired: str = ""
+    acquisition: int = 0
+    rescale: tuple[float, float] = (1, 0)
+    echo_ms: float = 0
+    stated_phases: int = 0
+    beat_ms: float = 0
+    heart_rate: float = 0
+    beat: int | None = None
+    pixels: np.ndarray | None = None
 
     @property
     def normal(self) -> np.ndarray:

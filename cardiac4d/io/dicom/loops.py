@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +18,7 @@ SEVERAL_BEATS = "several heartbeats, as in perfusion, mapping or real-time imagi
 
 _BEAT_MS = (60, 3000)  # the trigger times of a perfusion scan wander by less than the first
 _BREATH_HOLD_S = 8
+_LEAST_PHASES = 6  # of a beat that is cut from a longer scan, or gathered from many series
 
 
 def sort_into_loops(images: list[Image]) -> list[tuple[Loop, str]]:
@@ -23,11 +26,8 @@ def sort_into_loops(images: list[Image]) -> list[tuple[Loop, str]]:
     scans = defaultdict(list)
     for image in sorted(images, key=lambda image: (image.series, image.trigger_ms, image.turn, image.instance)):
         scans[image.series, image.protocol.signature].append(image)
-    judged = []
-    for scan in scans.values():
-        loops = _loops_of(scan)
-        judged += [(loop, fault) for fault in [_fault(loops)] for loop in loops]
-    return judged
+    by_scan = [[_one_beat(loop) for loop in _loops_of(scan)] for scan in scans.values()]
+    return [(loop, fault) for loops in _with_phases_joined(by_scan) for fault in [_fault(loops)] for loop in loops]
 
 
 def is_gated(loop: Loop) -> bool:
@@ -41,7 +41,7 @@ def is_remnant(loop: Loop) -> bool:
 
 
 def numbers_of(loops: Iterable[Loop]) -> tuple[int, ...]:
-    return tuple(sorted({loop[0].series.number for loop in loops}))
+    return tuple(sorted({image.series.number for loop in loops for image in loop}))
 
 
 def series_of(loops: Iterable[Loop]) -> str:
@@ -64,6 +64,58 @@ def _loops_of(scan: list[Image]) -> list[Loop]:
             known[key] = loops[near.argmax() if near.any() else -1]
         known[key].append(image)
     return loops
+
+
+def _with_phases_joined(scans: list[list[Loop]]) -> list[list[Loop]]:
+    """Some archives and workstations make a series of each phase, in which every plane has one image."""
+    stills, joined = defaultdict(list), []
+    for loops in scans:
+        if all(len(loop) == 1 for loop in loops):
+            stills[loops[0][0].series.study, loops[0][0].protocol.signature] += [loop[0] for loop in loops]
+    for images in stills.values():
+        loops = _loops_of(sorted(images, key=lambda image: (image.trigger_ms, image.series)))
+        if any(len(loop) >= _LEAST_PHASES or (len(loop) > 1 and len(loop) == loop[0].stated_phases) for loop in loops):
+            joined.append([loop for loop in loops if len(loop) > 1])
+    taken = {image for loops in joined for loop in loops for image in loop}
+    rest = [left for loops in scans if (left := [loop for loop in loops if loop[0] not in taken])]
+    return rest + [[[replace(image, turn=n) for n, image in enumerate(loop)] for loop in loops] for loops in joined]
+
+
+def _one_beat(loop: Loop) -> Loop:
+    """Of a real-time cine, the last whole beat of the usual length. Any other loop stays as it is."""
+    if len(loop) <= _LEAST_PHASES or len({image.turn for image in loop}) < len(loop):
+        return loop
+    ordered = sorted(loop, key=lambda image: image.turn)
+    steps = np.diff([image.trigger_ms for image in ordered])
+    step = float(np.median(steps))
+    if step <= 0 or np.mean(np.abs(steps[steps > 0] / step - 1) < 0.25) < 0.8:
+        return loop
+    # A trigger time restarts at each R wave or, on some scanners, runs on from the first.
+    beats = [ordered[a:b] for a, b in pairwise([0, *(np.flatnonzero(steps < -3 * step) + 1), len(loop)])]
+    number, beat_ms = 0, loop[0].beat_ms
+    if len(beats) == 1:
+        beat = [image for image in loop if image.trigger_ms < loop[0].trigger_ms + beat_ms - step / 2]
+        if len(loop) < 1.4 * len(beat) or beat_ms < 250:
+            return loop
+    else:
+        end_ms = np.median([beat[-1].trigger_ms for beat in beats[:-1]])
+        if len(loop) < (end_ms - loop[0].trigger_ms) / step + 2.5 or _are_separate_scans(beats):
+            return loop
+        started = [n for n, beat in enumerate(beats) if beat[0].trigger_ms < loop[0].trigger_ms + 1.5 * step]
+        number = min(reversed(started), key=lambda n: round(abs(beats[n][-1].trigger_ms - end_ms) / step))
+        beat = beats[number]
+        if number == len(beats) - 1:  # the scan may have ended before this beat did
+            beat = beat + [image for image in beats[-2] if image.trigger_ms > beat[-1].trigger_ms + 0.9 * step]
+    if len(beat) < _LEAST_PHASES or any(a.trigger_ms >= b.trigger_ms for a, b in pairwise(beat)):
+        return loop
+    phases = round((beat[-1].trigger_ms - beat[0].trigger_ms) / step) + 1
+    return [replace(image, beat=number, stated_phases=phases, beat_ms=phases * step) for image in beat]
+
+
+def _are_separate_scans(runs: list[Loop]) -> bool:
+    """Whether each run through the beat has one time or number of acquisition, and a different one."""
+    marks = [{(image.acquired, image.acquisition) for image in run} for run in runs]
+    return all(len(mark) == 1 for mark in marks) and marks[0] != marks[-1]
 
 
 def _fault(loops: list[Loop]) -> str:

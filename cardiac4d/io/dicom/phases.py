@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
 from statistics import median_low, multimode
 from typing import Any
 
@@ -15,6 +17,7 @@ from cardiac4d.io.dicom.pixels import read_pixels
 _SCAN_ORDERS: tuple[Callable[[Image], Any], ...] = (
     lambda image: image.acquired,
     lambda image: image.acquisition,
+    lambda image: image.series.number,
     lambda image: image.instance[:2],
 )
 
@@ -22,9 +25,17 @@ _SCAN_ORDERS: tuple[Callable[[Image], Any], ...] = (
 def latest_scans(slices: list[list[Loop]]) -> tuple[dict[int, Loop], list[str]]:
     """One loop for each slice that has any: the last scan that was not cut short, since a bad scan is repeated."""
     usual = _commonest([_phases_in(loop) for loops in slices for loop in loops])
+    usual_images = _commonest([len(loop) for loops in slices for loop in loops])
     chosen, warnings = {}, []
     for index, loops in enumerate(slices):
-        scans = [scan for loop in loops for scan in _scans_in(loop, usual, index)]
+        scans = []
+        for loop in map(_without_copies, loops):
+            if is_gated(loop) and len(loop) <= usual_images and (repeated := _retimed(loop)):
+                loop, phases = repeated
+                warnings.append(
+                    f"Slice {index} has one trigger time for phases {phases}, whose order had to be inferred."
+                )
+            scans += _scans_in(loop, usual, index)
         if not scans:
             continue
         scans.sort(key=lambda scan: [scan[0].acquired, scan[0].series.number, scan[0].acquisition, scan[0].instance])
@@ -35,6 +46,8 @@ def latest_scans(slices: list[list[Loop]]) -> tuple[dict[int, Loop], list[str]]:
             warnings.append(
                 f"Slice {index} was scanned more than once; the {which} scan ({series_of([scan])}) is used."
             )
+    if beats := [f"{loop[0].beat} of slice {index}" for index, loop in chosen.items() if loop[0].beat is not None]:
+        warnings.append(f"This real-time cine has several beats a slice; one of each is used: beat {', '.join(beats)}.")
     return chosen, warnings
 
 
@@ -46,9 +59,8 @@ def match_phases(loops: dict[int, Loop]) -> tuple[dict[int, dict[int, Image]], l
         _check_ungated(list(loops.values()))
         warning = "The images have no trigger times, so the frames were put in the order of their instance numbers."
         return {index: dict(enumerate(loop)) for index, loop in loops.items()}, [warning]
-    for index, loop in loops.items():
-        if not is_gated(loop):
-            raise Refusal(f"Slice {index} has a single phase, or no trigger times: export the whole cine again.")
+    stubs = {index: dict(enumerate(loop[:1])) for index, loop in loops.items() if not is_gated(loop)}
+    loops = {index: loop for index, loop in loops.items() if index not in stubs}
 
     # In steps of each loop's own frame interval, a missing phase is a jump of two, whatever the heart rate.
     times = {index: np.array([image.trigger_ms for image in loop]) for index, loop in loops.items()}
@@ -64,19 +76,21 @@ def match_phases(loops: dict[int, Loop]) -> tuple[dict[int, dict[int, Image]], l
     start = np.median([steps[index][0] for index in usual])
     usual_ms = float(np.median([_step_ms(loops[index]) for index in usual])) * count
 
-    matched, warnings = {}, []
+    matched, warnings = stubs, []
     for index, loop in loops.items():
         span = spans[index]
+        # A scan that was stopped early may state the number of phases that it reached.
+        complete = span == len(loop) and span * _step_ms(loop) > 0.6 * (loop[0].beat_ms or usual_ms)
         if len(loop) == count:
             matched[index] = dict(enumerate(loop))
-        elif span > count or (span == len(loop) and (_is_whole(loop, count) or _seems_whole(loop, count, usual_ms))):
+        elif span > count or (complete and (_is_whole(loop, count) or _seems_whole(loop, count, usual_ms))):
             nearest = np.abs(phases[index] / span - np.arange(count)[:, None] / count).argmin(1)
             matched[index] = {frame: loop[phase] for frame, phase in enumerate(nearest)}
             warnings.append(f"Slice {index} has {len(loop)} phases, not {count}; each frame takes the nearest.")
         else:
             late = np.clip(round(steps[index][0] - start), 0, count - span)
             matched[index] = dict(zip((phases[index] + late).tolist(), loop, strict=True))
-    return matched, warnings
+    return dict(sorted(matched.items())), warnings
 
 
 def _has_stated_phases(loop: Loop) -> bool:
@@ -113,6 +127,10 @@ def _check_ungated(loops: list[Loop]) -> None:
 
 def _phases_in(loop: Loop) -> int:
     triggers = len({image.trigger_ms for image in loop})
+    marks = [(image.acquired, image.acquisition) for image in loop]
+    scans = Counter(marks).values()
+    if min(scans) > 3 and sum(a != b for a, b in pairwise(marks)) > len(loop) / 2:  # scans that share the beat
+        triggers = min(triggers, max(scans))
     return min(triggers, loop[0].stated_phases) if loop[0].stated_phases > 1 else triggers
 
 
@@ -120,7 +138,6 @@ def _scans_in(loop: Loop, usual: int, index: int) -> list[Loop]:
     """A loop holds several scans where a slice was repeated within its series. Each runs through the beat once."""
     if not is_gated(loop):
         return [loop]
-    loop = _without_copies(loop)
     repeats = len({image.trigger_ms for image in loop}) < len(loop)
     if repeats or len(loop) > usual * 9 / 8:
         for order in _SCAN_ORDERS:
@@ -135,8 +152,31 @@ def _scans_in(loop: Loop, usual: int, index: int) -> list[Loop]:
     return [loop]
 
 
+def _retimed(loop: Loop) -> tuple[Loop, str] | None:
+    """Where a few images repeat another's trigger time: the loop with one image a time, and the phases concerned."""
+    counts = Counter(image.trigger_ms for image in loop)
+    if not 0 < len(loop) - len(counts) <= max(1, len(loop) // 8) or len(counts) < 4:
+        return None
+    ordered = sorted(loop, key=lambda image: image.turn)
+    turns, times = np.array([(image.turn, image.trigger_ms) for image in ordered]).T
+    shared = np.array([counts[image.trigger_ms] > 1 for image in ordered])
+    if len(set(turns)) == len(loop):
+        times[shared] = np.polyval(np.polyfit(turns[~shared], times[~shared], 1), turns[shared])
+    if len(set(turns)) == len(loop) and (np.diff(times) > 0).all():
+        loop = [replace(image, trigger_ms=ms) for image, ms in zip(ordered, times.tolist(), strict=True)]
+    else:  # the numbers do not tell the order, so one image of each time stays, and the gap is filled in later
+        shared = np.array([counts[image.trigger_ms] > 1 for image in loop])
+        loop = list({image.trigger_ms: image for image in loop}.values())
+        steps = np.diff(sorted(counts)) / median_low(np.diff(sorted(counts)))
+        if np.abs(steps - steps.round().clip(1)).max() > 0.25:  # two scans, interleaved
+            return None
+    return loop, " and ".join(map(str, np.flatnonzero(shared)))
+
+
 def _without_copies(loop: Loop) -> Loop:
     """An archive can give a copy a new UID, so only the pixels tell it."""
+    if not is_gated(loop):
+        return loop
     triggers = Counter(image.trigger_ms for image in loop)
     pixels = dict(read_pixels(image for image in loop if triggers[image.trigger_ms] > 1))
     keys = [(image.trigger_ms, pixels[image].tobytes() if image in pixels else b"") for image in loop]

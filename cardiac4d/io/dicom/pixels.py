@@ -22,7 +22,10 @@ def read_pixels(images: Iterable[Image]) -> Iterator[tuple[Image, np.ndarray]]:
     """Each image, in no set order, with its (rows, columns): rescaled, and brighter for more signal."""
     by_file = defaultdict(list)
     for image in dict.fromkeys(images):
-        by_file[image.header].append(image)
+        if image.pixels is None:
+            by_file[image.header].append(image)
+        else:
+            yield image, image.pixels
     jpegs: list[tuple[Image, bytes]] = []
     with Files() as files:
         for header, wanted in by_file.items():

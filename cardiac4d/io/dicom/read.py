@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,11 +69,12 @@ def listed(numbers: np.ndarray | list[int]) -> str:
 
 @dataclass(frozen=True)
 class Plan:
-    """reference: an image on the grid that the sequence takes. loops: the one that is used for each slice."""
+    """reference: an image on the sequence's grid. loops, phases: by slice, the loop in use and its images by frame."""
 
     reference: Image
     placement: Placement
     loops: dict[int, Loop]
+    phases: dict[int, dict[int, Image]]
     left_out: list[tuple[list[Loop], str]]
     warnings: list[str]
 
@@ -85,21 +86,34 @@ def plan_stack(stack: list[Loop], preferred: int | None = None) -> Plan:
     check_cine_size(int(np.median([len(loop) for loop in stack])), len(placement.slices), *reference.shape)
     slices = [[loop for loop in loops if loop[0].series.number == preferred] or loops for loops in placement.slices]
     loops, repeats = latest_scans(slices)
+    phases, rematched = match_phases(loops)
+    count = len(set().union(*phases.values()))
+    aborted = [index for index, images in phases.items() if count - len(images) > count // 8]
+    if 0 < len(aborted) <= len(loops) / 3:
+        dropped = [loop for index in aborted for loop in placement.slices[index]]
+        plan = plan_stack([loop for loop in stack if not any(loop is other for other in dropped)], preferred)
+        named = [
+            f"Slice {index} has only {len(phases[index])} of {count} phases, and was left out." for index in aborted
+        ]
+        if aborted[0] == 0:
+            named[0] += " The other slices are numbered without it."
+        left_out = [*plan.left_out, (dropped, "too few phases, as from a scan that was stopped")]
+        return replace(plan, left_out=left_out, warnings=named + plan.warnings)
     passed_over = [
         (placement.slices[index], f"scanned more than once; series {loop[0].series.number} is used instead")
         for index, loop in loops.items()
     ]
-    return Plan(reference, placement, loops, placement.left_out + passed_over, placement.warnings + repeats)
+    warnings = placement.warnings + repeats + rematched
+    return Plan(reference, placement, loops, phases, placement.left_out + passed_over, warnings)
 
 
 def read_stack(plan: Plan) -> ImageSequence:
     """Its slices are in order along their normal."""
     reference, first_mm, spacing_mm = plan.reference, plan.placement.first_mm, plan.placement.spacing_mm
     slices = range(len(plan.placement.slices))
-    matched, rematched = match_phases(plan.loops)
-    frames = sorted(set().union(*matched.values()))  # a phase that every slice lacks shifts nothing
+    frames = sorted(set().union(*plan.phases.values()))  # a phase that every slice lacks shifts nothing
     check_cine_size(len(frames), len(slices), *reference.shape)
-    table = [[matched.get(index, {}).get(frame) for index in slices] for frame in frames]
+    table = [[plan.phases.get(index, {}).get(frame) for index in slices] for frame in frames]
     present = np.array([[image is not None for image in row] for row in table])
     gaps = [*name_lost_phases(frames), *name_gaps(present)]
 
@@ -128,7 +142,7 @@ def read_stack(plan: Plan) -> ImageSequence:
         index_to_lps,
         times_ms,
         "dicom",
-        (*plan.warnings, *rematched, *[regridded] * bool(moved), *gaps, *partial),
+        (*plan.warnings, *[regridded] * bool(moved), *gaps, *partial),
         height_cm=true_height_cm(patient.number("PatientSize")),
         weight_kg=true_weight_kg(patient.number("PatientWeight")),
         beat_ms=beat_ms,
@@ -152,9 +166,12 @@ def _timing(table: list[list[Image | None]], loops: list[Loop]) -> tuple[np.ndar
     times_ms = np.array([np.median([image.trigger_ms for image in row if image]) for row in table])
     covered_ms = np.diff(times_ms).mean() * len(times_ms)
     partial = Doubt("The frames cover only part of the heartbeat, so end-diastole or end-systole may be missing.")
+    stated = np.median([loop[0].stated_phases for loop in loops])
+    whole_ms = float(np.median(np.diff(times_ms)) * stated) if stated > len(times_ms) else 0
     # A heart rate alone may be the one that was typed in before the scan, so it must agree with the frames.
-    sound = 250 <= beat_ms <= 3000 and (0 if measured_ms else 0.8) < covered_ms / beat_ms < 1.15
-    return times_ms, beat_ms if sound else None, [partial] if covered_ms < 0.7 * measured_ms else []
+    if not (beat_ms and (0 if measured_ms else 0.8) < (whole_ms or covered_ms) / beat_ms < 1.15):
+        beat_ms = whole_ms
+    return times_ms, beat_ms if 250 <= beat_ms <= 3000 else None, [partial] if covered_ms < 0.7 * beat_ms else []
 
 
 def _commonest_grid(images: list[Image]) -> Image:

@@ -30,7 +30,7 @@ class Survey:
 def survey(source: Path | Iterable[Path]) -> Survey:
     """Zips are opened only where no image lies loose, since one beside an exam may well be of another."""
     paths = files_in(source)
-    zips = [path for path in paths if path.suffix.lower() == ".zip" and not path.name.startswith("._")]
+    zips = [path for path in paths if path.suffix.lower() == ".zip"]
     if len(paths) == 1 and is_zipfile(paths[0]):
         zips = paths
     with Files() as files:
@@ -43,6 +43,10 @@ def survey(source: Path | Iterable[Path]) -> Survey:
         raise PermissionError
     if found.damaged:
         raise Refusal("The DICOM files are damaged, or have lost their positions: export the cine again.")
+    if reasons := {reason for _, reason in found.others}:
+        raise Refusal(
+            f"There are no DICOM MR images here, only {' and '.join(sorted(reasons))}: give the original cine."
+        )
     if zips:
         raise Refusal("There are no DICOM MR images in the zip archive: unpack it, and give the cine's folder or file.")
     raise Refusal("There are no DICOM MR images here: give a cine's whole folder or zip, a 4D NIfTI or a .seq.nrrd.")
@@ -65,7 +69,7 @@ def _survey(files: Files, places: list[Place]) -> Survey:
             if not header.is_mr:
                 if not len(header.dataset):
                     raise ValueError("cut short")
-                found.others[series, "not MR images, but a report, a screenshot or the like"] += 1
+                found.others[series, "reports, screenshots without a position, or other modalities"] += 1
             elif header.dataset.SamplesPerPixel != 1 or "PALETTE" in header.dataset.PhotometricInterpretation:
                 found.others[series, "colour pictures"] += 1
             else:

@@ -4,6 +4,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -150,7 +151,7 @@ def check_free(folder: Path) -> None:
     """Refuse a folder that a case cannot go into. Masks that are there belong to other slices, so they count too."""
     if folder.is_file():
         raise Refusal(f"{folder} is a file where the case needs a folder: choose another.")
-    for path in (*folder.glob(f"*{SUFFIX}"), folder / IMAGES, folder / MASKS):
+    for path in (*_cfgs(folder), folder / IMAGES, folder / MASKS):
         _check_vacant(path)
 
 
@@ -173,8 +174,12 @@ def write_masks(case: RadialCase, folder: Path) -> None:
 
 
 def _check_vacant(path: Path) -> None:
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+    if path.is_file() or (path.is_dir() and any(not _is_macos_file(entry) for entry in path.iterdir())):
         raise Refusal(f"{path} is already there and will not be replaced: move it, or choose another folder.")
+
+
+def _is_macos_file(path: Path) -> bool:
+    return path.name.startswith("._") or path.name == ".DS_Store"
 
 
 def _write_stack(name: str, stack: np.ndarray, wanted: np.ndarray, folder: Path) -> None:
@@ -191,8 +196,12 @@ def _staged(folder: Path) -> Iterator[Path]:
     try:
         staging.mkdir(parents=True)
         yield staging
-        for path in sorted(staging.iterdir(), key=Path.is_file):
+        for path in sorted(
+            filterfalse(_is_macos_file, staging.iterdir()), key=Path.is_file
+        ):  # those move by themselves
             if (folder / path.name).is_dir():
+                for stray in list(filter(_is_macos_file, (folder / path.name).iterdir())):
+                    stray.unlink(missing_ok=True)
                 (folder / path.name).rmdir()
             path.rename(folder / path.name)
     finally:

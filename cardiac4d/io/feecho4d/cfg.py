@@ -1,6 +1,7 @@
 """`<case>_info.cfg`: FeEcho4D's sections, and one of our own for the patient's geometry and the times."""
 
 import json
+import re
 from configparser import ConfigParser
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,31 +33,38 @@ class CaseInfo:
 
 
 def read_cfg(path: Path) -> CaseInfo:
-    cfg = ConfigParser(interpolation=None)
+    cfg = ConfigParser(interpolation=None, allow_no_value=True)
 
-    def count(section: str, key: str, start: int = 0) -> int | None:
-        text = cfg.get(section, key, fallback="").strip(_QUOTES)
-        return int(text) - start if text else None
+    def stated(key: str) -> str:
+        """In whichever section, since no key has two meanings."""
+        values = {re.split("[#;]", cfg[name][key])[0].strip().strip(_QUOTES) for name in cfg if cfg[name].get(key)}
+        if len(values) > 1:
+            raise Refusal(f"{path.name} gives {key} two values: keep one of them.")
+        return "".join(values)
+
+    def count(key: str, start: int = 0) -> int | None:
+        return int(re.sub(r"[.,]0*$", "", stated(key))) - start if stated(key) else None
 
     def ours(key: str, default: object = None) -> list:
         return json.loads(cfg.get(_OURS, key, fallback=json.dumps(default)))
 
     with decoding(f"{path.name} cannot be read: it needs x_mm and y_mm under [spacing], and whole frame numbers."):
         text = path.read_text("utf-8-sig", "replace")
-        cfg.read_string("[case]\n" + text)
+        lines = [line.strip() for line in ("[case]", *text.splitlines())]
+        cfg.read_file(line.lower().replace(" ", "") if line.startswith("[") else line for line in lines)
         if cfg.getint(_OURS, "version", fallback=VERSION) > VERSION:
             raise Refusal(f"{path.name} was written by a later Cardiac4D: update this one.")
-        x, y = (cfg["spacing"][key].strip(_QUOTES) for key in ("x_mm", "y_mm"))
+        x, y = stated("x_mm"), stated("y_mm")
         x_mm, y_mm = float(x.replace(",", ".")), float(y.replace(",", "."))
         if x_mm != y_mm and x.startswith(y) and text.endswith(f"y_mm = {y}"):
             raise Refusal(f"{path.name} seems cut short within y_mm: copy it again or, if it is right, end that line.")
         times_ms = ours("times_ms")
         info = CaseInfo(
             (x_mm, y_mm),
-            count("temporal", "num_frames"),
-            count(_OURS, "num_slices"),
-            count("temporal", "ED_time", 1),
-            count("temporal", "ES_time", 1),
+            count("num_frames"),
+            count("num_slices"),
+            count("ED_time", 1),
+            count("ES_time", 1),
             np.array(ours("to_lps", np.eye(4).tolist()), float).reshape(4, 4),
             None if times_ms is None else np.array(times_ms, float).ravel(),
             tuple(map(str, ours("warnings", []))),
