@@ -127,7 +127,11 @@ def _shifts_by_rhythm(blocks: np.ndarray) -> np.ndarray:
     match = np.roll(match, -np.square(match.clip(0)).sum(0).argmax(), 1)  # the stack keeps most slices' phase
     shifts, best = match.argmax(1), match.max(1)
     far = np.minimum(shifts, frames - shifts) >= _LEAST_SHIFT * frames
-    return np.where(far & (best > _LEAST_MATCH) & (best - match[:, 0] > _LEAST_GAIN), shifts, 0)
+    shifts[~(far & (best > _LEAST_MATCH) & (best - match[:, 0] > _LEAST_GAIN))] = 0
+    # Rhythms can match by chance, so a slice must also move more like its neighbours once it is shifted.
+    in_phase = _unit(np.stack([np.roll(one, -shift, 0) for one, shift in zip(motion, shifts, strict=True)]))
+    padded = np.pad(in_phase, ((1, 1), (0, 0), (0, 0)))
+    return np.where(((in_phase - _unit(motion)) * (padded[:-2] + padded[2:])).sum((1, 2)) > 0, shifts, 0)
 
 
 def _rhythm(motion: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ SOUND = {
     "reversed": lambda voxels: voxels[::-1, ::-1],
     "from mid-systole": lambda voxels: np.roll(voxels, -3, 0),
     "two beats": lambda voxels: np.concatenate([voxels, voxels]),
+    "three beats of six frames": lambda voxels: np.concatenate([voxels[::3]] * 3),
     "six frames": lambda voxels: voxels[::3],
     "one frame": lambda voxels: voxels[:1],
     "six slices": lambda voxels: voxels[:, ::2],

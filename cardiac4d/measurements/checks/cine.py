@@ -13,6 +13,7 @@ _LEAST_LIKENESS = 0.15  # the correlation of a slice with the one most like it
 _BRIGHTEST_MEDIAN = 0.6  # of the way from black to white: air and muscle are dark
 _LEAST_TO_ORDER = 5
 _ODD_SLICES, _SHUFFLED_SLICES, _SHUFFLED_FRAMES = 0.3, 0.5, 0.6  # of `_disorder`
+_REPEATED = 0.3  # the difference between frames a beat apart, over that between neighbours
 _FEW = 10  # fewer images than this seem disordered more easily
 
 
@@ -39,7 +40,7 @@ def check_cine(cine: ImageSequence, *, labelled: bool = False) -> list[Doubt]:
             "The slices are not in order from one end of the heart to the other: sort them, or give the DICOM folder."
         )
     frames = min(_disorder(_differences(beat)) for beat in images.swapaxes(0, 1) if np.ptp(beat) > 0)
-    if frames > _SHUFFLED_FRAMES * max(1, _FEW / cine.frames):
+    if frames > _SHUFFLED_FRAMES * max(1, _FEW / cine.frames) and not _repeats(images):
         raise Refusal(
             "The frames do not follow a beat, since nothing moves or they are out of order: give a cine in time order."
         )
@@ -74,6 +75,13 @@ def _differences(images: np.ndarray) -> np.ndarray:
     changes = images - images.mean(0, dtype=np.float64)
     products = changes @ changes.T
     return products.diagonal()[:, None] + products.diagonal() - 2 * products
+
+
+def _repeats(images: np.ndarray) -> bool:
+    """Whether (frames, ...) images come round again, as over several beats, where the most alike are a beat apart."""
+    differences = _differences(images.reshape(len(images), -1))
+    at_lag = [differences.diagonal(lag).mean() for lag in range(1, len(images) // 2 + 1)]
+    return min(at_lag[_LEAST_TO_ORDER - 1 :], default=np.inf) < _REPEATED * at_lag[0]
 
 
 def _disorder(distances: np.ndarray) -> float:
