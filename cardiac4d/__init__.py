@@ -1,5 +1,6 @@
 """Cardiac image sequences to a beating 3D heart and its measurements."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from cardiac4d.core.errors import Refusal
@@ -9,6 +10,11 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = ["Refusal", "Result", "analyse_cmr", "analyse_echo", "from_array", "load_result"]
+
+# Idle threads must sleep. By default they spin, which is many times slower where other programs keep the cores busy.
+# torch's OpenMP and numpy's OpenBLAS read these once, as they load; child processes inherit them.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its least: 2**4 cycles
 
 
 def __getattr__(name: str) -> Any:

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cardiac4d.live.shot import Shot
+from cardiac4d.live.protocol import SliceMessage
 
 
-class ScalingFollower:
+class ScalingTracker:
     """Stands in for the network: a slice's mean is the LV's volume as a percentage of ED's, and zero is a miss."""
 
     def __init__(self, heart):
@@ -25,23 +25,23 @@ class ScalingFollower:
 
 @pytest.fixture(scope="session")
 def a_follower(a_small_phantom):
-    return ScalingFollower(a_small_phantom.heart)
+    return ScalingTracker(a_small_phantom.heart)
 
 
 @pytest.fixture
 def a_tracker(a_follower, monkeypatch):
-    monkeypatch.setattr("cardiac4d.live.run.Follower", lambda tracker, stack: a_follower)
+    monkeypatch.setattr("cardiac4d.live.run.LiveTracker", lambda tracker, stack: a_follower)
     return SimpleNamespace(device_description="CPU", weights_description={"name": "none", "sha256": "0"})
 
 
 @pytest.fixture(scope="session")
-def shot(a_small_phantom):
+def message(a_small_phantom):
     """Makes a slice of one grey value, `level` slices from the middle of the phantom."""
 
     def make(stamp_s, value=100, level=0):
         grid = a_small_phantom.sequence.index_to_lps.copy()
         grid[:3, 3] += (5 + level) * grid[:3, 2]
-        return Shot(stamp_s, np.full((1, 56, 64), value, np.float32), grid)
+        return SliceMessage(stamp_s, np.full((1, 56, 64), value, np.float32), grid)
 
     return make
 

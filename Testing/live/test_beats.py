@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from cardiac4d.live.beats import BeatFinder, Moment
+from cardiac4d.live.beats import BeatFinder, TrackedFrame
 
 
 def beats_in(times_s, volumes):
     finder = BeatFinder()
-    moments = (Moment(row, 1000 * times_s[row], None, {}, {"lv": volume}) for row, volume in enumerate(volumes))
+    moments = (TrackedFrame(row, 1000 * times_s[row], None, {}, {"lv": volume}) for row, volume in enumerate(volumes))
     return [beat for moment in moments for beat in finder.add(moment)]
 
 

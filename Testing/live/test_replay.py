@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.live.address import parse_address
 from cardiac4d.live.igtl import MessageReader
-from cardiac4d.live.recording import Recorder, recorded_shots
-from cardiac4d.live.replay import cine_shots, listen, serve
-from cardiac4d.live.stack import read_stack
+from cardiac4d.live.protocol import parse_address
+from cardiac4d.live.recording import Recorder, recorded_messages
+from cardiac4d.live.replay import cine_messages, listen, serve
+from cardiac4d.live.sources import read_stack
 
 
 @pytest.fixture
@@ -22,51 +22,51 @@ def cine(a_small_phantom):
 @pytest.fixture
 def a_recording(cine, tmp_path):
     with closing(Recorder(tmp_path / "run", cine)) as recorder:
-        for shot in cine_shots(cine, 1, 1):
-            recorder.write(replace(shot, stamp_s=shot.stamp_s + 7))
+        for message in cine_messages(cine, 1, 1):
+            recorder.write(replace(message, stamp_s=message.stamp_s + 7))
     return tmp_path / "run"
 
 
 def test_a_cine_plays_its_middle_slices_at_its_own_times_beat_after_beat(cine):
-    shots = [*cine_shots(cine, 2, beats=2)]
-    assert [shot.stamp_s for shot in shots] == pytest.approx(np.repeat(0.05 * np.arange(12), 2))
-    assert np.array_equal(np.concatenate([shot.voxels for shot in shots[14:16]]), cine.voxels[1, 4:6])
-    assert np.allclose(shots[15].index_to_lps @ [3, 2, 0, 1], cine.index_to_lps @ [3, 2, 5, 1])
+    messages = [*cine_messages(cine, 2, beats=2)]
+    assert [message.stamp_s for message in messages] == pytest.approx(np.repeat(0.05 * np.arange(12), 2))
+    assert np.array_equal(np.concatenate([message.voxels for message in messages[14:16]]), cine.voxels[1, 4:6])
+    assert np.allclose(messages[15].index_to_lps @ [3, 2, 0, 1], cine.index_to_lps @ [3, 2, 5, 1])
 
 
 def test_more_slices_than_the_cine_has_are_refused(cine):
     with pytest.raises(Refusal, match="ask for 1 to 11"):
-        cine_shots(cine, 12, 1)
+        cine_messages(cine, 12, 1)
 
 
 def test_the_server_outlives_a_client_that_leaves_and_then_plays_to_the_end(cine):
     with listen("127.0.0.1", 0) as server:
-        thread = Thread(target=serve, args=(server, lambda: cine_shots(cine, 3, 1)))
+        thread = Thread(target=serve, args=(server, lambda: cine_messages(cine, 3, 1)))
         thread.start()
         socket.create_connection(server.getsockname()).close()
         with socket.create_connection(server.getsockname(), 60) as client, client.makefile("rb") as stream:
             client.sendall(b"A client may talk, and is not listened to.")
-            shots = [*MessageReader().read(stream.read())]
+            messages = [*MessageReader().read(stream.read())]
         thread.join()
         with pytest.raises(Refusal, match="choose another port"):
             listen(*server.getsockname())
-    assert (len(shots), len({shot.stamp_s for shot in shots})) == (18, 6)
-    assert np.allclose(shots[1].index_to_lps @ [0, 0, 0, 1], cine.index_to_lps @ [0, 0, 5, 1], atol=1e-3)
+    assert (len(messages), len({message.stamp_s for message in messages})) == (18, 6)
+    assert np.allclose(messages[1].index_to_lps @ [0, 0, 0, 1], cine.index_to_lps @ [0, 0, 5, 1], atol=1e-3)
 
 
-def test_a_recording_holds_its_stack_and_its_shots(cine, a_recording):
-    stack, shots = read_stack(a_recording), [*recorded_shots(a_recording)]
+def test_a_recording_holds_its_stack_and_its_messages(cine, a_recording):
+    stack, messages = read_stack(a_recording), [*recorded_messages(a_recording)]
     assert np.array_equal(stack.voxels, cine.voxels)
     assert np.array_equal(stack.index_to_lps, cine.index_to_lps)
     assert stack.warnings == cine.warnings
-    assert [shot.stamp_s for shot in shots] == pytest.approx(0.05 * np.arange(6))
-    assert np.array_equal(np.concatenate([shot.voxels for shot in shots]), cine.voxels[:, 5])
+    assert [message.stamp_s for message in messages] == pytest.approx(0.05 * np.arange(6))
+    assert np.array_equal(np.concatenate([message.voxels for message in messages]), cine.voxels[:, 5])
 
 
 @pytest.mark.parametrize("lost_bytes", [1, 200, 1000, 7600])
 def test_a_recording_that_was_cut_short_plays_as_far_as_it_goes(a_recording, lost_bytes):
     a_recording.write_bytes(a_recording.read_bytes()[:-lost_bytes])
-    assert len([*recorded_shots(a_recording)]) == 5
+    assert len([*recorded_messages(a_recording)]) == 5
 
 
 @pytest.mark.parametrize(
@@ -82,19 +82,19 @@ def test_a_recording_that_cannot_be_played_is_refused(a_recording, change, words
 def test_a_recording_never_replaces_a_file(cine, a_recording):
     with pytest.raises(Refusal, match="exists already"):
         Recorder(a_recording, cine)
-    assert len([*recorded_shots(a_recording)]) == 6
+    assert len([*recorded_messages(a_recording)]) == 6
 
 
-def test_a_full_disk_ends_the_recording_and_not_the_run(cine, shot, tmp_path, monkeypatch):
+def test_a_full_disk_ends_the_recording_and_not_the_run(cine, message, tmp_path, monkeypatch):
     def no_space(*arguments, **options):
         raise OSError(28, "No space left on device")
 
     with closing(Recorder(tmp_path / "run", cine)) as recorder:
-        recorder.write(shot(0))
+        recorder.write(message(0))
         monkeypatch.setattr(np, "save", no_space)
-        recorder.write(shot(1))
+        recorder.write(message(1))
     assert "ended early" in recorder.failure
-    assert len([*recorded_shots(tmp_path / "run")]) == 1
+    assert len([*recorded_messages(tmp_path / "run")]) == 1
 
 
 def test_an_address_is_a_host_and_a_port():

@@ -12,13 +12,13 @@ from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.io.vtp import read_vtp
 from cardiac4d.live.beats import KEPT_FRAMES
 from cardiac4d.live.igtl import pack
-from cardiac4d.live.recording import recorded_shots
+from cardiac4d.live.recording import recorded_messages
 from cardiac4d.live.run import run_live
 from cardiac4d.results.read import read_results
 
 
 @pytest.fixture
-def run(a_small_phantom, a_tracker, a_follower, a_sender, shot, tmp_path, monkeypatch):
+def run(a_small_phantom, a_tracker, a_follower, a_sender, message, tmp_path, monkeypatch):
     """Sends each stream over a connection of its own, each frame once the last is processed, so that none drops.
 
     A stream holds grey values, at 25 Hz, and raw bytes.
@@ -35,7 +35,7 @@ def run(a_small_phantom, a_tracker, a_follower, a_sender, shot, tmp_path, monkey
                     if isinstance(item, bytes):
                         client.sendall(item)
                     else:
-                        client.sendall(pack(shot(1000 + index / 25, item), "Slice"))
+                        client.sendall(pack(message(1000 + index / 25, item), "Slice"))
                         assert moved.acquire(timeout=60)
                 if options.get("reconnect") and stream is streams[-1]:
                     stop.set()
@@ -79,7 +79,7 @@ def test_a_run_writes_a_row_and_meshes_for_each_frame_and_reports_a_whole_beat(r
     assert len(rows_of(out / "beats.csv")) == document["whole_beats"] == 2
     assert (out / "report.html").exists()
     assert read_results(out / "beat")[1].ventricles["lv"].ef_percent == pytest.approx(60, abs=0.01)
-    assert len([*recorded_shots(tmp_path / "run.c4dlive")]) == 37
+    assert len([*recorded_messages(tmp_path / "run.c4dlive")]) == 37
 
 
 def test_a_long_run_keeps_its_last_meshes_and_says_that_its_beats_differed(run, heartbeat, tmp_path, monkeypatch):
@@ -108,8 +108,8 @@ def test_a_heart_that_is_never_seen_to_beat_has_volumes_but_no_ejection_fraction
     assert [bool(row["lv_ml"]) for row in rows_of(tmp_path / "out" / "volumes.csv")] == [bool(value)] * 3
 
 
-def test_a_dropped_connection_is_picked_up_until_the_run_is_stopped(run, shot, tmp_path):
-    document = run([100, 100, pack(shot(5), "Slice")[:100]], [100, 100], reconnect=True)
+def test_a_dropped_connection_is_picked_up_until_the_run_is_stopped(run, message, tmp_path):
+    document = run([100, 100, pack(message(5), "Slice")[:100]], [100, 100], reconnect=True)
     assert (document["frames_received"], document["messages_malformed"]) == (4, 1)
     assert (np.diff([float(row["time_ms"]) for row in rows_of(tmp_path / "out" / "volumes.csv")]) > 0).all()
 

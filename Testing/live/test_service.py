@@ -6,9 +6,9 @@ from threading import Thread
 import numpy as np
 import pytest
 
-from cardiac4d.live.recording import recorded_shots
-from cardiac4d.live.status import State
-from cardiac4d.slicer_app.live_messages import pack_shot, unpack_heart, unpack_update
+from cardiac4d.live.recording import recorded_messages
+from cardiac4d.live.status import StreamState
+from cardiac4d.slicer_app.live_messages import pack_slices, unpack_heart, unpack_update
 from cardiac4d.slicer_app.live_service import Service
 from cardiac4d.slicer_app.worker import Channel
 
@@ -47,14 +47,14 @@ def start(a_follower, a_small_phantom):
         application.thread.join()
 
 
-def test_the_application_gets_the_heart_and_then_frames_only_as_fast_as_it_asks(start, a_follower, shot):
+def test_the_application_gets_the_heart_and_then_frames_only_as_fast_as_it_asks(start, a_follower, message):
     application = start()
     heart = unpack_heart(application.hear("heart")["heart"])
     assert np.array_equal(heart.meshes["rv"].triangles, a_follower.heart.meshes["rv"].triangles)
-    application.order("start", run=1, source="shots")
+    application.order("start", run=1, source="application")
     assert application.hear("update")["run"] == 1
     for index in range(20):
-        application.order("shot", **pack_shot(shot(index / 25, 100 - index)))
+        application.order("slices", **pack_slices(message(index / 25, 100 - index)))
     application.order("record", path=None)
     assert application.news.get(timeout=60) == {"recording": False}
 
@@ -62,22 +62,25 @@ def test_the_application_gets_the_heart_and_then_frames_only_as_fast_as_it_asks(
     update = application.update_when(lambda update: update.slices and update.slices[0].voxels.max() == 81)
     assert update.points.keys() == heart.meshes.keys()
     assert update.curve[-1, :2] == pytest.approx([0, 0.81 * 140], rel=0.02)
-    assert application.update_when(lambda update: update.status.state != State.LIVE).status.state == State.SILENT
+    assert (
+        application.update_when(lambda update: update.status.state != StreamState.LIVE).status.state
+        == StreamState.SILENT
+    )
 
 
-def test_a_recorded_run_plays_back_to_its_end(start, shot, tmp_path):
+def test_a_recorded_run_plays_back_to_its_end(start, message, tmp_path):
     first = start()
-    first.order("start", run=1, source="shots")
+    first.order("start", run=1, source="application")
     first.order("record", path=str(tmp_path / "run"))
     for index in range(3):
-        first.order("shot", **pack_shot(shot(index / 25, 100 - index)))
+        first.order("slices", **pack_slices(message(index / 25, 100 - index)))
     first.order("stop")
     assert [first.hear("recording")["recording"] for _ in range(2)] == [True, False]
-    assert len([*recorded_shots(tmp_path / "run")]) == 3
+    assert len([*recorded_messages(tmp_path / "run")]) == 3
 
     second = start(tmp_path / "run")
     second.order("start", run=1, source="replay", slices=1)
-    last = second.update_when(lambda update: update.status.state == State.OFF)
+    last = second.update_when(lambda update: update.status.state == StreamState.OFF)
     assert (last.status.frames_received, last.slices[0].voxels.max()) == (3, 98)
 
 
@@ -92,12 +95,12 @@ def test_a_bad_order_is_a_problem_that_ends_nothing_else(start, tmp_path):
     assert application.update_when(lambda update: len(update.slices) == 3).points
 
 
-def test_a_stack_that_is_too_short_is_warned_of_once_a_beat_shows_it(start, a_small_phantom, shot):
+def test_a_stack_that_is_too_short_is_warned_of_once_a_beat_shows_it(start, a_small_phantom, message):
     cine = a_small_phantom.sequence
     application = start(stack=replace(cine, voxels=cine.voxels[:, :6]))
-    application.order("start", run=1, source="shots")
+    application.order("start", run=1, source="application")
     for index, value in enumerate([100, 50, 100, 50]):
-        application.order("shot", **pack_shot(shot(index, value)))
+        application.order("slices", **pack_slices(message(index, value)))
         application.update_when(lambda update, value=value: update.slices and update.slices[0].voxels.max() == value)
-    application.order("shot", **pack_shot(shot(4)))
+    application.order("slices", **pack_slices(message(4)))
     assert "short of the base" in application.hear("warnings")["warnings"][0]

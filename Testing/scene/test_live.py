@@ -5,8 +5,8 @@ import pytest
 import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from cardiac4d.live.replay import cine_shots
-from cardiac4d.live.status import State, Status
+from cardiac4d.live.replay import cine_messages
+from cardiac4d.live.status import StreamState, StreamStatus
 from cardiac4d.scene.images import LPS_TO_RAS, image_data, index_to_ras
 from cardiac4d.scene.models import colour, model_points
 from cardiac4d.scene.nodes import nodes_of, view_node
@@ -27,16 +27,18 @@ def display(a_scene, a_small_phantom):
 def update(a_small_phantom):
     """Frame 2, in two slices."""
     points = {key: mesh.points[2] for key, mesh in a_small_phantom.heart.meshes.items()}
-    return Update(Status(State.LIVE), 0, [*cine_shots(a_small_phantom.sequence, 2, 1)][4:6], points, CURVE)
+    return Update(
+        StreamStatus(StreamState.LIVE), 0, [*cine_messages(a_small_phantom.sequence, 2, 1)][4:6], points, CURVE
+    )
 
 
 def test_the_heart_its_outlines_and_the_views_follow_the_slices(a_scene, display, update):
     display.show(update)
     assert np.allclose(model_points(display.models["lv"]), update.points["lv"] * [-1, -1, 1], atol=1e-3)
-    for name, pane, shot in zip(("Red", "Green"), display.panes, update.slices, strict=False):
+    for name, pane, sent in zip(("Red", "Green"), display.panes, update.slices, strict=False):
         volume = pane.volume
-        grid, view = LPS_TO_RAS @ shot.index_to_lps, view_node(a_scene, "vtkMRMLSliceNode", name)
-        assert np.array_equal(slicer.util.arrayFromVolume(volume), shot.voxels)
+        grid, view = LPS_TO_RAS @ sent.index_to_lps, view_node(a_scene, "vtkMRMLSliceNode", name)
+        assert np.array_equal(slicer.util.arrayFromVolume(volume), sent.voxels)
         assert np.allclose(index_to_ras(volume), grid)
         view_to_index = np.linalg.solve(grid, np.reshape(view.GetSliceToRAS().GetData(), (4, 4)))
         assert view_to_index[2, [0, 1, 3]] == pytest.approx(0, abs=1e-6)
@@ -98,7 +100,7 @@ def test_a_followed_volume_gives_a_copy_of_each_new_picture_once(a_scene):
     buffer = slicer.util.arrayFromVolume(volume)
     buffer[:] = 7
     volume.GetImageData().Modified()
-    shot = watch.take(5)
+    sent = watch.take(5)
     buffer[:] = 8
-    assert (shot.stamp_s, shot.voxels.max(), shot.index_to_lps[:3, 3].tolist()) == (5, 7, [-1, -2, 3])
+    assert (sent.stamp_s, sent.voxels.max(), sent.index_to_lps[:3, 3].tolist()) == (5, 7, [-1, -2, 3])
     assert watch.take(6) is None

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from cardiac4d.core.images import LiveSlice
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.phantom.cmr import cmr_phantom
-from cardiac4d.tetheart.follower import Follower
-from cardiac4d.tetheart.live_slices import LiveSlice
+from cardiac4d.tetheart.follower import LiveTracker
 from cardiac4d.tetheart.tracker import shared_tracker
 
 MIDDLE, ES = 5, 2
@@ -22,7 +22,7 @@ def phantom():
 
 @pytest.fixture(scope="module")
 def follower(phantom):
-    return Follower(shared_tracker(device="cpu"), phantom.sequence)
+    return LiveTracker(shared_tracker(device="cpu"), phantom.sequence)
 
 
 def slice_of(sequence, frame, level=MIDDLE):
@@ -56,7 +56,7 @@ def test_a_heart_that_has_weakened_since_the_stack_is_not_shown_beating_as_it_di
 
 
 def test_end_diastole_alone_is_enough_to_build_from(phantom):
-    follower = Follower(shared_tracker(device="cpu"), replace(phantom.sequence, voxels=phantom.sequence.voxels[:1]))
+    follower = LiveTracker(shared_tracker(device="cpu"), replace(phantom.sequence, voxels=phantom.sequence.voxels[:1]))
     assert ef_of(follower, follower.move([slice_of(phantom.sequence, ES)])) == pytest.approx(true_ef(phantom), abs=10)
 
 

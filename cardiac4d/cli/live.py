@@ -13,8 +13,8 @@ from threading import Event
 from cardiac4d.cli.options import Commands, add_device, add_out, add_series, add_weights, positive_integer
 from cardiac4d.cli.terminal import print_results, terminal_line
 from cardiac4d.core.errors import Refusal
-from cardiac4d.live.address import DEFAULT_PORT, LOOPBACK, parse_address
-from cardiac4d.live.status import State, Status
+from cardiac4d.live.protocol import DEFAULT_PORT, LOOPBACK, parse_address
+from cardiac4d.live.status import StreamState, StreamStatus
 
 
 def add_live(commands: Commands) -> None:
@@ -33,7 +33,7 @@ def add_live(commands: Commands) -> None:
 
 
 def _live(arguments: argparse.Namespace) -> None:
-    from cardiac4d.live.stack import read_stack
+    from cardiac4d.live.sources import read_stack
 
     address = parse_address(arguments.connect)
     stack = read_stack(arguments.stack, arguments.series)
@@ -66,8 +66,8 @@ def _live(arguments: argparse.Namespace) -> None:
         print(f"There is no ejection fraction. The volumes are in {arguments.out}.", file=sys.stderr)
 
 
-def _line(status: Status) -> str:
-    if status.state != State.LIVE:
+def _line(status: StreamStatus) -> str:
+    if status.state != StreamState.LIVE:
         return f"NOT LIVE: {status.state}; {status.frames_received} frames"
     figures = (("LV EF {:.0f}%", status.lv_ef_percent), ("{:.0f} bpm", status.rate_bpm))
     known = [form.format(value) for form, value in (*figures, ("{:.0f} Hz", status.frames_per_second)) if value]
@@ -108,24 +108,24 @@ def add_replay(commands: Commands) -> None:
 
 def _replay(arguments: argparse.Namespace) -> None:
     from cardiac4d.io.cine import read_cine
-    from cardiac4d.live.recording import is_recording, recorded_shots, recorded_stack
-    from cardiac4d.live.replay import UNTIMED_RATE_HZ, cine_shots, listen, serve
+    from cardiac4d.live.recording import is_recording, recorded_messages, recorded_stack
+    from cardiac4d.live.replay import UNTIMED_RATE_HZ, cine_messages, listen, serve
 
     if is_recording(arguments.cine):
         if any((arguments.slices, arguments.rate, arguments.series, arguments.beats, arguments.loop)):
             raise Refusal("A recording plays as it was received; leave out the options that are for a cine.")
         recorded_stack(arguments.cine)  # refuse a damaged one before anyone connects
-        shots = partial(recorded_shots, arguments.cine)
+        messages = partial(recorded_messages, arguments.cine)
     else:
         cine = read_cine(arguments.cine, arguments.series)
         beats = None if arguments.loop else arguments.beats or BEATS
-        shots = partial(cine_shots, cine, arguments.slices or 1, beats, arguments.rate)
-        shots()  # likewise too many slices
+        messages = partial(cine_messages, cine, arguments.slices or 1, beats, arguments.rate)
+        messages()  # likewise too many slices
         if cine.times_ms is None and not arguments.rate:
             print(f"The cine has no times: it plays at {UNTIMED_RATE_HZ} Hz, not at its heart rate.", file=sys.stderr)
     with listen(arguments.host, arguments.port) as server:
         print(f"Waiting for a client on {arguments.host}:{server.getsockname()[1]}.", file=sys.stderr, flush=True)
-        serve(server, shots)
+        serve(server, messages)
 
 
 def _port(text: str) -> int:

@@ -81,3 +81,14 @@ def contrast(images: np.ndarray, cavity: np.ndarray, wall: np.ndarray) -> float:
             ranks = np.searchsorted(muscle, blood, "left") + np.searchsorted(muscle, blood, "right")
             brighter, pixels = brighter + ranks.sum() / (2 * len(muscle)), pixels + len(blood)
     return brighter / pixels
+
+
+@dataclass(frozen=True)
+class LiveSlice:
+    """One slice of a real-time scan, at any place and angle.
+
+    pixels: (rows, columns), of any numeric type. index_to_lps: (4, 4), from (column, row, 0, 1) to millimetres.
+    """
+
+    pixels: np.ndarray
+    index_to_lps: np.ndarray

@@ -14,15 +14,14 @@ from scipy.spatial.transform import Rotation
 from cardiac4d.cmr import find_heart
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingMesh
-from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.images import ImageSequence, LiveSlice
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.evaluation.metrics import dice, ef_error, ef_percent, means
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import rasterise
-from cardiac4d.live.replay import cine_shots
-from cardiac4d.tetheart.follower import Follower
-from cardiac4d.tetheart.live_slices import LiveSlice
+from cardiac4d.live.replay import cine_messages
+from cardiac4d.tetheart.follower import LiveTracker
 from cardiac4d.tetheart.slices import middle_slices
 from cardiac4d.tetheart.tracker import Tracker
 from cardiac4d.tetheart.training.layouts import read_study
@@ -79,8 +78,8 @@ def score_replay(cine: ImageSequence, tracker: Tracker) -> dict[str, float]:
     figures = {"whole stack": ef_percent(enclosed_volume(whole.points, whole.triangles))}
     last_frame = replace(cine, voxels=cine.voxels[-1:], times_ms=None)
     for name, stack in (("built from the cine", cine), ("built from its last frame", last_frame)):
-        follower = Follower(tracker, stack)
-        frames = (follower.move([LiveSlice(shot.voxels[0], shot.index_to_lps)]) for shot in cine_shots(cine, 1, 1))
+        follower = LiveTracker(tracker, stack)
+        frames = (follower.move([LiveSlice(sent.voxels[0], sent.index_to_lps)]) for sent in cine_messages(cine, 1, 1))
         if not (cavities := [points["lv"] for points in frames if points]):
             raise Refusal("The cine's middle slice never shows the left ventricle; leave that cine out.")
         figures[name] = ef_percent(enclosed_volume(np.stack(cavities), follower.heart.meshes["lv"].triangles))
@@ -90,7 +89,7 @@ def score_replay(cine: ImageSequence, tracker: Tracker) -> dict[str, float]:
 def _score_study(folder: Path, tracker: Tracker) -> dict[Room, dict[str, float]]:
     study = read_study(folder)
     index_to_mm = np.diag([*study.spacing_mm, 1])
-    follower = Follower(tracker, ImageSequence(study.voxels[:1], index_to_mm))
+    follower = LiveTracker(tracker, ImageSequence(study.voxels[:1], index_to_mm))
     systole, heart = ImageSequence(study.voxels[1:2], index_to_mm), follower.heart
     centre_mm, towards_apex = heart.meshes["lv"].points[0].mean(0), int(np.sign(heart.long_axis[2]))
     scores: dict[Room, dict[str, float]] = {}

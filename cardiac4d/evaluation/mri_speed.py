@@ -17,8 +17,8 @@ from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.evaluation.mri_baselines import demons, frame_image
 from cardiac4d.evaluation.timing import command_line, median_run, time_call, time_command, time_process
 from cardiac4d.io.cine import read_cine
-from cardiac4d.live.address import LOOPBACK
-from cardiac4d.live.replay import cine_shots, in_real_time
+from cardiac4d.live.protocol import LOOPBACK
+from cardiac4d.live.replay import cine_messages, in_real_time
 from cardiac4d.results.layout import MEASUREMENTS
 
 
@@ -128,10 +128,10 @@ def stream(cine: Path, sequence: ImageSequence, device: str | None, frames: int 
             try:
                 while not server.is_connected() and live.poll() is None:
                     time.sleep(0.05)
-                for shot in in_real_time(islice(cine_shots(sequence, 1, None, RATE_HZ), frames), Event()):
+                for sent in in_real_time(islice(cine_messages(sequence, 1, None, RATE_HZ), frames), Event()):
                     if live.poll() is not None:
                         break
-                    message = pyigtl.ImageMessage(shot.voxels, shot.index_to_lps, "lps", shot.stamp_s, "Slice")
+                    message = pyigtl.ImageMessage(sent.voxels, sent.index_to_lps, "lps", sent.stamp_s, "Slice")
                     server.send_message(message, wait=False)
                 time.sleep(0.2)  # the server sends from a queue, and would lose what is left there
             finally:

@@ -1,1 +1,1 @@
-"""Following the heart through a real-time scan: source -> shots -> feed -> session -> results or display."""
+"""Following the heart through a real-time scan: source -> messages -> feed -> session -> results or display."""

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import LiveSlice
 from cardiac4d.core.measurements import Ventricle
-from cardiac4d.tetheart.live_slices import LiveSlice
 
 KEPT_FRAMES = 200  # 8 s at 25 Hz
 RATE_RANGE_BPM = (20, 250)  # outside it, the stamps are not true times
@@ -26,20 +26,20 @@ _USUAL_GAP = 2.5  # ...this many of the usual steps
 
 
 @dataclass(frozen=True)
-class Moment:
+class TrackedFrame:
     """One processed frame. Where its slices missed the heart, `points` and `volumes_ml` are empty.
 
-    row: counts the processed frames. picture: its middle slice. points: (vertices, 3), LPS, by structure.
+    row: counts the processed frames. image: its middle slice. points: (vertices, 3), LPS, by structure.
     """
 
     row: int
     time_ms: float
-    picture: LiveSlice
+    image: LiveSlice
     points: dict[str, np.ndarray]
     volumes_ml: dict[str, float]
 
 
-def moved(heart: BeatingHeart, moments: Sequence[Moment]) -> BeatingHeart:
+def moved(heart: BeatingHeart, moments: Sequence[TrackedFrame]) -> BeatingHeart:
     """The built heart, with a frame for each of these moments."""
     meshes = {
         key: replace(mesh, points=np.stack([moment.points[key] for moment in moments]))
@@ -52,7 +52,7 @@ def moved(heart: BeatingHeart, moments: Sequence[Moment]) -> BeatingHeart:
 class Beat:
     """ed, es: among its moments. length_ms: from its ejection to the next; None for what is not a whole beat."""
 
-    moments: tuple[Moment, ...]
+    moments: tuple[TrackedFrame, ...]
     ed: int
     es: int
     length_ms: float | None
@@ -76,10 +76,10 @@ class BeatFinder:
     """A beat runs from one peak of the curve to the next, and is known once the next ejection is under way."""
 
     def __init__(self) -> None:
-        self.moments: deque[Moment] = deque(maxlen=KEPT_FRAMES)
+        self.moments: deque[TrackedFrame] = deque(maxlen=KEPT_FRAMES)
         self._done_row = -1
 
-    def add(self, moment: Moment) -> Iterator[Beat]:
+    def add(self, moment: TrackedFrame) -> Iterator[Beat]:
         """moment: one that shows the heart. Yields the beats that it completes."""
         self.moments.append(moment)
         moments, curve = self._without_spikes()
@@ -111,7 +111,7 @@ class BeatFinder:
             return None
         return Beat(tuple(moments), int(curve.argmax()), int(curve.argmin()), None)
 
-    def _without_spikes(self) -> tuple[list[Moment], np.ndarray]:
+    def _without_spikes(self) -> tuple[list[TrackedFrame], np.ndarray]:
         """Leave out each frame that stands far above or below both of its neighbours."""
         curve = np.array([moment.volumes_ml["lv"] for moment in self.moments])
         limit = _SPIKE * np.percentile(np.abs(np.diff(curve)), 75) if len(curve) > 1 else 0

@@ -1,4 +1,4 @@
-"""OpenIGTLink's bytes to shots and back. pyigtl packs and unpacks; finding and checking the messages is done here."""
+"""OpenIGTLink bytes to messages and back. pyigtl packs and unpacks; finding and checking them is done here."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.live.shot import Shot
+from cardiac4d.live.protocol import SliceMessage
 
 try:
     import pyigtl
@@ -24,12 +24,12 @@ _ANY_START = re.compile(rb"\x00[\x01-\x03]\w+\x00*")
 _IMAGE_START = re.compile(rb"\x00[\x01-\x03]IMAGE\x00{7}")
 
 
-def pack(shot: Shot, device_name: str) -> bytes:
+def pack(message: SliceMessage, device_name: str) -> bytes:
     """In RAS, which is what Slicer takes any matrix for."""
-    voxels = shot.voxels
+    voxels = message.voxels
     if voxels.dtype not in pyigtl.ImageMessage.scalar_types.values():
         voxels = voxels.astype(np.float32)
-    return pyigtl.ImageMessage(voxels, _FLIP * shot.index_to_lps, "ras", shot.stamp_s, device_name).pack()
+    return pyigtl.ImageMessage(voxels, _FLIP * message.index_to_lps, "ras", message.stamp_s, device_name).pack()
 
 
 class MessageReader:
@@ -48,8 +48,8 @@ class MessageReader:
     def in_mid_message(self) -> bool:
         return bool(self._bytes) and not self._lost
 
-    def read(self, chunk: bytes) -> Iterator[Shot | None]:
-        """The shots that this chunk completes, and None for each malformed message or stretch of garbage."""
+    def read(self, chunk: bytes) -> Iterator[SliceMessage | None]:
+        """The messages that this chunk completes, and None for each malformed message or stretch of garbage."""
         self._bytes += chunk
         while len(self._bytes) >= _HEADER_BYTES:
             is_image = bool(_IMAGE_START.match(self._bytes))
@@ -65,10 +65,10 @@ class MessageReader:
                 self._discard(start)
                 yield None
             elif len(self._bytes) >= _HEADER_BYTES + size:
-                message = bytes(self._bytes[: _HEADER_BYTES + size])
-                self._discard(len(message))
+                packed = bytes(self._bytes[: _HEADER_BYTES + size])
+                self._discard(len(packed))
                 if is_image:
-                    yield _unpack(message[:_HEADER_BYTES], message[_HEADER_BYTES:])
+                    yield _unpack(packed[:_HEADER_BYTES], packed[_HEADER_BYTES:])
             else:
                 return
 
@@ -89,7 +89,7 @@ class MessageReader:
         self._searched = 1
 
 
-def _unpack(header: bytes, body: bytes) -> Shot | None:
+def _unpack(header: bytes, body: bytes) -> SliceMessage | None:
     if int.from_bytes(header[_CRC], "big") not in (0, crc64.ecma_182(body)):  # zero from a sender that computes none
         return None
     message = pyigtl.ImageMessage()
@@ -99,4 +99,4 @@ def _unpack(header: bytes, body: bytes) -> Shot | None:
     except Exception:  # pyigtl validates nothing, so a bad body raises whatever it happens to
         return None
     flip = _FLIP if message.world_coordinate_system == "ras" else 1
-    return Shot(message.timestamp, message.image, flip * message.ijk_to_world_matrix)
+    return SliceMessage(message.timestamp, message.image, flip * message.ijk_to_world_matrix)

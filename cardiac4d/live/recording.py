@@ -1,7 +1,7 @@
-"""A run in one file: the stack that the heart was built from, and then every shot.
+"""A run in one file: the stack that the heart was built from, and then every message.
 
 The file is `_MAGIC`, a line of JSON, and arrays in numpy's .npy format one after another: the stack's voxels and
-matrix, and for each shot its time in seconds, voxels and matrix. One that a crash cut short plays as far as it goes.
+matrix, and for each message its time in seconds, voxels and matrix. One that a crash cut short plays as far as it goes.
 """
 
 import json
@@ -15,7 +15,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.live.shot import Shot
+from cardiac4d.live.protocol import SliceMessage
 
 SUFFIX = ".c4dlive"
 FORMAT_VERSION = 1
@@ -28,7 +28,7 @@ class Recorder:
 
     def __init__(self, path: Path, stack: ImageSequence) -> None:
         self.failure: str | None = None
-        self._path, self._has_shots, self._lock = path, False, threading.Lock()
+        self._path, self._has_messages, self._lock = path, False, threading.Lock()
         try:
             self._file = path.open("xb")
         except FileExistsError:
@@ -39,15 +39,15 @@ class Recorder:
         self._file.write(_MAGIC + json.dumps(header).encode() + b"\n")
         self._append(stack.voxels, stack.index_to_lps)
 
-    def write(self, shot: Shot) -> None:
-        self._has_shots = True
-        self._append(np.array(shot.stamp_s), shot.voxels, shot.index_to_lps)
+    def write(self, message: SliceMessage) -> None:
+        self._has_messages = True
+        self._append(np.array(message.stamp_s), message.voxels, message.index_to_lps)
 
     def close(self) -> None:
         """A recording of nothing is deleted, so that it does not stand in the way of the next try."""
         with self._lock, suppress(OSError):  # all was flushed, or the failure is known
             self._file.close()
-            if not self._has_shots:
+            if not self._has_messages:
                 self._path.unlink()
 
     def _append(self, *arrays: np.ndarray) -> None:
@@ -75,7 +75,7 @@ def recorded_stack(path: Path) -> ImageSequence:
         return _read_stack(file)
 
 
-def recorded_shots(path: Path) -> Iterator[Shot]:
+def recorded_messages(path: Path) -> Iterator[SliceMessage]:
     """Their stamps count from the first."""
     with path.open("rb") as file:
         _read_stack(file)
@@ -84,7 +84,7 @@ def recorded_shots(path: Path) -> Iterator[Shot]:
             while True:
                 stamp_s, voxels, index_to_lps = float(_read(file)), _read(file), _read(file).reshape(4, 4)
                 first_s = stamp_s if first_s is None else first_s
-                yield Shot(stamp_s - first_s, voxels, index_to_lps)
+                yield SliceMessage(stamp_s - first_s, voxels, index_to_lps)
 
 
 def _read_stack(file: BinaryIO) -> ImageSequence:

@@ -13,14 +13,16 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.live.igtl import pack
-from cardiac4d.live.shot import Shot
+from cardiac4d.live.protocol import SliceMessage
 
 UNTIMED_RATE_HZ = 25
 _ACCEPT_WAIT_S = 0.5  # Windows would not hear Ctrl-C in an endless wait
 
 
-def cine_shots(cine: ImageSequence, slices: int, beats: int | None, rate_hz: float | None = None) -> Iterator[Shot]:
-    """The slices that `cmr --slices` sees, one a shot, stamped from 0.
+def cine_messages(
+    cine: ImageSequence, slices: int, beats: int | None, rate_hz: float | None = None
+) -> Iterator[SliceMessage]:
+    """The slices that `cmr --slices` sees, one a message, stamped from 0.
 
     beats: None for ever. rate_hz: frames a second, in place of the cine's own times.
     """
@@ -33,20 +35,20 @@ def cine_shots(cine: ImageSequence, slices: int, beats: int | None, rate_hz: flo
     for index, grid in grids.items():
         grid[:3, 3] += index * grid[:3, 2]
     return (
-        Shot(float(beat * beat_s + time_s), voxels[index, None], grid)
+        SliceMessage(float(beat * beat_s + time_s), voxels[index, None], grid)
         for beat in itertools.islice(itertools.count(), beats)
         for time_s, voxels in zip(times_s, cine.voxels, strict=True)
         for index, grid in grids.items()
     )
 
 
-def in_real_time(shots: Iterable[Shot], stop: Event) -> Iterator[Shot]:
-    """Each shot when its stamp, counted from now, falls due; and with the time of day for a stamp."""
+def in_real_time(messages: Iterable[SliceMessage], stop: Event) -> Iterator[SliceMessage]:
+    """Each message when its stamp, counted from now, falls due; and with the time of day for a stamp."""
     started_s, time_of_day_s = time.perf_counter(), time.time()
-    for shot in shots:
-        if stop.wait(max(0, started_s + shot.stamp_s - time.perf_counter())):
+    for message in messages:
+        if stop.wait(max(0, started_s + message.stamp_s - time.perf_counter())):
             return
-        yield replace(shot, stamp_s=time_of_day_s + shot.stamp_s)
+        yield replace(message, stamp_s=time_of_day_s + message.stamp_s)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -57,17 +59,17 @@ def listen(host: str, port: int) -> socket.socket:
         raise Refusal(f"Port {port} of {host} cannot be opened ({cause}); choose another port or address.") from None
 
 
-def serve(server: socket.socket, shots: Callable[[], Iterable[Shot]]) -> None:
+def serve(server: socket.socket, messages: Callable[[], Iterable[SliceMessage]]) -> None:
     """Play to a client, and return. If the client leaves before the end, start again for the next."""
     server.settimeout(_ACCEPT_WAIT_S)
     while True:
         with suppress(TimeoutError, ConnectionError), server.accept()[0] as client:
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             index, stamp_s = 0, None
-            for shot in in_real_time(shots(), Event()):
+            for message in in_real_time(messages(), Event()):
                 # A name for each slice of a frame, since most clients keep only the last message of a name.
-                index, stamp_s = index + 1 if shot.stamp_s == stamp_s else 0, shot.stamp_s
-                client.sendall(pack(shot, f"Slice{index}"))
+                index, stamp_s = index + 1 if message.stamp_s == stamp_s else 0, message.stamp_s
+                client.sendall(pack(message, f"Slice{index}"))
             # Closing with the client's messages unread would reset the connection, and lose the last frames.
             client.setblocking(False)
             with suppress(OSError):

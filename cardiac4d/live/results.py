@@ -1,6 +1,7 @@
 """A run's results folder: the whole run's tables, its last frames' meshes, and the beat that stands for it."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -8,15 +9,14 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import affine_transform
 
-from cardiac4d.core.errors import Refusal
+from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import Measurements
 from cardiac4d.io.labels import write_labels
 from cardiac4d.io.vtp import write_vtp
-from cardiac4d.live.beats import Beat, moved
-from cardiac4d.live.session import Session
-from cardiac4d.live.summary import beat_warnings, reported_beat, run_entries, run_warnings
+from cardiac4d.live.beats import KEPT_FRAMES, Beat, moved
+from cardiac4d.live.session import LiveSession, percentile
 from cardiac4d.measurements.checks.review import review_anatomy
 from cardiac4d.measurements.measure import measure
 from cardiac4d.results.layout import BEAT, FORMAT_VERSION, LABELS, MEASUREMENTS, MESHES, REPORT, SCENE, mesh_path
@@ -25,12 +25,85 @@ from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.scene_writer import SceneWriter
 from cardiac4d.results.write import write_results
 
+ESTIMATES = Doubt("The motion is seen only on the live slices and inferred elsewhere, so every figure is an estimate.")
+_MOST_DROPPED = 0.1
+_EF_SPREAD = 5  # points
+
+
+def reported_beat(session: LiveSession) -> Beat | None:
+    """Of the last few whole beats, the one with the median EF. A short run that has none gives its extremes."""
+    if beats := sorted(session.beats, key=lambda beat: beat.ventricle("lv").ef_percent):
+        return beats[(len(beats) - 1) // 2]
+    is_short = session.frames_processed - session.frames_missed <= KEPT_FRAMES
+    return session.finder.extremes() if is_short else None
+
+
+def run_entries(session: LiveSession) -> dict[str, Any]:
+    """For measurements.json."""
+    feed = session.feed
+    return {
+        "frames_received": feed.frames_received,
+        "frames_dropped": feed.frames_received - session.frames_processed,
+        "frames_missed": session.frames_missed,
+        "slices_late": feed.slices_late,
+        "messages_malformed": feed.messages_malformed,
+        "latency_ms": {"median": percentile(session.latencies_ms, 50), "p95": percentile(session.latencies_ms, 95)},
+        "whole_beats": session.beat_efs_percent.total(),
+    }
+
+
+def beat_warnings(session: LiveSession, beat: Beat) -> Iterator[str]:
+    yield ESTIMATES
+    if beat.length_ms is None:
+        yield Doubt(
+            "No whole beat was seen from one end-diastole to the next ejection, so the volumes are the largest and "
+            "smallest that were seen, and the ejection fractions may be too low."
+        )
+        return
+    if beat.has_few_frames:
+        yield Doubt(f"The beat was seen in only {len(beat.moments)} frames, so its ejection fractions may be too low.")
+    if beat.rate_bpm is None:
+        yield "No heart rate is given, since the frames were too far apart or their time stamps are not true times."
+    low, high = (percentile(session.beat_efs_percent, percent) or 0 for percent in (10, 90))
+    ef_percent = beat.ventricle("lv").ef_percent
+    if max(ef_percent - low, high - ef_percent) > _EF_SPREAD:
+        yield Doubt(
+            f"The LV ejection fraction varied from {low:.0f} to {high:.0f}% between beats; "
+            "these figures are for a typical beat near the end, and beats.csv has them all."
+        )
+    frames_since = session.frames_processed - session.beats[-1].moments[-1].row
+    if frames_since > KEPT_FRAMES:
+        yield Doubt(f"The last {frames_since} frames held no whole beat, so these figures are from before them.")
+
+
+def run_warnings(session: LiveSession) -> Iterator[str]:
+    feed, processed = session.feed, session.frames_processed
+    if session.frames_missed == processed:
+        yield (
+            "Every slice missed the heart; check that the slices are in the stack's patient coordinates, "
+            "and that each message says rightly whether it is in RAS or LPS."
+        )
+    elif session.frames_missed:
+        yield f"In {session.frames_missed} of {processed} frames the slices missed the heart, so these have no volumes."
+    if (dropped := feed.frames_received - processed) > _MOST_DROPPED * feed.frames_received:
+        yield f"{dropped} of {feed.frames_received} frames came too fast or too late, and were dropped."
+    if ratio := session.pixel_sizes.stated_over_true:
+        yield Doubt(
+            f"Slices stated a pixel size {ratio:.2f} times that which their anatomy has in the stack, and were "
+            "rescaled to match it; correct the sender's pixel size, or the stack's."
+        )
+    if feed.messages_malformed:
+        yield f"Malformed messages were skipped: {feed.messages_malformed}."
+    if feed.recorder and feed.recorder.failure:
+        yield feed.recorder.failure
+
+
 _NO_BEAT = "No whole beat was seen; send slices that cut the left ventricle across its axis, for two beats or more."
 
 
 def write_run(
     folder: Path,
-    session: Session,
+    session: LiveSession,
     stack: ImageSequence,
     provenance: Provenance,
     timings_s: dict[str, float],
@@ -82,7 +155,7 @@ def _write_beat(
 
     inner = folder / BEAT
     inner.mkdir()
-    images = replace(_pictures(beat), times_ms=heart.times_ms)
+    images = replace(_images(beat), times_ms=heart.times_ms)
     measurements = write_results(inner, images, heart, measurements, provenance, timings_s, scene=scene)
     for name in (REPORT, SCENE):
         if (inner / name).exists():
@@ -95,13 +168,13 @@ def _write_beat(
     return measurements, document | {"ed_frame": rows[beat.ed], "es_frame": rows[beat.es], "beat_frames": rows}
 
 
-def _pictures(beat: Beat) -> ImageSequence:
-    """The live pictures on the plane that was seen at ED. Where a later slice has left that plane, they are black."""
-    plane = beat.moments[beat.ed].picture
+def _images(beat: Beat) -> ImageSequence:
+    """The live images on the plane that was seen at ED. Where a later slice has left that plane, they are black."""
+    plane = beat.moments[beat.ed].image
     frames = [
         affine_transform(
-            moment.picture.pixels.T[..., None].astype(np.float32),
-            np.linalg.solve(moment.picture.index_to_lps, plane.index_to_lps),
+            moment.image.pixels.T[..., None].astype(np.float32),
+            np.linalg.solve(moment.image.index_to_lps, plane.index_to_lps),
             output_shape=(*plane.pixels.T.shape, 1),
             order=0,
             mode="grid-constant",

@@ -11,16 +11,15 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.progress import timed
-from cardiac4d.live.journal import journal_in
 from cardiac4d.live.recording import Recorder
 from cardiac4d.live.results import write_run
-from cardiac4d.live.session import Session
+from cardiac4d.live.session import LiveSession, journal_in
 from cardiac4d.live.sources import receive
-from cardiac4d.live.status import Monitor, Watcher
+from cardiac4d.live.status import StreamMonitor, Watcher
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.scene_writer import scene_writer
-from cardiac4d.tetheart.follower import Follower
+from cardiac4d.tetheart.follower import LiveTracker
 from cardiac4d.tetheart.tracker import Tracker
 
 
@@ -41,14 +40,14 @@ def run_live(
     timings_s: dict[str, float] = {}
     with results_folder(out) as folder:
         with timed(timings_s, "reconstruct"):
-            follower = Follower(tracker, stack)
+            follower = LiveTracker(tracker, stack)
 
         with timed(timings_s, "stream"), ExitStack() as files:
-            session = Session(follower, files.enter_context(journal_in(folder)))
+            session = LiveSession(follower, stack, files.enter_context(journal_in(folder)))
             if record:
                 session.feed.recorder = Recorder(record, stack)
                 files.callback(session.feed.recorder.close)
-            monitor = Monitor(session)
+            monitor = StreamMonitor(session)
             for _ in session.follow(partial(receive, *address, reconnect=reconnect), stop):
                 watcher(monitor.status())
         if not session.frames_processed:

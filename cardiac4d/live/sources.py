@@ -1,17 +1,23 @@
-"""Where shots come from. A source runs in a thread of its own, and fills the feed until it ends or is stopped."""
+"""A run's inputs: the stack, and a stream source, which fills the feed from a thread of its own."""
 
 import socket
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
 from threading import Event
 
 from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.io.cine import as_cine, read_cine
 from cardiac4d.live.feed import Feed
 from cardiac4d.live.igtl import MessageReader
+from cardiac4d.live.protocol import SliceMessage
+from cardiac4d.live.recording import is_recording, recorded_stack
 from cardiac4d.live.replay import in_real_time
-from cardiac4d.live.shot import Shot
+from cardiac4d.measurements.checks.cine import check_cine
 
-Source = Callable[[Feed, Event], None]
+StreamSource = Callable[[Feed, Event], None]
 
 PATIENCE_S = 30  # for a sender that has not been started yet
 SILENCE_S = 5  # a pulled cable closes nothing, so after this long the connection is probed
@@ -39,10 +45,10 @@ def receive(host: str, port: int, feed: Feed, stop: Event, *, reconnect: bool) -
         time.sleep(_RETRY_S)
 
 
-def play(shots: Iterable[Shot], feed: Feed, stop: Event) -> None:
+def play(messages: Iterable[SliceMessage], feed: Feed, stop: Event) -> None:
     feed.connected = True
-    for shot in in_real_time(shots, stop):
-        feed.add(shot, time.perf_counter())
+    for message in in_real_time(messages, stop):
+        feed.add(message, time.perf_counter())
     feed.disconnect()
 
 
@@ -63,8 +69,8 @@ def _read(connection: socket.socket, feed: Feed, stop: Event) -> None:
                 feed.messages_malformed += 1
             break
         arrived_s = time.perf_counter()
-        for shot in reader.read(chunk):
-            feed.add(shot, arrived_s)
+        for message in reader.read(chunk):
+            feed.add(message, arrived_s)
     feed.disconnect()
 
 
@@ -75,3 +81,12 @@ def _keep_alive(connection: socket.socket) -> None:
     for name, value in settings.items():
         if hasattr(socket, name):
             connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+
+
+def read_stack(path: Path, series: str | None = None) -> ImageSequence:
+    """A cine, its end-diastolic frame alone, or the stack in a recording."""
+    if is_recording(path):
+        stack = as_cine(recorded_stack(path), one_frame=True)
+    else:
+        stack = read_cine(path, series, one_frame=True)
+    return replace(stack, warnings=tuple(dict.fromkeys((*stack.warnings, *check_cine(stack)))))

@@ -10,7 +10,7 @@ from statistics import median
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cardiac4d.live.session import Session
+    from cardiac4d.live.session import LiveSession
 
 PATIENCE_RANGE_S = (0.25, 1.0)  # without a frame, before the stream counts as stopped
 _PATIENCE_FRAMES = 3
@@ -18,24 +18,24 @@ _RATE_FRAMES = 30
 _BEATS_SHOWN_FOR = 3  # of their own lengths
 
 
-class State(StrEnum):
+class StreamState(StrEnum):
     LIVE = "live"
     WAITING = "waiting for the sender"
     SILENT = "no frames are arriving"
-    FROZEN = "the picture has stopped changing"
+    FROZEN = "the image has stopped changing"
     MISSED = "the slices miss the heart"
     BEHIND = "the display has fallen behind"
     OFF = "stopped"
 
 
 @dataclass(frozen=True)
-class Status:
+class StreamStatus:
     """The figures are None unless the state is LIVE, so that old ones never pass for new.
 
     lv_ef_percent, rv_ef_percent, rate_bpm: of the last whole beat. few_frames: that beat's EF may be too low.
     """
 
-    state: State
+    state: StreamState
     frames_received: int = 0
     frames_dropped: int = 0
     messages_malformed: int = 0
@@ -45,48 +45,52 @@ class Status:
     rate_bpm: float | None = None
     few_frames: bool = False
 
-    def without_figures(self, state: State) -> "Status":
-        return Status(state, self.frames_received, self.frames_dropped, self.messages_malformed)
+    def without_figures(self, state: StreamState) -> "StreamStatus":
+        return StreamStatus(state, self.frames_received, self.frames_dropped, self.messages_malformed)
 
 
-Watcher = Callable[[Status], None]
+Watcher = Callable[[StreamStatus], None]
 
 
-class Monitor:
+class StreamMonitor:
     """Ask it after every frame, from the session's own thread."""
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: "LiveSession") -> None:
         self._session = session
         self._arrivals_s: deque[float] = deque(maxlen=_RATE_FRAMES)
         self._row, self._pixels = -1, b""
         self._processed_s = self._changed_s = 0.0
 
-    def status(self) -> Status:
+    def status(self) -> StreamStatus:
         session, feed = self._session, self._session.feed
         if session.latest is None:
-            return Status(State.SILENT if feed.connected else State.WAITING, 0, 0, feed.messages_malformed)
+            return StreamStatus(
+                StreamState.SILENT if feed.connected else StreamState.WAITING, 0, 0, feed.messages_malformed
+            )
         frame, moment = session.latest
         if moment.row != self._row:
             self._row, self._processed_s = moment.row, time.perf_counter()
             self._arrivals_s.append(frame.arrived_s)
-            if (pixels := moment.picture.pixels.tobytes()) != self._pixels:  # noise makes each new picture differ
+            if (pixels := moment.image.pixels.tobytes()) != self._pixels:  # noise makes each new image differ
                 self._pixels, self._changed_s = pixels, self._processed_s
         counts = feed.frames_received, frame.number - moment.row, feed.messages_malformed
         if not feed.connected:
-            return Status(State.WAITING, *counts)
+            return StreamStatus(StreamState.WAITING, *counts)
         steps_s = [after - before for before, after in pairwise(self._arrivals_s)] or [0]
         least_s, most_s = PATIENCE_RANGE_S
         if time.perf_counter() - self._processed_s > min(max(_PATIENCE_FRAMES * median(steps_s), least_s), most_s):
-            return Status(State.SILENT, *counts)
+            return StreamStatus(StreamState.SILENT, *counts)
         if not moment.points:
-            return Status(State.MISSED, *counts)
+            return StreamStatus(StreamState.MISSED, *counts)
         if self._processed_s - self._changed_s > most_s:
-            return Status(State.FROZEN, *counts)
+            return StreamStatus(StreamState.FROZEN, *counts)
 
         unbroken_s = [step_s for step_s in steps_s if 0 < step_s < most_s]
         frames_per_second = len(unbroken_s) / sum(unbroken_s) if unbroken_s else None
         beat = session.beats[-1] if session.beats else None
         if not beat or moment.time_ms - beat.moments[-1].time_ms > _BEATS_SHOWN_FOR * (beat.length_ms or 0):
-            return Status(State.LIVE, *counts, frames_per_second)
+            return StreamStatus(StreamState.LIVE, *counts, frames_per_second)
         efs_percent = beat.ventricle("lv").ef_percent, beat.ventricle("rv").ef_percent
-        return Status(State.LIVE, *counts, frames_per_second, *efs_percent, beat.rate_bpm, beat.has_few_frames)
+        return StreamStatus(
+            StreamState.LIVE, *counts, frames_per_second, *efs_percent, beat.rate_bpm, beat.has_few_frames
+        )

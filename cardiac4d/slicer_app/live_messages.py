@@ -8,8 +8,8 @@ import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.live.shot import Shot
-from cardiac4d.live.status import State, Status
+from cardiac4d.live.protocol import SliceMessage
+from cardiac4d.live.status import StreamState, StreamStatus
 from cardiac4d.slicer_app.worker import Message
 
 SHOWN_SLICES = 3
@@ -21,20 +21,20 @@ class Update:
     """The newest frame, and how the run stands. Before the first frame, all but the status are empty.
 
     arrived_s: the time of day at which the frame came.
-    slices: its pictures, one a shot. points: (vertices, 3), LPS, by structure; empty where they miss the heart.
+    slices: its pictures, one a message. points: (vertices, 3), LPS, by structure; empty where they miss the heart.
     curve: (moments, 3): seconds before this frame, LV and RV in ml; NaN where nothing is known.
     """
 
-    status: Status
+    status: StreamStatus
     arrived_s: float
-    slices: list[Shot]
+    slices: list[SliceMessage]
     points: dict[str, np.ndarray]
     curve: np.ndarray
 
-    def status_at(self, time_of_day_s: float) -> Status:
+    def status_at(self, time_of_day_s: float) -> StreamStatus:
         """Whatever the worker said last, an old frame is not live: the worker itself may have stalled."""
-        if self.status.state == State.LIVE and time_of_day_s - self.arrived_s > OLDEST_SHOWN_S:
-            return self.status.without_figures(State.BEHIND)
+        if self.status.state == StreamState.LIVE and time_of_day_s - self.arrived_s > OLDEST_SHOWN_S:
+            return self.status.without_figures(StreamState.BEHIND)
         return self.status
 
 
@@ -42,7 +42,7 @@ def pack_update(update: Update) -> Message:
     return {
         "status": asdict(update.status),
         "arrived_s": update.arrived_s,
-        "slices": [pack_shot(shot) for shot in update.slices],
+        "slices": [pack_slices(sent) for sent in update.slices],
         "points": {key: _text(points) for key, points in update.points.items()},
         "curve": _text(update.curve),
     }
@@ -50,20 +50,20 @@ def pack_update(update: Update) -> Message:
 
 def unpack_update(packed: Message) -> Update:
     return Update(
-        replace(Status(**packed["status"]), state=State(packed["status"]["state"])),
+        replace(StreamStatus(**packed["status"]), state=StreamState(packed["status"]["state"])),
         packed["arrived_s"],
-        [unpack_shot(shot) for shot in packed["slices"]],
+        [unpack_slices(sent) for sent in packed["slices"]],
         {key: _array(text) for key, text in packed["points"].items()},
         _array(packed["curve"]),
     )
 
 
-def pack_shot(shot: Shot) -> Message:
-    return {"stamp_s": shot.stamp_s, "voxels": _text(shot.voxels), "index_to_lps": shot.index_to_lps.tolist()}
+def pack_slices(sent: SliceMessage) -> Message:
+    return {"stamp_s": sent.stamp_s, "voxels": _text(sent.voxels), "index_to_lps": sent.index_to_lps.tolist()}
 
 
-def unpack_shot(packed: Message) -> Shot:
-    return Shot(packed["stamp_s"], _array(packed["voxels"]), np.array(packed["index_to_lps"]))
+def unpack_slices(packed: Message) -> SliceMessage:
+    return SliceMessage(packed["stamp_s"], _array(packed["voxels"]), np.array(packed["index_to_lps"]))
 
 
 def pack_heart(heart: BeatingHeart) -> Message:

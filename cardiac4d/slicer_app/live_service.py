@@ -1,7 +1,7 @@
 """Live runs for the application, which gives its orders as notes and is told the news.
 
-    start   run: a number for the news to carry; source: "server" with address, "replay" with slices, or "shots"
-    shot    one from the application, for the source "shots"
+    start   run: a number for the news to carry; source: "server" with address, "replay" with slices, or "application"
+    slices  a message from the application, for the source "application"
     record  path, or null to end the recording
     next    the last update is on show. No other is sent before this, so a slow display skips frames and never lags
     stop    the run
@@ -26,21 +26,20 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.live.address import parse_address
 from cardiac4d.live.beats import Beat, moved
 from cardiac4d.live.feed import Feed
-from cardiac4d.live.recording import Recorder, recorded_shots
-from cardiac4d.live.replay import cine_shots
-from cardiac4d.live.session import Session
-from cardiac4d.live.shot import Shot
-from cardiac4d.live.sources import Source, play, receive
-from cardiac4d.live.status import Monitor, State, Status
+from cardiac4d.live.protocol import SliceMessage, parse_address
+from cardiac4d.live.recording import Recorder, recorded_messages
+from cardiac4d.live.replay import cine_messages
+from cardiac4d.live.session import LiveSession
+from cardiac4d.live.sources import StreamSource, play, receive
+from cardiac4d.live.status import StreamMonitor, StreamState, StreamStatus
 from cardiac4d.measurements.checks.coverage import coverage_doubts
-from cardiac4d.slicer_app.live_messages import SHOWN_SLICES, Update, pack_heart, pack_update, unpack_shot
+from cardiac4d.slicer_app.live_messages import SHOWN_SLICES, Update, pack_heart, pack_update, unpack_slices
 from cardiac4d.slicer_app.worker import Channel, Message
 
 if TYPE_CHECKING:
-    from cardiac4d.tetheart.follower import Follower
+    from cardiac4d.tetheart.follower import LiveTracker
 
 CURVE_POINTS = 600
 _LONGEST_LINE_S = 0.5  # the curve is not drawn across a longer gap
@@ -49,7 +48,7 @@ _LONGEST_LINE_S = 0.5  # the curve is not drawn across a longer gap
 class Service:
     """recording: the file that the stack came from, if it is one; that is then what a replay plays."""
 
-    def __init__(self, follower: "Follower", stack: ImageSequence, recording: Path | None, channel: Channel) -> None:
+    def __init__(self, follower: "LiveTracker", stack: ImageSequence, recording: Path | None, channel: Channel) -> None:
         self._follower, self._stack, self._recording, self._channel = follower, stack, recording, channel
         self._run: _Run | None = None
         self._wanted = self._coverage_checked = False
@@ -73,14 +72,16 @@ class Service:
         match note["order"]:
             case "start":
                 self._stop()
-                self._run = _Run(note["run"], Session(self._follower), self._source(note), self._channel)
+                self._run = _Run(
+                    note["run"], LiveSession(self._follower, self._stack), self._source(note), self._channel
+                )
                 self._wanted = True
             case "stop":
                 self._stop()
             case "next":
                 self._wanted = True
-            case "shot" if self._run:
-                self._run.feed.add(unpack_shot(note), time.perf_counter())
+            case "slices" if self._run:
+                self._run.feed.add(unpack_slices(note), time.perf_counter())
             case "record" if self._run:
                 self._record(self._run.feed, note["path"])
 
@@ -105,16 +106,16 @@ class Service:
         labels = label_image(heart, stack.index_to_lps, stack.voxels.shape[1:])
         self._channel.tell({"warnings": [*coverage_doubts(heart, stack, labels)]})
 
-    def _source(self, note: Message) -> Source:
+    def _source(self, note: Message) -> StreamSource:
         if note["source"] == "server":
             return partial(receive, *parse_address(note["address"]), reconnect=True)
-        if note["source"] == "shots":
-            return _await_shots
+        if note["source"] == "application":
+            return _await_slices
         if self._recording:
-            return partial(play, recorded_shots(self._recording))
+            return partial(play, recorded_messages(self._recording))
         if self._stack.frames < 2:
             raise Refusal("This stack has one frame, so there is nothing to replay; prepare from a cine.")
-        return partial(play, cine_shots(self._stack, note["slices"], beats=None))
+        return partial(play, cine_messages(self._stack, note["slices"], beats=None))
 
     def _record(self, feed: Feed, path: str | None) -> None:
         if feed.recorder:
@@ -134,9 +135,9 @@ class Service:
 class _Run:
     """Follows in a thread of its own, and wakes the service whenever `update` is new."""
 
-    def __init__(self, number: int, session: Session, source: Source, channel: Channel) -> None:
+    def __init__(self, number: int, session: LiveSession, source: StreamSource, channel: Channel) -> None:
         self.number, self.feed, self.ended = number, session.feed, Event()
-        self.update = Update(Status(State.WAITING), 0, [], {}, np.empty((0, 3)))
+        self.update = Update(StreamStatus(StreamState.WAITING), 0, [], {}, np.empty((0, 3)))
         self.session, self._notes, self._stop = session, channel.notes, Event()
         self._curve: deque[tuple[float, float, float]] = deque(maxlen=CURVE_POINTS)
         self._thread = ThreadPoolExecutor(1)
@@ -148,8 +149,8 @@ class _Run:
         self._thread.shutdown()
         self._following.result()
 
-    def _follow(self, source: Source) -> None:
-        monitor, latest = Monitor(self.session), None
+    def _follow(self, source: StreamSource) -> None:
+        monitor, latest = StreamMonitor(self.session), None
         try:
             for _ in self.session.follow(source, self._stop):
                 status = monitor.status()
@@ -161,11 +162,11 @@ class _Run:
                     continue
                 self._notes.put({"order": "wake"})
         finally:
-            self.update = replace(self.update, status=monitor.status().without_figures(State.OFF))
+            self.update = replace(self.update, status=monitor.status().without_figures(StreamState.OFF))
             self.ended.set()
             self._notes.put({"order": "wake"})
 
-    def _with_new_frame(self, status: Status) -> Update:
+    def _with_new_frame(self, status: StreamStatus) -> Update:
         assert self.session.latest
         frame, moment = self.session.latest
         time_s, curve = moment.time_ms / 1000, self._curve
@@ -176,11 +177,11 @@ class _Run:
         curve.append((time_s, moment.volumes_ml.get("lv", math.nan), moment.volumes_ml.get("rv", math.nan)))
 
         shown = np.unique(np.linspace(0, len(frame.slices) - 1, SHOWN_SLICES).round().astype(int))
-        slices = [Shot(time_s, frame.slices[n].pixels[None], frame.slices[n].index_to_lps) for n in shown]
+        slices = [SliceMessage(time_s, frame.slices[n].pixels[None], frame.slices[n].index_to_lps) for n in shown]
         arrived_s = time.time() - (time.perf_counter() - frame.arrived_s)
         return Update(status, arrived_s, slices, moment.points, np.array(curve) - (time_s, 0, 0))
 
 
-def _await_shots(feed: Feed, stop: Event) -> None:
+def _await_slices(feed: Feed, stop: Event) -> None:
     feed.connected = True
     stop.wait()

@@ -9,17 +9,44 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.images import ImageSequence, LiveSlice
 from cardiac4d.core.progress import no_progress
 from cardiac4d.tetheart.cycle import follow_stacks, move_with_slices
-from cardiac4d.tetheart.live_slices import LiveSlice, picture_of
 from cardiac4d.tetheart.networks.encoder import EPICARDIUM, LV, MYO
 from cardiac4d.tetheart.networks.model import Encoded
-from cardiac4d.tetheart.slices import Slab, middle_slices
-from cardiac4d.tetheart.threads import FIRST_FRAMES, ThreadChoice
+from cardiac4d.tetheart.slices import HEIGHT_LIMIT, Slab, middle_slices
 from cardiac4d.tetheart.tracker import Tracker
 from cardiac4d.tetheart.view import level_planes, plane_normals, plane_points, tipped_plane
 
+STEEPEST_DEGREES = 45  # from the short axis; the networks were trained to 30
+
+
+def picture_of(live: LiveSlice, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor] | None:
+    """A (size, size) picture around the heart's axis, and its (3, 3) plane; None where the slice cannot show both."""
+    pixels = torch.from_numpy(live.pixels.astype(np.float32)).to(view_to_lps.device)
+    index_to_lps = torch.tensor(live.index_to_lps).to(view_to_lps)
+    index_to_lps[:3, 2] = functional.normalize(torch.linalg.cross(index_to_lps[:3, 0], index_to_lps[:3, 1]), dim=0)
+    if not (pixels.sum() + index_to_lps.sum()).isfinite():
+        return None
+    plane = _plane(view_to_lps.inverse() @ index_to_lps)
+    if plane is None:
+        return None
+    return Slab((pixels - pixels.min())[None, None], index_to_lps).cut(view_to_lps, plane[None], size)[0, 0], plane
+
+
+def _plane(index_to_view: Tensor) -> Tensor | None:
+    """It depends on where the slice lies, and not on how the scanner turns or flips its pixels."""
+    normal = index_to_view[:3, 2] / index_to_view[:3, 2].norm() * index_to_view[2, 2].sign()
+    if not normal[2] > math.cos(math.radians(STEEPEST_DEGREES)):
+        return None
+    height = normal @ index_to_view[:3, 3] / normal[2]
+    if height.abs() > HEIGHT_LIMIT:
+        return None
+    return tipped_plane(height, normal)
+
+
+_WARM_UP_PASSES = 2  # the first ones are slow
+_MOST_THREADS = 4  # a frame's steps are too small for more
 _PLACES_REMEMBERED = 8
 _PLACE_STEPS = (0.02, 0.04, 0.04)  # of a plane's height and its normal's x and y: about 1.5 mm and 2 degrees
 # A slice shows the LV if it is about where the stack has it, give or take a deep breath, and of about that size.
@@ -44,7 +71,7 @@ class _Shortfall:
     ejected: Tensor
 
 
-class Follower:
+class LiveTracker:
     """heart: one frame, at end-diastole.
 
     A few slices cannot show that the apex beats harder than the base. A whole cine does, so what the same slices would
@@ -55,7 +82,6 @@ class Follower:
         """stack: a cine, or one frame at end-diastole."""
         self._model, self._size = tracker.model, tracker.model.config.image_size
         self._shortfall_at = lru_cache(_PLACES_REMEMBERED)(self._find_shortfall)
-        self._threads = ThreadChoice()
         tracker.on_device(lambda: self._prepare(tracker, stack))
 
     def _prepare(self, tracker: Tracker, stack: ImageSequence) -> None:
@@ -71,7 +97,7 @@ class Follower:
             return float(self._lv_volume(points[0])) if points else math.inf
 
         middle, volumes = level_planes(self._full.new_zeros(1)), reference.lv_volumes(cycle[0])
-        for _ in range(FIRST_FRAMES):  # the first passes are slow too
+        for _ in range(_WARM_UP_PASSES):
             middle_volume(reference.frame)
         # A slice may go on contracting after the whole has stopped, and that must not count twice.
         emptiest = (volumes <= volumes.min().lerp(volumes.max(), _END_OF_SYSTOLE)).nonzero()[:, 0].tolist()
@@ -98,14 +124,14 @@ class Follower:
 
     def _moved(self, pictures: Tensor, planes: Tensor) -> list[Tensor] | None:
         """Each mesh's (vertices, 3) points in view space, from (slices, size, size) pictures."""
-        with self._threads.in_use() as finished:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(min(threads, _MOST_THREADS))
+        try:
             encoded = self._model.moving.encode(pictures[None], planes)
             shown, shifts = self._find_the_lv(encoded)
-            if not shown.any():
-                return None
-            points = self._follow(encoded, shown, shifts)
-            finished()
-        return points
+            return self._follow(encoded, shown, shifts) if shown.any() else None
+        finally:
+            torch.set_num_threads(threads)
 
     def _follow(self, encoded: Encoded, shown: Tensor, shifts: Tensor) -> list[Tensor]:
         model, reference = self._model, self._reference

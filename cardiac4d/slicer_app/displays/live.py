@@ -14,7 +14,7 @@ from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import outlines
-from cardiac4d.live.shot import Shot
+from cardiac4d.live.protocol import SliceMessage
 from cardiac4d.scene.charts import HEADROOM, add_line, table_node
 from cardiac4d.scene.images import LPS_TO_RAS, image_data, in_ras, index_to_ras, world_matrix
 from cardiac4d.scene.models import colour, style_model, surfaces
@@ -44,24 +44,24 @@ class SlicePane:
         self.sheet.GetDisplayNode().SetInterpolateTexture(True)
         self.show(None)
 
-    def show(self, shot: Shot | None) -> None:
-        if shot:
-            self._set_picture(shot)
+    def show(self, sent: SliceMessage | None) -> None:
+        if sent:
+            self._set_picture(sent)
         else:
             self._grid = None
-        self._layers.SetBackgroundVolumeID(self.volume.GetID() if shot else None)
-        self.sheet.SetDisplayVisibility(bool(shot))
+        self._layers.SetBackgroundVolumeID(self.volume.GetID() if sent else None)
+        self.sheet.SetDisplayVisibility(bool(sent))
 
-    def _set_picture(self, shot: Shot) -> None:
-        grid, before = LPS_TO_RAS @ shot.index_to_lps, self.volume.GetImageData()
-        self.volume.SetAndObserveImageData(image_data(shot.voxels))
+    def _set_picture(self, sent: SliceMessage) -> None:
+        grid, before = LPS_TO_RAS @ sent.index_to_lps, self.volume.GetImageData()
+        self.volume.SetAndObserveImageData(image_data(sent.voxels))
         view_to_index = np.linalg.solve(grid, np.reshape(self._view.GetSliceToRAS().GetData(), (4, 4)))
         unmoved = self._grid is not None and np.allclose(self._grid, grid)
         on_plane = np.abs(view_to_index[2, [0, 1, 3]]).max() < 0.01
-        if not (unmoved and on_plane and before.GetDimensions() == shot.voxels.shape[::-1]):  # else a zoom stays
-            self._place(grid, np.array(shot.voxels.shape[:0:-1]))
+        if not (unmoved and on_plane and before.GetDimensions() == sent.voxels.shape[::-1]):  # else a zoom stays
+            self._place(grid, np.array(sent.voxels.shape[:0:-1]))
 
-        display, (low, high) = self.volume.GetDisplayNode(), np.percentile(shot.voxels[0, ::2, ::2], [1, 99.7])
+        display, (low, high) = self.volume.GetDisplayNode(), np.percentile(sent.voxels[0, ::2, ::2], [1, 99.7])
         drift = abs(low - display.GetWindowLevelMin()) + abs(high - display.GetWindowLevelMax())
         if display.GetAutoWindowLevel() or drift > _GREY_DRIFT * display.GetWindow():
             display.AutoWindowLevelOff()
@@ -189,8 +189,8 @@ class LiveDisplay:
     def show(self, update: Update) -> None:
         """Where the slices missed the heart, it stays as it last was."""
         self.chart.show(update.curve)
-        for pane, shot in zip_longest(self.panes, update.slices):
-            pane.show(shot)
+        for pane, sent in zip_longest(self.panes, update.slices):
+            pane.show(sent)
         for key, points in update.points.items():
             mesh = replace(self._heart.meshes[key], points=points[None])
             self.models[key].GetPolyData().ShallowCopy(next(surfaces(mesh)))
@@ -236,11 +236,11 @@ class LiveDisplay:
         view.SetBackgroundColor2(rgb)
 
 
-def _outline(mesh: BeatingMesh, slices: list[Shot]) -> vtkPolyData:
+def _outline(mesh: BeatingMesh, slices: list[SliceMessage]) -> vtkPolyData:
     """Lines in RAS. Slicer draws a model's section in the slice views, but not on a slice in 3D."""
     ends = []
-    for shot in slices:
-        grid = shot.index_to_lps
+    for sent in slices:
+        grid = sent.index_to_lps
         segments = outlines(mesh, 0, grid, 1)[1].reshape(-1, 2) @ grid[:3, :2].T + grid[:3, 3]
         lift = _LIFT_MM * grid[:3, 2] / np.linalg.norm(grid[:3, 2])
         ends += [segments + lift, segments - lift]
@@ -259,14 +259,14 @@ class VolumeWatch:
         self._volume = volume
         self._seen = self._changed_at()
 
-    def take(self, time_of_day_s: float) -> Shot | None:
+    def take(self, time_of_day_s: float) -> SliceMessage | None:
         """A copy of the picture, where the views show it, if it is new."""
         changed_at = self._changed_at()
         if changed_at in (self._seen, None):
             return None
         self._seen = changed_at
         index_to_lps = LPS_TO_RAS @ world_matrix(self._volume.GetParentTransformNode()) @ index_to_ras(self._volume)
-        return Shot(time_of_day_s, slicer.util.arrayFromVolume(self._volume).copy(), index_to_lps)
+        return SliceMessage(time_of_day_s, slicer.util.arrayFromVolume(self._volume).copy(), index_to_lps)
 
     def _changed_at(self) -> int | None:
         image = self._volume.GetImageData()

@@ -8,12 +8,12 @@ import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.live.address import DEFAULT_PORT, LOOPBACK
+from cardiac4d.live.protocol import DEFAULT_PORT, LOOPBACK
 from cardiac4d.live.recording import SUFFIX
-from cardiac4d.live.status import State, Status
+from cardiac4d.live.status import StreamState, StreamStatus
 from cardiac4d.scene.views import LIVE_LAYOUTS
 from cardiac4d.slicer_app.displays.live import LiveDisplay, VolumeWatch
-from cardiac4d.slicer_app.live_messages import SHOWN_SLICES, Update, pack_shot, unpack_heart, unpack_update
+from cardiac4d.slicer_app.live_messages import SHOWN_SLICES, Update, pack_slices, unpack_heart, unpack_update
 from cardiac4d.slicer_app.widgets.controls import ERROR, WARNING, button, plainLabel, row, setMessage
 from cardiac4d.slicer_app.widgets.run_panel import RunPanel
 from cardiac4d.slicer_app.widgets.source_chooser import ChosenInput
@@ -57,7 +57,7 @@ class LiveSource(qt.QWidget):
     def order(self) -> Message:
         """The part of the worker's `start` that says where from."""
         return {
-            "source": {SERVER: "server", VOLUME: "shots", REPLAY: "replay"}[self.kindBox.currentIndex],
+            "source": {SERVER: "server", VOLUME: "application", REPLAY: "replay"}[self.kindBox.currentIndex],
             "address": self.addressEdit.text,
             "slices": self.slicesBox.value,
         }
@@ -93,8 +93,8 @@ class LiveReadout(qt.QWidget):
         for line, widget in ((0, self.banner), (3, self.doubtLabel), (4, self.countsLabel)):
             layout.addWidget(widget, line, 0, 1, len(names))
 
-    def showStatus(self, title: str, status: Status, delayMs: float) -> None:
-        live = status.state == State.LIVE
+    def showStatus(self, title: str, status: StreamStatus, delayMs: float) -> None:
+        live = status.state == StreamState.LIVE
         text = title if live else f"{title}: {_reason(status.state)}"
         if text != self.banner.text:
             self.banner.text, self.banner.styleSheet = text, _BANNER.format(colour=_LIVE if live else _STALE)
@@ -112,14 +112,14 @@ class LiveReadout(qt.QWidget):
         )
 
 
-def _reason(state: State) -> str:
+def _reason(state: StreamState) -> str:
     return {
-        State.WAITING: _("waiting for the sender"),
-        State.SILENT: _("no frames are arriving"),
-        State.FROZEN: _("the picture has stopped changing"),
-        State.MISSED: _("the slices miss the heart"),
-        State.BEHIND: _("the display has fallen behind"),
-        State.OFF: _("stopped"),
+        StreamState.WAITING: _("waiting for the sender"),
+        StreamState.SILENT: _("no frames are arriving"),
+        StreamState.FROZEN: _("the image has stopped changing"),
+        StreamState.MISSED: _("the slices miss the heart"),
+        StreamState.BEHIND: _("the display has fallen behind"),
+        StreamState.OFF: _("stopped"),
     }[state]
 
 
@@ -137,7 +137,7 @@ class LivePanel(qt.QWidget):
         self._runPanel = runPanel
         self._runNumber, self._running, self._replaying = 0, False, False
         self._update: Update | None = None
-        self._status = Status(State.OFF)
+        self._status = StreamStatus(StreamState.OFF)
         self._watch: VolumeWatch | None = None
         self._timer = qt.QTimer()
         self._timer.timeout.connect(self._tick)
@@ -172,14 +172,14 @@ class LivePanel(qt.QWidget):
         self._watch = VolumeWatch(volume) if kind == VOLUME else None
         self._order("start", run=self._runNumber, **self.source.order())
         self._timer.start(_TICK_MS)
-        self._showStatus(Status(State.WAITING))
+        self._showStatus(StreamStatus(StreamState.WAITING))
         self._showControls()
 
     def stop(self) -> None:
         self._order("stop")
         self._timer.stop()
         self._running, self._update, self._watch = False, None, None
-        self._showStatus(self._status.without_figures(State.OFF))
+        self._showStatus(self._status.without_figures(StreamState.OFF))
         self._showControls()
 
     def record(self, path: Path | None) -> None:
@@ -241,7 +241,7 @@ class LivePanel(qt.QWidget):
         setMessage(self.warningsLabel, "\n\n".join(heart.warnings))
         setMessage(self.problemLabel, None)
         self._showRecording(False)
-        self._showStatus(Status(State.OFF))
+        self._showStatus(StreamStatus(StreamState.OFF))
         self._showControls()
         self.source.kindBox.enabled = not replay  # a scanner's slices must never move the phantom's or an old heart
         self.source.kindBox.currentIndex = REPLAY if replay else SERVER
@@ -272,24 +272,24 @@ class LivePanel(qt.QWidget):
             display.show(update)
             self._showStatus(update.status_at(time.time()), 1000 * (time.time() - update.arrived_s))
         slicer.util.forceRenderAllViews()  # before asking for the next frame, which would grow old meanwhile
-        if update.status.state == State.OFF:
+        if update.status.state == StreamState.OFF:
             self.stop()
         else:
             self._order("next")
 
     def _tick(self) -> None:
         try:
-            if self._watch and (shot := self._watch.take(time.time())):
-                self._order("shot", **pack_shot(shot))
+            if self._watch and (sent := self._watch.take(time.time())):
+                self._order("slices", **pack_slices(sent))
         except Refusal as refusal:
             self.stop()
             setMessage(self.problemLabel, str(refusal))
         if self._update and (status := self._update.status_at(time.time())) != self._status:
             self._showStatus(status)
 
-    def _showStatus(self, status: Status, delayMs: float = 0) -> None:
+    def _showStatus(self, status: StreamStatus, delayMs: float = 0) -> None:
         self._status = status
-        live = status.state == State.LIVE
+        live = status.state == StreamState.LIVE
         title = _("NOT LIVE") if not live else _("REPLAY") if self._replaying else _("LIVE")
         self.readout.showStatus(title, status, delayMs)
         if self.display:
