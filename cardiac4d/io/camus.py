@@ -14,7 +14,7 @@ _MASK_VALUES = np.array([0, CAVITY, WALL, 0], np.uint8)  # the last label is the
 
 
 @dataclass(frozen=True)
-class View:
+class CamusView:
     """picture, mask: (rows, columns), uint8, with square pixels."""
 
     name: str
@@ -26,7 +26,7 @@ def is_camus(folder: Path) -> bool:
     return (folder / "index.csv").is_file()
 
 
-def read_camus(folder: Path, split: str) -> Iterator[View]:
+def read_camus(folder: Path, split: str) -> Iterator[CamusView]:
     with (folder / "index.csv").open(newline="", encoding="utf-8-sig") as file:
         rows = [row for row in csv.DictReader(file) if row["split"] == split]
     for row in rows:
@@ -37,7 +37,7 @@ def read_camus(folder: Path, split: str) -> Iterator[View]:
                 Image.open(folder / split / f"{name}_gt.png") as labels,
             ):
                 size = round(picture.width * float(row["pixel_width_over_height"])), picture.height
-                yield View(
+                yield CamusView(
                     name,
                     np.array(picture.convert("L").resize(size, Image.Resampling.BILINEAR)),
                     _MASK_VALUES[np.array(labels.resize(size, Image.Resampling.NEAREST))],

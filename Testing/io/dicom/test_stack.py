@@ -259,10 +259,6 @@ def test_without_trigger_times_the_frames_follow_the_instance_numbers(stack, rea
     assert "no trigger times" in sequence.warnings[0]
 
 
-def test_part_of_a_beat_is_warned_of(stack, read):
-    assert "only part of the heartbeat" in read([changed(loop[:3], NominalInterval=900) for loop in stack]).warnings[0]
-
-
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
@@ -382,3 +378,21 @@ def test_part_of_a_beat_keeps_its_true_times_and_length(stack, read, a_cine, sta
     sequence = read([changed(loop[1:7], **stated) for loop in stack])
     assert sequence.times_ms == pytest.approx(a_cine.times_ms[1:7])
     assert sequence.beat_ms == pytest.approx(900, abs=15)
+
+
+def test_real_time_beats_of_different_lengths_are_matched_by_phase(stack, read, a_cine):
+    loops = [real_time(loop, 0, 20) for loop in stack]
+    del loops[3][15], loops[3][7]
+    sequence = read(loops)
+    assert np.array_equal(np.delete(sequence.voxels, 3, 1), np.delete(a_cine.voxels, 3, 1) + 10)
+    assert len(sequence.warnings) == 1 and sequence.frames == 8
+
+
+def test_a_repeat_whose_images_each_have_their_own_time_is_not_a_second_beat(stack, read, assert_same):
+    earlier = slower(changed(stack[2], 50), 0.8)
+    for minute, loop in enumerate([earlier, stack[2]]):
+        for phase, image in enumerate(loop):
+            image.AcquisitionTime = f"100{minute}00.{phase}"
+    sequence = read([earlier, *stack])
+    assert_same(sequence)
+    assert "the later scan" in sequence.warnings[0]

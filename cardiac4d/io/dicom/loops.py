@@ -83,9 +83,9 @@ def _with_phases_joined(scans: list[list[Loop]]) -> list[list[Loop]]:
 
 def _one_beat(loop: Loop) -> Loop:
     """Of a real-time cine, the last whole beat of the usual length. Any other loop stays as it is."""
-    if len(loop) <= _LEAST_PHASES or len({image.turn for image in loop}) < len(loop):
+    if len(loop) <= _LEAST_PHASES or len({(image.acquired, image.turn) for image in loop}) < len(loop):
         return loop
-    ordered = sorted(loop, key=lambda image: image.turn)
+    ordered = sorted(loop, key=lambda image: (image.acquired, image.turn))
     steps = np.diff([image.trigger_ms for image in ordered])
     step = float(np.median(steps))
     if step <= 0 or np.mean(np.abs(steps[steps > 0] / step - 1) < 0.25) < 0.8:
@@ -113,9 +113,16 @@ def _one_beat(loop: Loop) -> Loop:
 
 
 def _are_separate_scans(runs: list[Loop]) -> bool:
-    """Whether each run through the beat has one time or number of acquisition, and a different one."""
+    """Whether each run through the beat has its own time or number of acquisition, or a pause lies between two."""
     marks = [{(image.acquired, image.acquisition) for image in run} for run in runs]
-    return all(len(mark) == 1 for mark in marks) and marks[0] != marks[-1]
+    pauses = [np.diff(_seconds([before[-1], after[0]])) for before, after in pairwise(runs)]
+    return (all(len(mark) == 1 for mark in marks) and marks[0] != marks[-1]) or any(np.concatenate(pauses) > 3)
+
+
+def _seconds(loop: Loop) -> list[int]:
+    """The time of day at which each image was acquired, where it is known."""
+    clocks = [image.acquired[8:14] for image in loop]
+    return [int(at[:2]) * 3600 + int(at[2:4]) * 60 + int(at[4:]) for at in clocks if len(at) == 6 and at.isdecimal()]
 
 
 def _fault(loops: list[Loop]) -> str:
@@ -129,7 +136,6 @@ def _fault(loops: list[Loop]) -> str:
 
 
 def _spans_beats(loop: Loop) -> bool:
-    clocks = [image.acquired[8:14] for image in loop]
-    seconds = [int(at[:2]) * 3600 + int(at[2:4]) * 60 + int(at[4:]) for at in clocks if len(at) == 6 and at.isdecimal()]
+    seconds = _seconds(loop)
     waited = len(set(seconds)) > 2 and max(seconds) - min(seconds) > _BREATH_HOLD_S
     return waited or loop[-1].trigger_ms - loop[0].trigger_ms >= _BEAT_MS[1]

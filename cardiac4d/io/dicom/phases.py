@@ -1,6 +1,6 @@
 """Which image of each slice shows each phase of the beat."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
@@ -46,8 +46,11 @@ def latest_scans(slices: list[list[Loop]]) -> tuple[dict[int, Loop], list[str]]:
             warnings.append(
                 f"Slice {index} was scanned more than once; the {which} scan ({series_of([scan])}) is used."
             )
-    if beats := [f"{loop[0].beat} of slice {index}" for index, loop in chosen.items() if loop[0].beat is not None]:
-        warnings.append(f"This real-time cine has several beats a slice; one of each is used: beat {', '.join(beats)}.")
+    beats = defaultdict(list)
+    for index, loop in chosen.items():
+        beats[loop[0].beat].append(str(index))
+    if used := [f"beat {beat} of slice {', '.join(indices)}" for beat, indices in beats.items() if beat is not None]:
+        warnings.append(f"This real-time cine has several beats a slice, and one of each is used: {'; '.join(used)}.")
     return chosen, warnings
 
 
@@ -86,7 +89,8 @@ def match_phases(loops: dict[int, Loop]) -> tuple[dict[int, dict[int, Image]], l
         elif span > count or (complete and (_is_whole(loop, count) or _seems_whole(loop, count, usual_ms))):
             nearest = np.abs(phases[index] / span - np.arange(count)[:, None] / count).argmin(1)
             matched[index] = {frame: loop[phase] for frame, phase in enumerate(nearest)}
-            warnings.append(f"Slice {index} has {len(loop)} phases, not {count}; each frame takes the nearest.")
+            if loop[0].beat is None:  # single beats always differ in length
+                warnings.append(f"Slice {index} has {len(loop)} phases, not {count}; each frame takes the nearest.")
         else:
             late = np.clip(round(steps[index][0] - start), 0, count - span)
             matched[index] = dict(zip((phases[index] + late).tolist(), loop, strict=True))

@@ -135,14 +135,14 @@ def read_stack(plan: Plan) -> ImageSequence:
     if tilted := [index for index, loop in plan.loops.items() if degrees_between(loop[0].normal, normal) > 2]:
         gaps.append(f"Slices that are tilted by a few degrees were taken as parallel to the rest: {listed(tilted)}.")
 
-    times_ms, beat_ms, partial = _timing(table, list(plan.loops.values()))
+    times_ms, beat_ms = _timing(table, list(plan.loops.values()))
     patient = Attributes(reference.header.dataset)
     return ImageSequence(
         voxels,
         index_to_lps,
         times_ms,
         "dicom",
-        (*plan.warnings, *[regridded] * bool(moved), *gaps, *partial),
+        (*plan.warnings, *[regridded] * bool(moved), *gaps),
         height_cm=true_height_cm(patient.number("PatientSize")),
         weight_kg=true_weight_kg(patient.number("PatientWeight")),
         beat_ms=beat_ms,
@@ -156,22 +156,21 @@ def _source(image: Image | None, resampled: bool) -> SourceImage | None:
     return SourceImage(*image.header.place, image.frame or None, resampled) if image else None
 
 
-def _timing(table: list[list[Image | None]], loops: list[Loop]) -> tuple[np.ndarray | None, float | None, list[str]]:
-    """The frames' times, the length of the beat, and a warning if they cover only part of it."""
+def _timing(table: list[list[Image | None]], loops: list[Loop]) -> tuple[np.ndarray | None, float | None]:
+    """The frames' times, and the length of the whole beat, of which they may cover only a part."""
     measured_ms = float(np.median([loop[0].beat_ms for loop in loops]))
     rate = float(np.median([loop[0].heart_rate for loop in loops]))
     beat_ms = measured_ms or (rate and 60_000 / rate)
     if not all(map(is_gated, loops)):
-        return None, beat_ms if 250 <= beat_ms <= 3000 else None, []
+        return None, beat_ms if 250 <= beat_ms <= 3000 else None
     times_ms = np.array([np.median([image.trigger_ms for image in row if image]) for row in table])
     covered_ms = np.diff(times_ms).mean() * len(times_ms)
-    partial = Doubt("The frames cover only part of the heartbeat, so end-diastole or end-systole may be missing.")
     stated = np.median([loop[0].stated_phases for loop in loops])
     whole_ms = float(np.median(np.diff(times_ms)) * stated) if stated > len(times_ms) else 0
     # A heart rate alone may be the one that was typed in before the scan, so it must agree with the frames.
     if not (beat_ms and (0 if measured_ms else 0.8) < (whole_ms or covered_ms) / beat_ms < 1.15):
         beat_ms = whole_ms
-    return times_ms, beat_ms if 250 <= beat_ms <= 3000 else None, [partial] if covered_ms < 0.7 * beat_ms else []
+    return times_ms, beat_ms if 250 <= beat_ms <= 3000 else None
 
 
 def _commonest_grid(images: list[Image]) -> Image:
