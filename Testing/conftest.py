@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from cardiac4d.core.measurements import NO_CHOICES
+from cardiac4d.core.result import Provenance, Result, View
+from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.echo import echo_phantom
 
@@ -26,6 +29,17 @@ def a_small_phantom():
 def a_small_echo():
     """ED and ES of a fetal ventricle, in 48 voxels and 13 slices of 63 pixels. None of the tests may change it."""
     return echo_phantom(frames=2, voxels=48, pixels=63, slices=13, shadows=0)
+
+
+@pytest.fixture(scope="session")
+def result_of():
+    """A stack's result, with no checks."""
+
+    def make(stack, heart, choices=NO_CHOICES, edits=()):
+        views = (View("stack", "short-axis", stack, labels_file="labels.nii.gz"),)
+        return Result(views, heart, measure(heart, choices), Provenance("TetHeart", "CPU"), edits)
+
+    return make
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ import SimpleITK as sitk
 
 from cardiac4d.cmr import run_cmr
 from cardiac4d.core.errors import Refusal
+from cardiac4d.core.measurements import Choices
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.measurements.measure import measure
@@ -162,11 +163,31 @@ def test_without_slicer_core_the_scene_is_skipped_with_a_warning(a_small_phantom
 
 def test_a_first_studys_numbers_cannot_be_read_as_those_of_a_second_that_failed(a_small_phantom, tmp_path):
     first = run(a_small_phantom, tmp_path)
+    (tmp_path / "second.nii").write_text("damaged")
     with pytest.raises(Refusal):
-        run(a_small_phantom, tmp_path, tmp_path / "no such study")
+        run(a_small_phantom, tmp_path, tmp_path / "second.nii")
     with pytest.raises(Refusal, match="no finished results"):
         read_results(tmp_path)
     assert values(read_results(tmp_path / "previous-results")[1]) == pytest.approx(values(first))
+
+
+@pytest.mark.parametrize("option", ["source", "labels"])
+def test_a_mistyped_input_moves_nothing(a_small_phantom, tmp_path, option):
+    run(a_small_phantom, tmp_path)
+    before = sorted(tmp_path.rglob("*"))
+    with pytest.raises(Refusal, match="does not exist"):
+        run(a_small_phantom, tmp_path, **{option: tmp_path / "no such file"})
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_run_replaces_only_the_unedited_results_of_its_own_input(a_small_phantom, tmp_path):
+    another_patient = replace(a_small_phantom.sequence, voxels=a_small_phantom.sequence.voxels + 1)
+    run(a_small_phantom, tmp_path)
+    run(a_small_phantom, tmp_path, choices=Choices(es_frame=3))
+    assert not list(tmp_path.glob("previous*"))
+    run(a_small_phantom, tmp_path)
+    run(a_small_phantom, tmp_path, another_patient)
+    assert [read_results(folder)[1].es_frame for folder in sorted(tmp_path.glob("previous*"))] == [3, 2]
 
 
 def test_results_with_a_mesh_cut_short_are_not_read(a_small_phantom, tmp_path):

@@ -12,9 +12,9 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.io.labels import write_labels
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.io.vtp import write_vtp
-from cardiac4d.measurements.measure import measure
+from cardiac4d.results.export import stl
 from cardiac4d.results.read import read_results
-from cardiac4d.results.tables import write_tables
+from cardiac4d.results.save import save_tables
 from cardiac4d.slicer_app.worker import encode_request
 
 KILLED = 9
@@ -27,8 +27,8 @@ tracker = types.SimpleNamespace(reconstruct=lambda *_, **__: heart, device_descr
 make = lambda *_: tracker
 sys.modules["cardiac4d.tetheart.tracker"] = types.SimpleNamespace(Tracker=make, shared_tracker=make)
 
-import cardiac4d.cmr
-cardiac4d.cmr.scene_writer = lambda _: contextlib.nullcontext()
+import cardiac4d.ending
+cardiac4d.ending.scene_writer = lambda _: contextlib.nullcontext()
 
 def die(event, arguments):
     if event == "open" and os.path.basename(str(arguments[0])) == fatal and "w" in (arguments[1] or ""):
@@ -112,14 +112,16 @@ def room_for(size):
 @pytest.mark.parametrize(
     "write",
     [
-        lambda phantom, folder: write_labels(phantom.heart, phantom.sequence, folder / "labels.nii.gz"),
-        lambda phantom, folder: write_vtp(phantom.heart.meshes["lv"], [folder / f"{n}.vtp" for n in range(6)]),
-        lambda phantom, folder: write_tables(folder, measure(phantom.heart), {}),
+        lambda result, folder: write_labels(result.heart, result.images, folder / "labels.nii.gz"),
+        lambda result, folder: write_vtp(result.heart.meshes["lv"], [folder / f"{n}.vtp" for n in range(6)]),
+        save_tables,
+        lambda result, folder: stl.write(folder, result),
     ],
-    ids=["labels", "meshes", "tables"],
+    ids=["labels", "meshes", "tables", "stl"],
 )
-def test_no_writer_overlooks_that_the_end_of_a_file_did_not_fit(a_small_phantom, tmp_path, write):
-    write(a_small_phantom, tmp_path)
-    largest = max(path.stat().st_size for path in tmp_path.iterdir())
+def test_no_writer_overlooks_that_the_end_of_a_file_did_not_fit(a_small_phantom, result_of, tmp_path_factory, write):
+    result, roomy = result_of(a_small_phantom.sequence, a_small_phantom.heart), tmp_path_factory.mktemp("roomy")
+    write(result, roomy)
+    largest = max(path.stat().st_size for path in roomy.rglob("*.*"))
     with pytest.raises(OSError), room_for(largest - 10):
-        write(a_small_phantom, tmp_path)
+        write(result, tmp_path_factory.mktemp("full"))

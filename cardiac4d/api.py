@@ -1,9 +1,8 @@
 """Both methods from Python, for files or arrays. docs/python.md is the manual."""
 
 import os
-import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,28 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.measurements import Choices, Measurements
+from cardiac4d.core.measurements import Choices
+from cardiac4d.core.result import Result
 from cardiac4d.io.reading import true_times
-from cardiac4d.results.read import read_results
+from cardiac4d.results.read import load_result, read_results
 
-_CHOICES = ("ed_frame", "es_frame", "height_cm", "weight_kg")
+__all__ = ["Result", "analyse_cmr", "analyse_echo", "from_array", "load_result"]
 
-
-@dataclass(frozen=True)
-class Result:
-    heart: BeatingHeart
-    measurements: Measurements
-
-    @property
-    def numbers(self) -> dict[str, float]:
-        """By the keys of cohort.csv, such as "lv.ef_percent". What could not be measured is absent."""
-        return {row.key: float(row.value) for row in self.measurements.rows()}
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return self.measurements.warnings
+_CHOICES = [field.name for field in fields(Choices)]
 
 
 def analyse_cmr(
@@ -41,17 +27,17 @@ def analyse_cmr(
     """As `cardiac4d cmr`. The networks load once, however often this is called.
 
     source: a path, or what `from_array` gives. out: a results folder to write; without it, no file is kept.
-    options: ed_frame, es_frame, height_cm, weight_kg, series, slices, refine, labels, weights, device, exports,
-    progress.
+    options: ed_frame, es_frame, rv_ed_frame, rv_es_frame, height_cm, weight_kg, series, slices, refine, labels,
+    weights, device, exports, progress.
     """
-    from cardiac4d.cmr import run_cmr
+    from cardiac4d.cmr import analyse
     from cardiac4d.io.cine import as_cine
     from cardiac4d.tetheart.tracker import shared_tracker
 
     cine = as_cine(source) if isinstance(source, ImageSequence) else Path(source)
     weights = options.pop("weights", None)
     options["tracker"] = shared_tracker(weights and Path(weights), options.pop("device", None))
-    return _run(run_cmr, cine, out, options)
+    return _run(analyse, cine, out, options)
 
 
 def analyse_echo(
@@ -61,17 +47,12 @@ def analyse_echo(
 
     options: ed_frame, es_frame, height_cm, weight_kg, ignore_masks, weights, device, polish_steps, exports, progress.
     """
-    from cardiac4d.echo import run_echo
+    from cardiac4d.echo import analyse
     from cardiac4d.io.echo import as_echo
 
     echo = as_echo(source) if isinstance(source, ImageSequence) else Path(source)
     weights = options.pop("weights", None)
-    return _run(run_echo, echo, out, options | {"weights": weights and Path(weights)})
-
-
-def load_result(folder: str | os.PathLike) -> Result:
-    """A results folder, whichever command wrote it."""
-    return Result(*read_results(Path(folder)))
+    return _run(analyse, echo, out, options | {"weights": weights and Path(weights)})
 
 
 def from_array(
@@ -108,7 +89,7 @@ def from_array(
 
 
 def _run(
-    run: Callable[..., Measurements],
+    analyse: Callable[..., Result],
     source: Path | ImageSequence,
     out: str | os.PathLike | None,
     options: dict[str, Any],
@@ -118,11 +99,6 @@ def _run(
     if isinstance(options.get("exports"), str):
         options["exports"] = [options["exports"]]
     choices = Choices(**{name: options.pop(name) for name in _CHOICES if name in options})
-    if out is not None:
-        run(source, Path(out), choices=choices, **options)
-        return load_result(out)
-    if options.get("exports"):
-        raise Refusal("Exports are files, and there is no folder for them; give `out`.")
-    with tempfile.TemporaryDirectory() as folder:
-        run(source, Path(folder), choices=choices, scene=False, **options)
-        return load_result(folder)
+    result = analyse(source, None if out is None else Path(out), choices=choices, **options)
+    # With a folder, the numbers are those that `load_result` will give, to the last digit of its tables.
+    return result if out is None else replace(result, measurements=read_results(Path(out))[1])

@@ -1,9 +1,9 @@
-"""An echo to a results folder: read, segment or fill in, fit, measure, write."""
+"""An echo to its result: read, segment or fill in, and fit, and then the shared ending."""
 
 from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,28 +12,30 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import NO_CHOICES, Choices, Measurements
 from cardiac4d.core.progress import Progress, no_progress, timed
 from cardiac4d.core.radial_case import RadialCase
+from cardiac4d.core.result import Result, software_versions
+from cardiac4d.ending import finish, input_checksum, open_output
 from cardiac4d.io.boxes import box_array, read_boxes
-from cardiac4d.io.feecho4d import is_case, read_case, write_masks
+from cardiac4d.io.feecho4d import is_case, mask_files, read_case
 from cardiac4d.io.feecho4d.cfg import SUFFIX
 from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures
-from cardiac4d.measurements.checks.review import review
-from cardiac4d.measurements.measure import measure
 from cardiac4d.radial.contours.work import read_work
+from cardiac4d.radial.embedding import views_of
 from cardiac4d.radial.pipeline import reconstruct_echo
 from cardiac4d.results.export import check_exports
-from cardiac4d.results.folder import results_folder
 from cardiac4d.results.layout import MASKS
-from cardiac4d.results.provenance import Provenance, software_versions
-from cardiac4d.results.scene_writer import SceneWriter, scene_writer
-from cardiac4d.results.tables import write_truth
-from cardiac4d.results.write import write_results
+from cardiac4d.results.scene_writer import SceneWriter
 
 Source = Path | ImageSequence | RadialCase
 
 
-def run_echo(
+def run_echo(source: Source, out: Path, **options: Any) -> Measurements:
+    """Analyse one radial case or 4D volume into the folder `out`. The options are those of `analyse`."""
+    return analyse(source, out, **options).measurements
+
+
+def analyse(
     source: Source,
-    out: Path,
+    out: Path | None = None,
     *,
     ignore_masks: bool = False,
     boxes_file: Path | None = None,
@@ -45,19 +47,21 @@ def run_echo(
     scene: bool | SceneWriter = True,
     truth: Measurements | None = None,
     progress: Progress = no_progress,
-) -> Measurements:
-    """Analyse one radial case or 4D volume into the folder `out`. Where it has no masks, SCOPE-Net proposes them.
+) -> Result:
+    """The result of one radial case or 4D volume, which is also written to the folder `out` if one is given.
 
+    Where the study has no masks, SCOPE-Net proposes them.
     ignore_masks: propose them even so. boxes_file, weights, device: for the network.
     polish_steps: of the paper's own objective on each frame, after the fast fit.
     exports: keys of `export.FORMATS`.
-    scene: whether to write scene.mrb. For another scene, `radial.embedding.images_around` gives the images.
+    scene: whether to write scene.mrb, or a writer to use again.
     truth: a phantom's true values, to write beside the measured.
     """
-    _spare_the_case(source, out)
+    if out:
+        _spare_the_case(source, out)
     check_exports(exports, None)
     timings_s: dict[str, float] = {}
-    with results_folder(out) as folder, scene_writer(scene) as writer:
+    with open_output(out, [source, boxes_file], scene, exports, truth) as output:
         progress(0, "Reading the images")
         with timed(timings_s, "read"):
             study = _read(source, ignore_masks, progress) if isinstance(source, Path) else source
@@ -72,36 +76,36 @@ def run_echo(
             polish_steps=polish_steps,
             progress=lambda done, step: progress(0.05 + 0.75 * done, step),
         )
-        case, heart, masks, origin = made.case, made.heart, made.masks, made.provenance
-        timings_s |= origin.timings_s
-
-        progress(0.8, "Measuring")
-        with timed(timings_s, "measure"):
-            measurements = review(heart, measure(heart, choices), case)
-
-        progress(0.85, "Writing the results")
-        if truth:
-            write_truth(folder, measurements, truth)
-        versions = software_versions("scipy", *["torch"] * bool(polish_steps or "segment" in timings_s))
-        provenance = Provenance(
-            origin.method, origin.device, dict(origin.weights), origin.options, versions, made.edits
+        timings_s |= made.provenance.timings_s
+        provenance = replace(
+            made.provenance,
+            versions=software_versions("scipy", *["torch"] * bool(polish_steps or "segment" in timings_s)),
+            timings_s=timings_s,
+            input_crc32=_checksum(study),
         )
-        all_masks = partial(write_masks, replace(case, masks=masks, drawn=np.ones_like(case.drawn)), folder)
-        return write_results(
-            folder,
-            case,
-            heart,
-            measurements,
+        with timed(timings_s, "masks"):
+            views, masks = views_of(made.case, made.heart), mask_files(made.case.name, made.masks)
+        return finish(
+            views,
+            made.heart,
             provenance,
-            timings_s,
-            scene=writer,
-            exports=exports,
-            alongside=[all_masks],
+            output,
+            choices=choices,
+            edits=made.edits,
+            attachments=masks,
+            progress=progress,
         )
 
 
 def read_radial(folder: Path, ignore_masks: bool) -> RadialCase:
     return read_case(folder, masks=False) if ignore_masks else read_work(folder)
+
+
+def _checksum(study: RadialCase | ImageSequence) -> int:
+    if isinstance(study, ImageSequence):
+        return input_checksum(study.voxels, study.index_to_lps)
+    masks = [] if study.masks is None else [study.masks[study.drawn]]
+    return input_checksum(study.images, np.array(study.pixel_mm), study.drawn, *masks)
 
 
 def _spare_the_case(source: Source, out: Path) -> None:

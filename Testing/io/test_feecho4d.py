@@ -8,7 +8,7 @@ from PIL import Image
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import RadialCase
-from cardiac4d.io.feecho4d import read_case, write_case, write_masks
+from cardiac4d.io.feecho4d import read_case, write_case
 from cardiac4d.phantom.echo import echo_phantom
 
 PLAIN_CFG = "patient = 5%\n\n[spacing]\nx_mm = 0,55\ny_mm = 0.5\nz_mm = 1\n\n[temporal]\nnum_frames = 2\nED_time = 1\n"
@@ -71,7 +71,8 @@ def test_missing_and_empty_masks_are_not_drawn(case, folder):
 
 @pytest.mark.parametrize("slices", [[0, 9, 18, 27], range(19)])
 def test_a_few_masks_with_no_images_keep_their_angles(tmp_path, slices):
-    write_masks(echo_phantom(frames=2, pixels=63, off_centre_mm=2).case(images=False, slices=slices), tmp_path)
+    write_case(echo_phantom(frames=2, pixels=63, off_centre_mm=2).case(images=False, slices=slices), tmp_path / "whole")
+    (tmp_path / "whole" / "mask").rename(tmp_path / "mask")
     (tmp_path / "phantom_info.cfg").write_text(PLAIN_CFG)
     case = read_case(tmp_path)
     assert case.slices == 37 and np.flatnonzero(case.drawn[1]).tolist() == list(slices)
@@ -136,12 +137,11 @@ def test_a_broken_case_is_refused_by_its_cause(folder, spoil, message):
         read_case(folder)
 
 
-@pytest.mark.parametrize("write", [write_case, write_masks])
-def test_masks_that_are_there_are_never_replaced(case, tmp_path, write):
+def test_masks_that_are_there_are_never_replaced(case, tmp_path):
     (tmp_path / "mask").mkdir()
     (tmp_path / A_MASK).write_text("an hour's work")
     with pytest.raises(Refusal, match="will not be replaced"):
-        write(case, tmp_path)
+        write_case(case, tmp_path)
     assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["an hour's work"]
 
 

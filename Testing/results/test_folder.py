@@ -1,18 +1,22 @@
 import json
+import os
 import subprocess
 import sys
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.results.folder import results_folder
+from cardiac4d.results.folder import is_writable, results_folder
 from cardiac4d.results.layout import MANIFEST
 
 
-def study(text, frames=2):
-    return dict.fromkeys(["measurements.json", "report.html", *(f"meshes/lv_00{i}.vtp" for i in range(frames))], text)
+def study(text, frames=2, patient=1, edits=()):
+    document = json.dumps({"run": text, "input_crc32": patient, "edits": edits})
+    files = dict.fromkeys(["report.html", *(f"meshes/lv_00{i}.vtp" for i in range(frames))], text)
+    return files | {"measurements.json": document}
 
 
 def put(folder, files):
@@ -42,7 +46,7 @@ def test_a_failure_leaves_not_even_the_folders_that_it_made(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_shorter_study_replaces_all_of_a_longer_one_and_none_of_the_users_files(tmp_path):
+def test_the_same_input_replaces_all_of_its_earlier_results_and_none_of_the_users_files(tmp_path):
     mine = {"notes.txt": "mine", "meshes/smoothed.vtp": "mine", "previous-results/notes.txt": "mine"}
     put(tmp_path, mine)
     publish(tmp_path, study("first", frames=4))
@@ -119,4 +123,59 @@ def test_wherever_the_moves_are_cut_short_the_folder_is_whole_or_has_no_measurem
         publish(tmp_path, study("second"))
     assert contents(tmp_path) == study("first") or not (tmp_path / "measurements.json").exists()
     publish(tmp_path, study("third", frames=1))
-    assert contents(tmp_path) == study("third", frames=1)
+    assert {name: text for name, text in contents(tmp_path).items() if "previous" not in name} == study("third", 1)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [study("first", patient=2), study("first", edits=["Redrawn."]), study("first", patient=None)],
+    ids=["another patient", "edited", "input unknown"],
+)
+def test_results_that_the_new_ones_do_not_supersede_are_kept_for_good(tmp_path, caplog, first):
+    publish(tmp_path, first)
+    publish(tmp_path, study("second"))
+    assert "kept in previous-results." in caplog.text
+    publish(tmp_path, study("third", patient=3))
+    fail(tmp_path)
+    publish(tmp_path, study("fourth", patient=3))
+    assert contents(tmp_path / "previous-results") == first
+    assert contents(tmp_path / "previous-results-2") == study("second")
+    assert not (tmp_path / "previous-results-3").exists()
+    assert (tmp_path / "report.html").read_text() == "fourth"
+
+
+def test_a_second_run_into_a_busy_folder_says_so_and_spoils_nothing(tmp_path):
+    with results_folder(tmp_path) as staging:
+        put(staging, study("first"))
+        for _ in range(2):
+            with pytest.raises(Refusal, match="Another run is writing"):
+                publish(tmp_path, study("second"))
+    assert contents(tmp_path) == study("first")
+
+
+def test_results_save_on_a_drive_where_macos_keeps_a_sidecar_with_each_file(tmp_path, monkeypatch):
+    def sidecar(path):
+        return path.with_name(f"._{path.name}")
+
+    def with_sidecars(method):
+        def call(path, *others, **options):
+            if os.path.exists(sidecar(path)):
+                method(sidecar(path), *map(sidecar, others), **options)
+            return method(path, *others, **options)
+
+        return call
+
+    for name in ("rename", "unlink"):
+        monkeypatch.setattr(Path, name, with_sidecars(getattr(Path, name)))
+    for run in ("first", "second"):
+        files = study(run) | {"mask/a_slice001time001.png": run}
+        files |= {sidecar(Path(name)).as_posix(): "attributes" for name in files}
+        publish(tmp_path, files)
+        assert contents(tmp_path) == files
+
+
+def test_a_folder_is_writable_only_if_a_write_succeeds(tmp_path, monkeypatch):
+    assert is_writable(tmp_path) and list(tmp_path.iterdir()) == []
+    monkeypatch.setattr(os, "access", lambda *_: True)
+    monkeypatch.setattr(Path, "mkdir", Mock(side_effect=PermissionError))
+    assert not is_writable(tmp_path)

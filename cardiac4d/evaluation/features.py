@@ -31,12 +31,9 @@ from cardiac4d.radial.scope.networks import EchoNetworks
 from cardiac4d.radial.scope.segment_folder import run_segment
 from cardiac4d.radial.slicing import slice_echo
 from cardiac4d.results.export import FORMATS, write_exports
-from cardiac4d.results.export.findings import Findings
 from cardiac4d.results.layout import REPORT, SCENE
-from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.report.page import write_report
 from cardiac4d.results.scene_writer import SceneWriter
-from cardiac4d.results.tables import read_tables
 from cardiac4d.tetheart.tracker import shared_tracker
 
 Row = tuple[str, dict[str, float | None]]  # a feature, and any of `command_s`, `peak_gb` and `python_s`
@@ -109,12 +106,12 @@ class _Timer:
         results, out = self.folder / "results", self._new_folder
         yield self._row("load_result", call=lambda: load_result(results))
         result = load_result(results)
-        contents = read_cine(dicom), result.heart, result.measurements
-        yield self._row("report", call=lambda: write_report(out() / REPORT, *contents, Provenance("", "", {}, {})))
-        yield self._row("scene", call=lambda: SceneWriter().write(out() / SCENE, *contents))
+        result = replace(result, views=(replace(result.views[0], images=read_cine(dicom)),))  # with its DICOM files
+        yield self._row("report", call=lambda: write_report(out() / REPORT, result))
+        yield self._row("scene", call=lambda: SceneWriter().write(out() / SCENE, result))
 
         def export(key: str) -> None:
-            write_exports([key], out(), Findings(*contents))
+            write_exports([key], out(), result)
 
         for key in FORMATS:
             yield self._row(f"--{key}", call=partial(export, key))
@@ -173,7 +170,7 @@ class _Timer:
             rmtree(results, ignore_errors=True)
             with _network_seconds(networks or {}) as network_s:
                 run = time_call(lambda: analyse(arguments[1], results, device=self.device))
-            return replace(run, measurements={"timings_s": read_tables(results)[1]["timings_s"] | network_s})
+            return replace(run, measurements={"timings_s": load_result(results).provenance.timings_s | network_s})
 
         command = median_run(lambda: time_command(*arguments, device=self.device), self.runs)
         python = self._warm(call)

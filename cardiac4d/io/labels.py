@@ -60,13 +60,6 @@ def write_labels(heart: BeatingHeart, sequence: ImageSequence, path: Path) -> No
     write_nifti(replace(sequence, voxels=labels), path)
 
 
-def write_given_labels(labels: Mapping[int, np.ndarray], sequence: ImageSequence, path: Path) -> None:
-    """The frames that have none are empty."""
-    voxels = np.zeros(sequence.voxels.shape, np.uint8)
-    voxels[list(labels)] = list(labels.values())
-    write_nifti(replace(sequence, voxels=voxels), path)
-
-
 def label_sources(labels: Labels | None) -> list[LabelSource]:
     if labels is None:
         return []

@@ -13,15 +13,22 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
 from cardiac4d.core.heart import BeatingMesh
 
 
+def poly_data(points: np.ndarray, triangles: np.ndarray) -> vtkPolyData:
+    """A copy of one frame of a `BeatingMesh`."""
+    surface, positions, cells = vtkPolyData(), vtkPoints(), vtkCellArray()
+    positions.SetData(numpy_to_vtk(points.astype(np.float32), deep=True))
+    cells.SetData(3, numpy_to_vtk(triangles.astype(np.int32).ravel(), deep=True))
+    surface.SetPoints(positions)
+    surface.SetPolys(cells)
+    return surface
+
+
 def write_vtp(mesh: BeatingMesh, paths: Sequence[Path], arrays: Mapping[str, np.ndarray] | None = None) -> None:
     """Write each frame of the mesh to its path. arrays: (frames, vertices) values, by name."""
-    triangles = vtkCellArray()
-    triangles.SetData(3, numpy_to_vtk(mesh.triangles.astype(np.int32).ravel(), deep=True))
     space = vtkStringArray()  # where Slicer looks for a model's coordinate system
     space.SetName("SPACE")
     space.InsertNextValue("LPS")
-    surface = vtkPolyData()
-    surface.SetPolys(triangles)
+    surface = poly_data(mesh.points[0], mesh.triangles)
     surface.GetFieldData().AddArray(space)
 
     writer = vtkXMLPolyDataWriter()
@@ -30,9 +37,7 @@ def write_vtp(mesh: BeatingMesh, paths: Sequence[Path], arrays: Mapping[str, np.
     writer.EncodeAppendedDataOff()  # base64 would take most of the time
     writer.WriteToOutputStringOn()  # Python writes the file, so that a full disk raises
     for frame, (frame_points, path) in enumerate(zip(mesh.points, paths, strict=True)):
-        points = vtkPoints()
-        points.SetData(numpy_to_vtk(frame_points.astype(np.float32), deep=True))
-        surface.SetPoints(points)
+        surface.GetPoints().SetData(numpy_to_vtk(frame_points.astype(np.float32), deep=True))
         for name, values in (arrays or {}).items():
             array = numpy_to_vtk(values[frame], deep=True)
             array.SetName(name)

@@ -13,17 +13,17 @@ from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import Measurements
+from cardiac4d.core.result import Provenance, View
+from cardiac4d.ending import Output, finish
 from cardiac4d.io.labels import write_labels
 from cardiac4d.io.vtp import write_vtp
 from cardiac4d.live.beats import KEPT_FRAMES, Beat, moved
 from cardiac4d.live.session import LiveSession, percentile
 from cardiac4d.measurements.checks.review import review_anatomy
-from cardiac4d.measurements.measure import measure
 from cardiac4d.results.layout import BEAT, FORMAT_VERSION, LABELS, MEASUREMENTS, MESHES, REPORT, SCENE, mesh_path
 from cardiac4d.results.manifest import write_manifest
-from cardiac4d.results.provenance import Provenance
+from cardiac4d.results.save import save_images
 from cardiac4d.results.scene_writer import SceneWriter
-from cardiac4d.results.write import write_results
 
 ESTIMATES = Doubt("The motion is seen only on the live slices and inferred elsewhere, so every figure is an estimate.")
 _MOST_DROPPED = 0.1
@@ -106,7 +106,6 @@ def write_run(
     session: LiveSession,
     stack: ImageSequence,
     provenance: Provenance,
-    timings_s: dict[str, float],
     scene: SceneWriter | None,
 ) -> tuple[Measurements | None, dict[str, Any]]:
     """Complete the folder that holds the run's journal. Returns the beat's measurements, and measurements.json."""
@@ -120,9 +119,9 @@ def write_run(
         if beat is None:
             raise Refusal(_NO_BEAT)
         heart = replace(heart, warnings=(*beat_warnings(session, beat), *warnings))
-        measurements, document = _write_beat(folder, heart, beat, stack, provenance, timings_s, scene)
+        measurements, document = _write_beat(folder, heart, beat, stack, provenance, scene)
     except Refusal as refusal:  # a run cannot be repeated, so its volumes are kept all the same
-        measurements, document = None, _without_numbers((str(refusal), *warnings), provenance, timings_s)
+        measurements, document = None, _without_numbers((str(refusal), *warnings), provenance)
     document |= run_entries(session) | {"mesh_frames": rows}
     (folder / MEASUREMENTS).write_text(json.dumps(document, indent=2, allow_nan=False) + "\n", encoding="utf-8")
     return measurements, document
@@ -141,7 +140,6 @@ def _write_beat(
     beat: Beat,
     stack: ImageSequence,
     provenance: Provenance,
-    timings_s: dict[str, float],
     scene: SceneWriter | None,
 ) -> tuple[Measurements, dict[str, Any]]:
     """As an ordinary results folder inside the run's, but for its report and scene, which serve the whole run."""
@@ -149,23 +147,28 @@ def _write_beat(
     heart = replace(moved(heart, beat.moments), ed_frame=beat.ed, es_frame=beat.es)
     if beat.rate_bpm:
         heart = replace(heart, times_ms=times_ms)
-    size = stack.height_cm, stack.weight_kg
-    measurements = measure(heart, header_size=size, beat_ms=beat.length_ms if beat.rate_bpm else None)
-    measurements = review_anatomy(heart, measurements, stack)
+    images = replace(_images(beat), times_ms=heart.times_ms, beat_ms=beat.length_ms if beat.rate_bpm else None)
+    view = View("Live slice", "live", replace(images, height_cm=stack.height_cm, weight_kg=stack.weight_kg))
 
     inner = folder / BEAT
     inner.mkdir()
-    images = replace(_images(beat), times_ms=heart.times_ms)
-    measurements = write_results(inner, images, heart, measurements, provenance, timings_s, scene=scene)
+    result = finish(
+        [view],
+        heart,
+        provenance,
+        Output(inner, scene),
+        check=lambda heart, measured, _: review_anatomy(heart, measured, stack),
+    )
     for name in (REPORT, SCENE):
         if (inner / name).exists():
             (inner / name).rename(folder / name)
+    save_images(result, inner)  # the scene that held them has left
     write_manifest(inner)
 
     document = json.loads((inner / MEASUREMENTS).read_bytes())
     del document["basis"]  # it counts frames as the inner folder does
     rows = [moment.row for moment in beat.moments]
-    return measurements, document | {"ed_frame": rows[beat.ed], "es_frame": rows[beat.es], "beat_frames": rows}
+    return result.measurements, document | {"ed_frame": rows[beat.ed], "es_frame": rows[beat.es], "beat_frames": rows}
 
 
 def _images(beat: Beat) -> ImageSequence:
@@ -184,7 +187,7 @@ def _images(beat: Beat) -> ImageSequence:
     return ImageSequence(np.stack(frames), plane.index_to_lps, kind="live")
 
 
-def _without_numbers(warnings: tuple[str, ...], provenance: Provenance, timings_s: dict[str, float]) -> dict[str, Any]:
+def _without_numbers(warnings: tuple[str, ...], provenance: Provenance) -> dict[str, Any]:
     ventricle = dict.fromkeys(("edv_ml", "esv_ml", "sv_ml", "ef_percent"))
     return {
         "format_version": FORMAT_VERSION,
@@ -193,6 +196,5 @@ def _without_numbers(warnings: tuple[str, ...], provenance: Provenance, timings_
         "lv": ventricle | dict.fromkeys(("mass_g", "gls_percent")),
         "rv": ventricle,
         "warnings": warnings,
-        "timings_s": timings_s,
         **asdict(provenance),
     }

@@ -6,18 +6,18 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from cardiac4d.cmr import spare_written_images
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.progress import timed
+from cardiac4d.core.result import Provenance, software_versions
+from cardiac4d.ending import spare_written_images
 from cardiac4d.live.recording import Recorder
 from cardiac4d.live.results import write_run
 from cardiac4d.live.session import LiveSession, journal_in
 from cardiac4d.live.sources import receive
 from cardiac4d.live.status import StreamMonitor, Watcher
 from cardiac4d.results.folder import results_folder
-from cardiac4d.results.provenance import Provenance
 from cardiac4d.results.scene_writer import scene_writer
 from cardiac4d.tetheart.follower import LiveTracker
 from cardiac4d.tetheart.tracker import Tracker
@@ -54,6 +54,13 @@ def run_live(
             skipped = f" ({count} malformed)" if (count := session.feed.messages_malformed) else ""
             raise Refusal(f"No image arrived{skipped}; check that the sender sends its slices as grey IMAGE messages.")
 
-        provenance = Provenance("TetHeart, live", tracker.device_description, tracker.weights_description, {})
+        provenance = Provenance(
+            "TetHeart, live",
+            tracker.device_description,
+            tracker.weights_description,
+            {},
+            software_versions("torch"),
+            timings_s,
+        )
         with scene_writer(scene) as writer:  # not before now: Ctrl-C, which ends a run, would end its process too
-            return write_run(folder, session, stack, provenance, timings_s, writer)
+            return write_run(folder, session, stack, provenance, writer)

@@ -21,7 +21,7 @@ from cardiac4d.live.feed import Feed, ReceivedFrame
 from cardiac4d.live.pixel_size import PixelSizeCheck
 from cardiac4d.live.sources import StreamSource
 from cardiac4d.results.layout import BEATS, VOLUMES
-from cardiac4d.results.tables import csv_cell
+from cardiac4d.results.save import csv_cell
 
 _VENTRICLE_COLUMNS = [(key, name) for key in ("lv", "rv") for name in ("edv_ml", "esv_ml", "ef_percent")]
 

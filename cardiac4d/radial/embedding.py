@@ -5,8 +5,10 @@ import numpy as np
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.radial_case import RadialCase, RadialGrid
+from cardiac4d.core.result import View
 
 _MOST_VOXELS = 24e6  # over all frames
+_PLANES = 6  # enough to check the contours and the contrast by
 _MARGIN = 0.25  # of the ventricle's width, on each side
 
 
@@ -26,12 +28,26 @@ def embed(stack: np.ndarray, grid: RadialGrid, across_mm: np.ndarray, down_mm: n
     return by_row.reshape(len(rows), -1).take(slices.round().astype(np.intp) * (grid.columns + 1) + columns, axis=1)
 
 
+def views_of(case: RadialCase, heart: BeatingHeart) -> list[View]:
+    """A result's views: volumes round the ventricle, and a few of the planes that have images, cropped to it."""
+    radius, top, bottom = _cylinder(case, heart)
+    reach = np.array([[-radius, top], [radius, bottom]]) / case.pixel_mm + case.grid.centre
+    (left, first), (right, last) = reach.round().astype(int).clip(0)
+    to_crop = np.eye(4)
+    to_crop[:2, 3] = left, first
+
+    imaged = [index for index in range(case.slices - 1) if case.images[:, index].any()] or range(case.slices - 1)
+    views = [View("volume", "volume", images_around(case, heart), acquired=False)]
+    for index in dict.fromkeys(imaged[len(imaged) * n // _PLANES] for n in range(_PLANES)):
+        pixels = case.images[:, index, None, first : last + 1, left : right + 1].copy()
+        plane = ImageSequence(pixels, case.grid.index_to_lps(index) @ to_crop, case.times_ms, kind="radial case")
+        views.append(View(f"Slice {index}, {np.degrees(case.grid.angles[index]):.0f}°", "radial", plane))
+    return views
+
+
 def images_around(case: RadialCase, heart: BeatingHeart) -> ImageSequence:
-    """The case's pictures around the ventricle as volumes, which a scene can cut in any plane."""
-    points = (heart.meshes["myo"].points - case.to_lps[:3, 3]) @ case.to_lps[:3, :3]
-    radius, top, bottom = np.abs(points[..., :2]).max(), points[..., 2].min(), points[..., 2].max()
-    margin = 2 * _MARGIN * radius
-    radius, top, bottom = radius + margin, top - margin, bottom + margin
+    """The case's images around the ventricle as volumes, which a scene can cut in any plane."""
+    radius, top, bottom = _cylinder(case, heart)
     step = max(min(case.pixel_mm), np.cbrt(4 * radius**2 * (bottom - top) * case.frames / _MOST_VOXELS))
     across = np.arange(-(radius // step), radius // step + 1) * step
     down = np.arange(top // step, bottom // step + 1) * step
@@ -39,3 +55,11 @@ def images_around(case: RadialCase, heart: BeatingHeart) -> ImageSequence:
     index_to_radial[:3, 3] = across[0], across[0], down[0]
     voxels = np.stack([embed(stack, case.grid, across, down) for stack in case.images])
     return ImageSequence(voxels, case.to_lps @ index_to_radial, case.times_ms, kind="radial case")
+
+
+def _cylinder(case: RadialCase, heart: BeatingHeart) -> tuple[float, float, float]:
+    """Its radius, top and bottom in the radial frame, in mm: round the heart, with a margin."""
+    points = (np.hstack([mesh.points for mesh in heart.meshes.values()]) - case.to_lps[:3, 3]) @ case.to_lps[:3, :3]
+    radius = np.abs(points[..., :2]).max()
+    margin = 2 * _MARGIN * radius
+    return radius + margin, points[..., 2].min() - margin, points[..., 2].max() + margin

@@ -1,53 +1,145 @@
-"""Putting results into a folder: whole or not at all, and never over a file of the user's."""
+"""Putting results into a folder: whole or not at all, and never at the cost of a user's file or of other results."""
 
+import json
+import logging
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.results.layout import MANIFEST, MASKS, MEASUREMENTS, MESHES, PREVIOUS, RESULT_PATTERNS
-from cardiac4d.results.manifest import own_files, read_manifest, write_manifest
+from cardiac4d.results.layout import (
+    GIVEN_LABELS,
+    LABELS,
+    MANIFEST,
+    MASKS,
+    MEASUREMENTS,
+    MESHES,
+    PREVIOUS,
+    RESULT_PATTERNS,
+)
+from cardiac4d.results.manifest import is_sidecar, own_files, read_manifest, write_manifest
+
+if TYPE_CHECKING:
+    from cardiac4d.io.labels import LabelSource
 
 _STAGING_PREFIX = ".cardiac4d-unfinished-"
+_LOCK = ".cardiac4d-lock"
 
 
 @contextmanager
 def results_folder(out: Path) -> Iterator[Path]:
     """Yield an empty folder to write in, whose files move into `out` if the block ends well.
 
-    Results already in `out` wait in its `previous-results` meanwhile. They stay there if the block fails or the
-    process is killed, so that they are neither lost nor taken for the new study's.
+    Earlier results are then deleted only if the new ones supersede them.
     """
+    with claim(out) as set_aside:
+        staging = out / f"{_STAGING_PREFIX}{uuid.uuid4().hex[:8]}"
+        try:
+            staging.mkdir()
+            yield staging
+            _publish(staging, out)
+            for earlier in out.glob(f"{PREVIOUS}*/"):
+                if _supersedes(out, earlier):
+                    _delete_results(earlier)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+            if set_aside and (set_aside / MANIFEST).exists():
+                logging.getLogger(__name__).warning("The folder's earlier results are kept in %s.", set_aside.name)
+
+
+@contextmanager
+def claim(out: Path) -> Iterator[Path | None]:
+    """Keep other runs out of the folder, and set its results aside. Yields where those went."""
+    from filelock import FileLock, Timeout
+
     _need_folders([out, out / MESHES, out / MASKS, out / PREVIOUS])
     made = [folder for folder in (out, *out.parents) if not folder.exists()]
-    set_results_aside(out)
-    for left_by_a_kill in out.glob(f"{_STAGING_PREFIX}*"):
-        shutil.rmtree(left_by_a_kill)
-    staging = out / f"{_STAGING_PREFIX}{uuid.uuid4().hex[:8]}"
+    out.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(out / _LOCK, timeout=0)  # the system releases it if the process is killed
     try:
-        staging.mkdir(parents=True)
-        yield staging
-        _publish(staging, out)
+        lock.acquire()
+    except Timeout:
+        raise Refusal(f"Another run is writing to {out}; wait for it to end, or choose another folder.") from None
+    try:
+        set_aside = set_results_aside(out)
+        for left_by_a_kill in out.glob(f"{_STAGING_PREFIX}*"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        yield set_aside
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        with suppress(OSError):  # Windows deletes no open file, and there the release does it
+            (out / _LOCK).unlink()
+        lock.release()
         _remove_if_empty(made)
 
 
-def set_results_aside(out: Path) -> None:
-    """Move the results in `out`, if it has any, to its `previous-results`."""
-    names, previous = own_files(out), out / PREVIOUS
-    lookalikes = {path for pattern in RESULT_PATTERNS for path in out.glob(pattern)}
+def set_results_aside(out: Path) -> Path | None:
+    """Move any results in `out` to a new `previous-results` folder, so that none is taken for the next study's."""
+    names = own_files(out)
+    lookalikes = {path for pattern in RESULT_PATTERNS for path in out.glob(pattern) if not is_sidecar(path.name)}
     _refuse_to_replace(lookalikes - {out / name for name in names})
-    if names:
-        _delete_results(previous)
-    if (out / MANIFEST).exists() and not (previous / MANIFEST).exists():
-        # The manifest goes last, so that the next run finishes a move that was cut short.
-        names = [*_measurements_first(names), MANIFEST]
-        _refuse_to_replace(previous / name for name in names)
-        _move(names, out, previous)
-    (out / MANIFEST).unlink(missing_ok=True)
+    if not (out / MANIFEST).exists():
+        return None
+    # The manifest goes last, so that the next run finishes a move that was cut short.
+    names = [*_measurements_first(names), MANIFEST]
+    places = (out / (f"{PREVIOUS}-{number}" if number > 1 else PREVIOUS) for number in count(1))
+    previous = next(place for place in places if not any((place / name).exists() for name in names))
+    _move(names, out, previous)
+    return previous
+
+
+@contextmanager
+def labels_kept(sources: Sequence["LabelSource"], out: Path | None) -> Iterator[tuple[list["LabelSource"], list[str]]]:
+    """Rename the user's label files that lie where results will go. They go back if the block fails.
+
+    Yields the sources with their new names, and a sentence on each.
+    """
+    given = [source for _, source in sources if isinstance(source, Path) and source.is_file()]
+    places = [out / name for name in (LABELS, GIVEN_LABELS)] if out else []
+    at_risk = {path: place for path in given for place in places if place.is_file() and place.samefile(path)}
+    moved = {}
+    for place in dict.fromkeys(at_risk.values()):
+        names = (place.with_name(f"labels_kept_{number}.nii.gz") for number in count(1))
+        moved[place] = place.rename(next(path for path in names if not path.exists()))
+    now = {path: moved[place] for path, place in at_risk.items()}
+    try:
+        yield (
+            [(frame, now.get(source, source) if isinstance(source, Path) else source) for frame, source in sources],
+            [f"The labels that you gave were in the results' way, and are now {new.name}." for new in moved.values()],
+        )
+    except BaseException:
+        for place, new in moved.items():
+            if not place.exists():
+                new.rename(place)
+        raise
+
+
+def is_writable(folder: Path) -> bool:
+    """By trying. `os.access` says yes for every Windows folder, and `tempfile`, which trusts it, then hangs."""
+    probe = folder / f"{_STAGING_PREFIX}{uuid.uuid4().hex[:8]}"
+    try:
+        probe.mkdir()
+        probe.rmdir()
+    except OSError:
+        return False
+    return True
+
+
+def _supersedes(folder: Path, earlier: Path) -> bool:
+    """Whether both are of the same input, and the earlier holds no edit that the later lacks."""
+    try:
+        if MEASUREMENTS not in (listed := read_manifest(earlier)):  # the images of a phantom, which are made anew
+            return bool(listed) and listed.keys() == read_manifest(folder).keys()
+        if own_files(earlier) != list(listed):
+            return False
+        new, old = (json.loads((each / MEASUREMENTS).read_bytes()) for each in (folder, earlier))
+    except (Refusal, OSError, ValueError):
+        return False
+    same_input = old.get("input_crc32") is not None and old["input_crc32"] == new.get("input_crc32")
+    return same_input and set(old["edits"]) <= set(new["edits"])
 
 
 def _publish(staging: Path, out: Path) -> None:
@@ -57,7 +149,6 @@ def _publish(staging: Path, out: Path) -> None:
     _refuse_to_replace(out / name for name in names)
     _need_folders({out / parent for name in names for parent in Path(name).parents})
     _move(names, staging, out)
-    _delete_results(out / PREVIOUS)
 
 
 def _measurements_first(names: Iterable[str]) -> list[str]:

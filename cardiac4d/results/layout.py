@@ -19,12 +19,14 @@ ALIGNED = "-aligned"  # ends the names of what has the shifts between breath-hol
 BEATS = "beats.csv"
 BEAT = "beat"
 LABELS = "labels.nii.gz"
+GIVEN_LABELS = "given_labels.nii.gz"
+IMAGES = "images.npz"  # the arrays that no other file of the folder holds
 MASKS = "mask"
 REPORT = "report.html"
 SCENE = "scene.mrb"
 TRUTH = "truth.csv"
 MANIFEST = "cardiac4d-manifest.json"
-PREVIOUS = "previous-results"
+PREVIOUS = "previous-results"  # and then previous-results-2, and so on
 
 # Written on request.
 DICOM_SEGMENTATIONS = {"ed": "segmentation_ed.dcm", "es": "segmentation_es.dcm"}

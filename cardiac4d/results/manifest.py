@@ -10,7 +10,8 @@ from cardiac4d.results.layout import FORMAT_VERSION, MANIFEST
 
 def write_manifest(folder: Path) -> None:
     """List every file that is in the folder now."""
-    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    (folder / MANIFEST).unlink(missing_ok=True)
+    paths = sorted(path for path in folder.rglob("*") if path.is_file() and not is_sidecar(path.name))
     files = {path.relative_to(folder).as_posix(): _checksum(path) for path in paths}
     document = {"format_version": FORMAT_VERSION, "crc32": files}
     (folder / MANIFEST).write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
@@ -28,7 +29,7 @@ def read_manifest(folder: Path) -> dict[str, int]:
         raise Refusal(f"{path} is damaged or was not written by Cardiac4D; choose another folder.") from None
     if version != FORMAT_VERSION:
         raise Refusal(f"The results in {folder} are in format {version}; update Cardiac4D, or choose another folder.")
-    return files
+    return {name: checksum for name, checksum in files.items() if not is_sidecar(name)}
 
 
 def own_files(folder: Path) -> list[str]:
@@ -40,6 +41,11 @@ def is_intact(folder: Path, name: str, checksum: int) -> bool:
     path = folder / name
     # A folder may come from someone else, so its manifest has no say over anything outside it.
     return path.is_file() and path.resolve().is_relative_to(folder.resolve()) and _checksum(path) == checksum
+
+
+def is_sidecar(name: str) -> bool:
+    """macOS makes these beside files, on exFAT and network drives, and moves and deletes them with their owners."""
+    return Path(name).name.startswith(("._", ".DS_Store"))
 
 
 def _checksum(path: Path) -> int:

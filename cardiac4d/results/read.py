@@ -1,44 +1,118 @@
-"""A results folder, read back. This runs inside Slicer, so it needs only numpy and VTK."""
+"""Loading a result. This runs inside Slicer too, so it needs only the packages that Slicer bundles."""
 
+import csv
 import json
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.core.heart import BeatingHeart, SliceShifts
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import Measurements
+from cardiac4d.core.result import Result, View
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.io.vtp import read_vtp
-from cardiac4d.measurements.measure import standing_warnings
-from cardiac4d.results.layout import MEASUREMENTS, MESHES, mesh_paths
-from cardiac4d.results.manifest import is_intact, read_manifest
-from cardiac4d.results.tables import TABLES, read_tables
+from cardiac4d.measurements.document import from_document
+from cardiac4d.results.layout import (
+    GIVEN_LABELS,
+    IMAGES,
+    LABELS,
+    MASKS,
+    MEASUREMENTS,
+    MESHES,
+    SCENE,
+    STRAIN,
+    THICKNESS,
+    VOLUMES,
+    mesh_paths,
+)
+from cardiac4d.results.manifest import is_intact, is_sidecar, own_files, read_manifest
+
+_CURVES = (VOLUMES, STRAIN, THICKNESS)
+
+
+def load_result(folder: Path | str) -> Result:
+    """A results folder, whichever command wrote it. Images whose file was deleted or changed are left out."""
+    folder = Path(folder)
+    intact = own_files(folder)
+    voxels = {}
+    if IMAGES in intact:
+        with np.load(folder / IMAGES) as arrays:
+            voxels = dict(arrays)
+    if GIVEN_LABELS in intact:
+        voxels[GIVEN_LABELS] = _read_own_images(folder / GIVEN_LABELS).voxels
+    in_scene = _scene_images(folder / SCENE) if SCENE in intact else None
+    result = _load(folder, voxels, in_scene)
+    masks = {name: (folder / name).read_bytes() for name in intact if name.startswith(f"{MASKS}/")}
+    return replace(result, attachments=masks)
 
 
 def read_results(folder: Path) -> tuple[BeatingHeart, Measurements]:
-    """The heart and its measurements; refused unless the files that hold them are all as they were written."""
+    """The heart and its measurements alone, which need only numpy and VTK."""
+    result = _load(folder, {}, None)
+    return result.heart, result.measurements
+
+
+def _load(folder: Path, voxels: Mapping[str, np.ndarray], in_scene: ImageSequence | None) -> Result:
+    """Refused unless the files of the meshes and the numbers are all as they were written."""
     listed = read_manifest(folder)
     if MEASUREMENTS not in listed:
         raise Refusal(f"{folder} holds no finished results; run the analysis into it, or choose another folder.")
     for name, checksum in sorted(listed.items()):
-        if (name in TABLES or name.startswith(f"{MESHES}/")) and not is_intact(folder, name, checksum):
+        needed = name in (MEASUREMENTS, *_CURVES) or name.startswith(f"{MESHES}/")
+        if needed and not is_intact(folder, name, checksum):
             raise Refusal(f"{folder / name} is missing or was changed; run the analysis again.")
-
-    if "frames_received" in json.loads((folder / MEASUREMENTS).read_bytes()):
+    document = json.loads((folder / MEASUREMENTS).read_bytes())
+    if "frames_received" in document:
         raise Refusal(f"{folder} holds a live run; give its `beat` folder instead.")
 
-    measurements, document = read_tables(folder)
-    keys = [key for key in STRUCTURES if mesh_paths(folder, key, 1)[0].exists()]
-    heart = BeatingHeart(
-        meshes={key: read_vtp(mesh_paths(folder, key, measurements.frames)) for key in keys},
-        long_axis=np.array(document["long_axis_lps"]),
-        times_ms=measurements.times_ms,
-        ed_frame=measurements.ed_frame,
-        es_frame=measurements.es_frame,
-        warnings=standing_warnings(measurements),
-        determined=measurements.determined,
-        slice_shifts=SliceShifts.from_json(shifts) if (shifts := document.get("slice_shifts")) else None,
-        drawn_frames=measurements.drawn_frames,
+    tables = {Path(name).stem: _read_curves(folder / name) for name in _CURVES if name in listed}
+    paths = {key: mesh_paths(folder, key, len(tables["volumes"]["frame"])) for key in STRUCTURES}
+    meshes = {key: read_vtp(files) for key, files in paths.items() if files[0].exists()}
+    given = {frame: labels for frame, labels in enumerate(voxels.get(GIVEN_LABELS, ())) if labels.any()}
+    if in_scene and "views" in document:
+        voxels = {document["views"][0]["name"]: in_scene.voxels, **voxels}
+    result = from_document(document, tables, meshes, voxels, given)
+    if in_scene and "views" not in document:
+        return replace(result, views=(_view_of_version_0_1(in_scene, result.measurements, LABELS in listed),))
+    return result
+
+
+def _view_of_version_0_1(images: ImageSequence, measurements: Measurements, is_stack: bool) -> View:
+    """Its measurements.json describes no views."""
+    height_cm, weight_kg = measurements.header_size
+    images = replace(
+        images, times_ms=measurements.times_ms, height_cm=height_cm, weight_kg=weight_kg, beat_ms=measurements.beat_ms
     )
-    return heart, measurements
+    return View("stack", "short-axis", images, labels_file=LABELS) if is_stack else View("volume", "volume", images)
+
+
+def _read_curves(path: Path) -> dict[str, np.ndarray]:
+    with path.open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return {column: np.array([float(row[column] or "nan") for row in rows]) for column in rows[0]}
+
+
+def _scene_images(scene: Path) -> ImageSequence:
+    with zipfile.ZipFile(scene) as bundle, tempfile.TemporaryDirectory() as folder:
+        name = next(name for name in bundle.namelist() if name.endswith(".seq.nrrd") and not is_sidecar(name))
+        return _read_own_images(Path(bundle.extract(name, folder)))
+
+
+def _read_own_images(path: Path) -> ImageSequence:
+    """A file that passed its checksum needs none of `io`'s guards, whose libraries Slicer does not bundle."""
+    import SimpleITK as sitk
+
+    image = sitk.ReadImage(path)
+    voxels, size = sitk.GetArrayFromImage(image), image.GetDimension()
+    if size == 3:  # ITK takes a sequence's frames for the components of a vector
+        voxels = np.ascontiguousarray(np.moveaxis(voxels, -1, 0))
+    index_to_lps = np.eye(4)
+    index_to_lps[:3, :3] = (np.reshape(image.GetDirection(), (size, size)) * image.GetSpacing())[:3, :3]
+    index_to_lps[:3, 3] = image.GetOrigin()[:3]
+    return ImageSequence(voxels, index_to_lps, kind="scene")

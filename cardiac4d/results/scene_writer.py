@@ -13,7 +13,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cardiac4d.core.result import Result
 
 _NO_SLICER = "it needs slicer-core, which Cardiac4D's extra `all` installs ({})"
 
@@ -21,9 +24,9 @@ _NO_SLICER = "it needs slicer-core, which Cardiac4D's extra `all` installs ({})"
 class SceneWriter:
     """Writes in this process, which suits one that writes many scenes."""
 
-    def write(self, path: Path, *contents: Any) -> str | None:
+    def write(self, path: Path, result: "Result") -> str | None:
         """As `write_bundle`. The measurements stand without the scene, so a failure is returned as a warning."""
-        if cause := self._attempt(path.resolve(), *contents):
+        if cause := self._attempt(path.resolve(), result):
             path.unlink(missing_ok=True)
             return f"{path.name} was not written: {cause.rstrip('.')}."
         return None

@@ -13,13 +13,13 @@ import pytest
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BY_A_STACK
 from cardiac4d.core.measurements import Choices
+from cardiac4d.core.result import Provenance, Result, View
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import read_headers
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.results.export import check_exports, write_exports
-from cardiac4d.results.export.findings import Findings
 
 FILES = ("segmentation_ed.dcm", "segmentation_es.dcm", "measurement_report.dcm")
 LABELS = {"Left ventricle": 3, "Myocardium": 2, "Right ventricle": 1}
@@ -39,7 +39,7 @@ def export(measured, tmp_path_factory):
     def run(source, edits=()):
         cine, out = read_cine(source), tmp_path_factory.mktemp("export")
         check_exports(["dicom"], cine)
-        write_exports(["dicom"], out, Findings(cine, *measured, edits))
+        write_exports(["dicom"], out, Result((View("stack", "short-axis", cine),), *measured, Provenance(""), edits))
         return cine, out
 
     return run

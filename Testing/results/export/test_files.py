@@ -16,17 +16,15 @@ from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.io.feecho4d import write_case
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.measurements.measure import measure
 from cardiac4d.results.export import write_exports
-from cardiac4d.results.export.findings import Findings
 from cardiac4d.results.export.stuffing import volumes
 from cardiac4d.results.manifest import read_manifest
 from cardiac4d.results.read import read_results
 
 
 @pytest.fixture(scope="module")
-def findings(a_small_phantom):
-    return Findings(a_small_phantom.sequence, a_small_phantom.heart, measure(a_small_phantom.heart))
+def result(a_small_phantom, result_of):
+    return result_of(a_small_phantom.sequence, a_small_phantom.heart)
 
 
 def read(reader, path):
@@ -42,31 +40,31 @@ def listed(collection):
     return [(float(item.get("timestep")), item.get("file")) for item in ElementTree.parse(collection).iter("DataSet")]
 
 
-def test_stl_files_face_outwards_where_the_meshes_lie_and_an_aligned_heart_has_its_own(findings, tmp_path):
+def test_stl_files_face_outwards_where_the_meshes_lie_and_an_aligned_heart_has_its_own(result, tmp_path):
     shifts = SliceShifts(np.array([0, 0, 1.0]), np.array([0, 1.0]), np.array([[4.0, 0, 0]] * 2))
-    write_exports(["stl"], tmp_path, replace(findings, heart=replace(findings.heart, slice_shifts=shifts)))
-    for key, mesh in findings.heart.meshes.items():
-        for phase, frame in findings.key_frames.items():
+    write_exports(["stl"], tmp_path, replace(result, heart=replace(result.heart, slice_shifts=shifts)))
+    for key, mesh in result.heart.meshes.items():
+        for phase, frame in result.key_frames.items():
             points, triangles = read(vtkSTLReader(), tmp_path / "stl" / f"{key}_{phase}.stl")
             assert enclosed_volume(points, triangles) == pytest.approx(
-                1000 * findings.measurements.volumes_ml[key][frame], 1e-4
+                1000 * result.measurements.volumes_ml[key][frame], 1e-4
             )
             assert points.max(0) == pytest.approx(mesh.points[frame].max(0), abs=1e-3)
             aligned, _ = read(vtkSTLReader(), tmp_path / "stl-aligned" / f"{key}_{phase}.stl")
             assert points.max(0) - aligned.max(0) == pytest.approx([4, 0, 0], abs=1e-3)
 
 
-def test_the_video_beats_in_real_time_with_the_cavity_outlined(findings, tmp_path):
-    write_exports(["video"], tmp_path, findings)
+def test_the_video_beats_in_real_time_with_the_cavity_outlined(result, tmp_path):
+    write_exports(["video"], tmp_path, result)
     with av.open(str(tmp_path / "beat.mp4")) as container:
         frames = list(container.decode(video=0))
-    assert [frame.time for frame in frames[:6]] == pytest.approx(findings.heart.times_ms / 1000, abs=2e-3)
+    assert [frame.time for frame in frames[:6]] == pytest.approx(result.heart.times_ms / 1000, abs=2e-3)
 
     def outline_width(frame):
         section = frames[frame].to_ndarray(format="rgb24")[:448, :448].astype(int)
         return np.ptp(np.flatnonzero((np.abs(section - STRUCTURES["lv"].rgb).max(-1) < 45).any(0)))
 
-    ed, es = findings.key_frames.values()
+    ed, es = result.key_frames.values()
     assert 0.5 * outline_width(ed) < outline_width(es) < 0.85 * outline_width(ed)
 
 

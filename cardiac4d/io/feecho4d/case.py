@@ -19,6 +19,7 @@ from cardiac4d.io.feecho4d.pictures import (
     find_pictures,
     in_threads,
     picture_name,
+    png_bytes,
     read_image,
     read_mask,
     write_picture,
@@ -165,12 +166,11 @@ def write_case(case: RadialCase, folder: Path) -> None:
         (staging / f"{case.name}{SUFFIX}").write_text(cfg_text(case), "utf-8", "replace")
 
 
-def write_masks(case: RadialCase, folder: Path) -> None:
-    """Write the masks that are drawn into `folder`/mask, which must be absent or empty."""
-    assert case.masks is not None
-    _check_vacant(folder / MASKS)
-    with _staged(folder) as staging:
-        _write_stack(case.name, case.masks, case.drawn, staging / MASKS)
+def mask_files(name: str, masks: np.ndarray) -> dict[str, bytes]:
+    """A case's (frames, slices, rows, columns) masks as PNG files, by their path within its folder."""
+    files = dict.fromkeys(np.ndindex(masks.shape[:2]), b"")
+    in_threads(lambda place: files.update({place: png_bytes(masks[place])}), list(files))
+    return {f"{MASKS}/{picture_name(name, (frame, index))}": png for (frame, index), png in files.items()}
 
 
 def _check_vacant(path: Path) -> None:

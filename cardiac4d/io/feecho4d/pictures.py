@@ -1,5 +1,6 @@
 """A case's PNG files: their names, and their pixels."""
 
+import io
 import re
 import zlib
 from collections.abc import Callable, Sequence
@@ -70,7 +71,13 @@ def read_mask(path: Path) -> np.ndarray:
 
 def write_picture(pixels: np.ndarray, path: Path) -> None:
     with path.open("xb") as file:
-        Image.fromarray(pixels).save(file, "png", compress_type=zlib.Z_RLE)  # as small as the default, and far faster
+        file.write(png_bytes(pixels))
+
+
+def png_bytes(pixels: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "png", compress_type=zlib.Z_RLE)  # as small as the default, and far faster
+    return file.getvalue()
 
 
 def _open(path: Path) -> Image.Image:

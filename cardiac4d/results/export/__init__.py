@@ -1,6 +1,6 @@
 """Further files for other programs, written on request beside a result.
 
-Each format is a module here with `write(folder, findings)`, imported only when it is asked for.
+Each format is a module here with `write(folder, result)`, imported only when it is asked for.
 """
 
 from collections.abc import Collection
@@ -15,7 +15,7 @@ from cardiac4d.core.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from cardiac4d.core.images import ImageSequence
-    from cardiac4d.results.export.findings import Findings
+    from cardiac4d.core.result import Result
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,8 @@ def check_packages(exports: Collection[str]) -> None:
             raise Refusal(message) from ModuleNotFoundError(name=package)  # by which Slicer offers to install it
 
 
-def write_exports(
-    exports: Collection[str], folder: Path, findings: "Findings", progress: Progress = no_progress
-) -> None:
+def write_exports(exports: Collection[str], folder: Path, result: "Result", progress: Progress = no_progress) -> None:
     keys = [key for key in FORMATS if key in exports]
     for done, key in enumerate(keys):
         progress(done / len(keys), f"Writing {FORMATS[key].description}")
-        import_module(f"{__name__}.{key}").write(folder, findings)
+        import_module(f"{__name__}.{key}").write(folder, result)

@@ -5,12 +5,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from cardiac4d.results.export.findings import Findings
+from cardiac4d.core.result import Result
 from cardiac4d.results.layout import PARAVIEW, heart_versions, mesh_paths
 
 
-def write(folder: Path, findings: Findings) -> None:
-    for ending, heart in heart_versions(findings.heart).items():
+def write(folder: Path, result: Result) -> None:
+    for ending, heart in heart_versions(result.heart).items():
         parts = {key: mesh_paths(folder, key, heart.frames, ending) for key in heart.meshes}
         write_collection(folder / f"{PARAVIEW}{ending}.pvd", parts, heart.times_ms)
 

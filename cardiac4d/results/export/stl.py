@@ -2,27 +2,26 @@
 
 from pathlib import Path
 
-import numpy as np
+from vtkmodules.vtkIOGeometry import vtkSTLWriter
 
-from cardiac4d.results.export.findings import Findings
+from cardiac4d.core.result import Result
+from cardiac4d.io.vtp import poly_data
 from cardiac4d.results.layout import STL, heart_versions
 
-_HEADER = b"Cardiac4D output, in millimetres. SPACE=LPS".ljust(80)  # where Slicer looks for the coordinate system
-_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+_HEADER_BYTES, _FACET_BYTES = 84, 50
 
 
-def write(folder: Path, findings: Findings) -> None:
-    for ending, heart in heart_versions(findings.heart).items():
+def write(folder: Path, result: Result) -> None:
+    writer = vtkSTLWriter()
+    writer.SetFileTypeToBinary()
+    writer.SetHeader("Cardiac4D output, in millimetres. SPACE=LPS")  # where Slicer looks for the coordinate system
+    for ending, heart in heart_versions(result.heart).items():
         (folder / f"{STL}{ending}").mkdir()
         for key, mesh in heart.meshes.items():
-            for phase, frame in findings.key_frames.items():
-                (folder / f"{STL}{ending}" / f"{key}_{phase}.stl").write_bytes(_stl(mesh.points[frame][mesh.triangles]))
-
-
-def _stl(corners: np.ndarray) -> bytes:
-    """corners: (triangles, 3 corners, 3)."""
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    facets = np.zeros(len(corners), _FACET)
-    facets["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
-    facets["corners"] = corners
-    return _HEADER + len(facets).to_bytes(4, "little") + facets.tobytes()
+            for phase, frame in zip(result.key_frames, result.measurements.frames_of(key), strict=True):
+                path = folder / f"{STL}{ending}" / f"{key}_{phase}.stl"
+                writer.SetInputData(poly_data(mesh.points[frame], mesh.triangles))
+                writer.SetFileName(str(path))
+                writer.Write()
+                if path.stat().st_size != _HEADER_BYTES + _FACET_BYTES * len(mesh.triangles):  # VTK raises nothing
+                    raise OSError(f"could not write {path.name}")

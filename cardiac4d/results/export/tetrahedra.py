@@ -8,16 +8,16 @@ from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
 from vtkmodules.vtkCommonDataModel import VTK_TETRA, vtkCellArray, vtkUnstructuredGrid
 from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridWriter
 
+from cardiac4d.core.result import Result
 from cardiac4d.results.export.carry import carry
-from cardiac4d.results.export.findings import Findings
 from cardiac4d.results.export.paraview import write_collection
 from cardiac4d.results.export.stuffing import fill
 from cardiac4d.results.layout import TETRAHEDRA, heart_versions
 
 
-def write(folder: Path, findings: Findings) -> None:
-    ed_frame = findings.measurements.ed_frame
-    for ending, heart in heart_versions(findings.heart).items():
+def write(folder: Path, result: Result) -> None:
+    ed_frame = result.measurements.ed_frame
+    for ending, heart in heart_versions(result.heart).items():
         wall, target = heart.meshes["myo"], folder / f"{TETRAHEDRA}{ending}"
         nodes, tets = fill(wall.points[ed_frame], wall.triangles)
         paths = [target / f"myo_{frame:03d}.vtu" for frame in range(heart.frames)]

@@ -1,22 +1,21 @@
-"""The report: one HTML page that needs no other file."""
+"""The report: one HTML page that needs no other file. `report.html` is its template."""
 
-from collections.abc import Iterable, Mapping
+import base64
+import io
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from string import Template
-from xml.etree.ElementTree import Element, tostring
 
-from cardiac4d.core.heart import BeatingHeart
-from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.measurements import Measurements
-from cardiac4d.core.radial_case import RadialCase
-from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.core.table import Row, with_indexed
-from cardiac4d.measurements.display import strain_curves, volume_curves
-from cardiac4d.results.provenance import Provenance
-from cardiac4d.results.report.contours import contour_figures
-from cardiac4d.results.report.curves import chart
-from cardiac4d.results.report.markup import css_colour, tag
-from cardiac4d.results.report.wall import bullseyes, heart_pictures
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from PIL import Image
+
+from cardiac4d.core.result import Result
+from cardiac4d.core.structures import LV, STRUCTURES, with_wall
+from cardiac4d.core.table import doubts_about, see_warnings, with_indexed
+from cardiac4d.measurements.display import ORIENTATION_NOTES
+from cardiac4d.results.report.contours import ContouredImage, contoured_slices
+from cardiac4d.results.report.plots import report_plots
+from cardiac4d.results.report.render import HeartRenderer
 
 # Why a number is an estimate, by its key.
 _ESTIMATES = {
@@ -29,6 +28,7 @@ _ESTIMATES = {
 _OPTIONS = {
     "slices": "slices used",
     "refine": "refined",
+    "heart": "point given in the heart",
     "drawn_masks": "drawn contours",
     "accepted_masks": "accepted contours",
     "proposed_masks": "unchecked contours",
@@ -38,82 +38,57 @@ _OPTIONS = {
 }
 
 
-def write_report(
-    path: Path,
-    images: ImageSequence | RadialCase,
-    heart: BeatingHeart,
-    measurements: Measurements,
-    provenance: Provenance,
-) -> None:
-    curves = tag(
-        "section",
-        tag("h2", "Volumes"),
-        chart(measurements, volume_curves(measurements), "Volume (ml)"),
-        tag("h2", "Left ventricular strain"),
-        chart(measurements, strain_curves(measurements), "Strain (%)"),
+def write_report(path: Path, result: Result) -> None:
+    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
+    templates.filters |= {"png_url": _png_url, "svg_path": _svg_path}
+    measurements, renderer = result.measurements, HeartRenderer(result.heart, result.measurements)
+    rows = measurements.rows()
+    page = templates.get_template("report.html").render(
+        result=result,
+        measurements=measurements,
+        structures=STRUCTURES,
+        rows=with_indexed(rows),
+        estimate_notes=[_ESTIMATES[row.key] for row in rows if row.estimate and row.key in _ESTIMATES],
+        plots=report_plots(measurements),
+        orientation_notes=ORIENTATION_NOTES,
+        wall_doubts=see_warnings(doubts_about(result.warnings, with_wall(LV))),
+        hearts={
+            "End-diastole": renderer.render(measurements.ed_frame),
+            "End-systole": renderer.render(measurements.es_frame),
+        },
+        slices=list(_slices(result)),
+        facts=_facts(result),
     )
-    body = tag(
-        "main",
-        _notice("Warnings", "ol", measurements.warnings),
-        _notice("Edited", "ul", (*provenance.edits, *measurements.edits)),
-        tag("div", _table(measurements.rows()), curves, class_="summary"),
-        bullseyes(measurements, measurements.segments) if measurements.segments else None,
-        heart_pictures(heart, measurements),
-        _contours(images, heart, measurements),
-        _making(images, provenance),
-    )
-    colours = " ".join(f".{key} {{ --colour: {css_colour(part.rgb)}; }}" for key, part in STRUCTURES.items())
-    page = Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
-    path.write_text(page.substitute(colours=colours, body=tostring(body, "unicode", method="html")), encoding="utf-8")
+    path.write_text(page, encoding="utf-8")
 
 
-def _notice(title: str, kind: str, sentences: tuple[str, ...]) -> Element | None:
-    items = (tag("li", sentence) for sentence in sentences)
-    return tag("section", tag("h2", title), tag(kind, *items), class_=f"notice {title.lower()}") if sentences else None
+def _slices(result: Result) -> Iterator[tuple[str, list[ContouredImage]]]:
+    """A caption, and the images at ED and ES."""
+    for view in result.acquired_views:
+        for index, images in contoured_slices(view.images, result.heart, [*result.key_frames.values()]).items():
+            yield f"Slice {index}" if view.images.slices > 1 else view.name, images
 
 
-def _table(rows: list[Row]) -> Element:
-    table = tag("table")
-    for row, indexed in with_indexed(rows):
-        name = tag("th", tag("span", class_=f"swatch {row.structure}"), row.name, scope="row")
-        cells = [tag("td", row.text, class_="value"), tag("td", row.unit)]
-        cells += (
-            [tag("td", indexed.text, class_="value"), tag("td", indexed.unit)] if indexed else [tag("td", colspan=2)]
-        )
-        cells.append(tag("td", *(tag("div", tag("span", part)) for part in row.note.split("; ")), class_="doubt"))
-        table.append(tag("tr", name, *cells, class_="doubted" * bool(row.doubts)))
-    notes = (tag("p", _ESTIMATES[row.key], class_="note") for row in rows if row.estimate and row.key in _ESTIMATES)
-    return tag("section", tag("h2", "Measurements"), table, *notes)
-
-
-def _contours(images: ImageSequence | RadialCase, heart: BeatingHeart, measurements: Measurements) -> Element:
-    ed_frame, es_frame = measurements.ed_frame, measurements.es_frame
-    note = (
-        f"Above, end-diastole (frame {ed_frame}); below, end-systole (frame {es_frame}). "
-        "Frames and slices count from 0. Check the contours before using the numbers."
-    )
-    figures = tag("div", *contour_figures(images, heart, [ed_frame, es_frame]), class_="slices")
-    return tag("div", tag("h2", "Contours"), tag("p", note, class_="note"), figures)
-
-
-def _making(images: ImageSequence | RadialCase, provenance: Provenance) -> Element:
-    kind, spacing_mm = (
-        ("radial case", images.pixel_mm) if isinstance(images, RadialCase) else (images.kind, tuple(images.spacing_mm))
-    )
-    size = " \N{MULTIPLICATION SIGN} ".join(f"{mm:.3g}" for mm in spacing_mm)
-    facts = {
-        "Input": f"{kind}, {images.frames} frames of {images.slices} slices, {size} mm",
+def _facts(result: Result) -> dict[str, str]:
+    provenance = result.provenance
+    inputs = []
+    for images in (view.images for view in result.acquired_views):
+        is_plane = images.slices == 1
+        size = " \N{MULTIPLICATION SIGN} ".join(f"{mm:.3g}" for mm in images.spacing_mm[: 2 if is_plane else 3])
+        slices = "" if is_plane else f" of {images.slices} slices"
+        inputs.append(f"{images.kind}, {images.frames} frames{slices}, {size} mm")
+    return {
+        "Input": "; ".join(dict.fromkeys(inputs)),
+        "Notes": " ".join(result.notes),
         "Method": provenance.method,
         "Options": ", ".join(_in_words(provenance.options)),
-        "Weights": ", ".join(_pairs(provenance.weights)),
+        "Weights": ", ".join(f"{name}: {value}" for name, value in provenance.weights.items()),
         "Device": provenance.device,
-        "Versions": ", ".join(_pairs(provenance.versions, " ")),
+        "Versions": ", ".join(map(" ".join, provenance.versions.items())),
     }
-    terms = (part for term, fact in facts.items() if fact for part in (tag("dt", term), tag("dd", fact)))
-    return tag("section", tag("h2", "How this was made"), tag("dl", *terms))
 
 
-def _in_words(options: Mapping[str, object]) -> Iterable[str]:
+def _in_words(options: Mapping[str, object]) -> Iterator[str]:
     for key, words in _OPTIONS.items():
         if isinstance(value := options.get(key), bool):
             yield words if value else f"not {words}"
@@ -121,5 +96,12 @@ def _in_words(options: Mapping[str, object]) -> Iterable[str]:
             yield f"{words}: {value}"
 
 
-def _pairs(values: Mapping[str, object], between: str = ": ") -> Iterable[str]:
-    return (f"{name}{between}{value}" for name, value in values.items() if value is not None)
+def _png_url(pixels: np.ndarray) -> str:
+    """Of (rows, columns) greys or (rows, columns, 4) RGBA, uint8."""
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _svg_path(segments: np.ndarray) -> str:
+    return "M%.1f %.1f %.1f %.1f" * len(segments) % tuple(segments.ravel().tolist())

@@ -1,10 +1,10 @@
-"""Pictures of the 3D heart, drawn without a graphics card or a display."""
+"""The 3D heart, rendered without a graphics card or a display."""
 
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.measurements import Measurements
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import MYO, STRUCTURES
 from cardiac4d.geometry.mesh import integer_ranges
 from cardiac4d.measurements.display import wall_maps
 from cardiac4d.measurements.segments import vertex_segments
@@ -16,12 +16,13 @@ _LIGHT = np.array([-0.35, -0.4, -0.85])  # towards the lamp, as (right, down, aw
 _AMBIENT = 0.4
 
 
-class HeartView:
-    """The wall, coloured by thickness, and the right ventricle: base up and septum left, at one scale in all frames."""
+class HeartRenderer:
+    """The heart from outside, its wall coloured by thickness: base up and septum left, at one scale in all frames."""
 
     def __init__(self, heart: BeatingHeart, measurements: Measurements, pixels: int = 300) -> None:
         heart, segments = heart.aligned, measurements.segments
-        self._meshes = {key: mesh for key, mesh in heart.meshes.items() if key != "lv"}
+        enclosed = {STRUCTURES[key].around for key in heart.meshes}
+        self._meshes = {key: mesh for key, mesh in heart.meshes.items() if key not in enclosed}
         self._pixels = pixels
         self._thickness = wall_maps(segments, measurements.ed_frame)["thickness_mm"] if segments else None
         self._segment = vertex_segments(segments, heart) if segments else None
@@ -34,16 +35,16 @@ class HeartView:
         self._scale = (1 - 2 * _MARGIN) * pixels / float((high - low).max())
         self._offset = np.array([*(pixels / 2 - self._scale * (low + high) / 2), 0], np.float32)[:, None]
 
-    def picture(self, frame: int) -> np.ndarray:
+    def render(self, frame: int) -> np.ndarray:
         """(pixels, pixels, 4), uint8 RGBA; transparent round the heart."""
         drawn = [self._fragments(key, frame) for key in self._meshes]
         pixel, depth, colour = (np.concatenate(parts, axis=-1) for parts in zip(*drawn, strict=True))
         nearest = np.full(self._pixels**2, np.inf, depth.dtype)
         np.minimum.at(nearest, pixel, depth)
         shown = depth == nearest[pixel]
-        picture = np.zeros((self._pixels**2, 4), np.uint8)
-        picture[pixel[shown], :3], picture[pixel[shown], 3] = colour[:, shown].T, 255
-        return picture.reshape(self._pixels, self._pixels, 4)
+        image = np.zeros((self._pixels**2, 4), np.uint8)
+        image[pixel[shown], :3], image[pixel[shown], 3] = colour[:, shown].T, 255
+        return image.reshape(self._pixels, self._pixels, 4)
 
     def _fragments(self, key: str, frame: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The pixels that a mesh covers, as flat indices; and their depths, and (3, fragments) colours."""
@@ -58,7 +59,7 @@ class HeartView:
         pixel, triangle, weights = _rasterise(points[0].take(corners), points[1].take(corners), self._pixels)
         corners = corners.take(triangle, axis=1)
         depth, light = ((values.take(corners) * weights).sum(axis=0) for values in (points[2], light))
-        if key == "myo" and self._thickness and self._segment is not None:
+        if key == MYO and self._thickness and self._segment is not None:
             rgb = self._thickness.colours(frame).T.take(self._segment[np.choose(weights.argmax(axis=0), corners)], 1)
         else:
             rgb = np.array(STRUCTURES[key].rgb)[:, None]

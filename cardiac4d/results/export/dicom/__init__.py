@@ -5,20 +5,20 @@ from pathlib import Path
 from pydicom.config import disable_value_validation
 
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.result import Result
 from cardiac4d.results.export.dicom.sources import read_sources
-from cardiac4d.results.export.findings import Findings
 from cardiac4d.results.layout import DICOM_REPORT, DICOM_SEGMENTATIONS
 
 
-def write(folder: Path, findings: Findings) -> None:
+def write(folder: Path, result: Result) -> None:
     from cardiac4d.results.export.dicom.report import measurement_report  # highdicom is slow to load
     from cardiac4d.results.export.dicom.segmentation import segmentation
 
-    assert isinstance(findings.images, ImageSequence)
+    assert isinstance(result.images, ImageSequence)
     # A reference must repeat its source's UID, valid or not; and pydicom would log the values that it dislikes.
     with disable_value_validation():
-        sources = {phase: read_sources(findings.images, frame) for phase, frame in findings.key_frames.items()}
-        segmentations = {phase: segmentation(findings, findings.images, phase, sources[phase]) for phase in sources}
+        sources = {phase: read_sources(result.images, frame) for phase, frame in result.key_frames.items()}
+        segmentations = {phase: segmentation(result, result.images, phase, sources[phase]) for phase in sources}
         for phase, dataset in segmentations.items():
             dataset.save_as(folder / DICOM_SEGMENTATIONS[phase])
-        measurement_report(findings, segmentations, sources).save_as(folder / DICOM_REPORT)
+        measurement_report(result, segmentations, sources).save_as(folder / DICOM_REPORT)

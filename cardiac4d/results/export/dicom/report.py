@@ -7,6 +7,7 @@ from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 
 from cardiac4d import __version__
+from cardiac4d.core.result import RESEARCH_USE, Result
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.core.table import INDEXED, Row
 from cardiac4d.results.export.dicom.codes import (
@@ -20,24 +21,23 @@ from cardiac4d.results.export.dicom.codes import (
     unit,
 )
 from cardiac4d.results.export.dicom.sources import Source, join_study, uids_of
-from cardiac4d.results.export.findings import RESEARCH_USE, Findings
 
 # The numbers that one phase's segment gives by itself.
 _PHASE_OF = {"edv_ml": "ed", "mass_g": "ed", "wall_mm": "ed", "esv_ml": "es"}
 
 
 def measurement_report(
-    findings: Findings, segmentations: dict[str, Dataset], sources: dict[str, dict[int, Source]]
+    result: Result, segmentations: dict[str, Dataset], sources: dict[str, dict[int, Source]]
 ) -> Dataset:
     """segmentations, sources: by phase."""
     rows = defaultdict(list)
-    for row in findings.measurements.rows():
+    for row in result.measurements.rows():
         rows[row.structure, _PHASE_OF.get(row.key.removesuffix(INDEXED).rpartition(".")[2])].append(row)
     groups = [
         _of_segment(key, phase, some, segmentations[phase], sources[phase]) if phase else _of_cycle(key, some)
         for (key, phase), some in rows.items()
     ]
-    warnings = [f"Warning {number}: {text}" for number, text in enumerate(findings.measurements.warnings, 1)]
+    warnings = [f"Warning {number}: {text}" for number, text in enumerate(result.measurements.warnings, 1)]
     device = hd.sr.DeviceObserverIdentifyingAttributes(uid.generate_uid(entropy_srcs=[PRODUCT, __version__]), PRODUCT)
     content = hd.sr.MeasurementReport(
         hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)),
@@ -47,7 +47,7 @@ def measurement_report(
     )[0]
     evaluations = hd.sr.ContainerContentItem(EVALUATIONS, relationship_type="CONTAINS")
     evaluations.ContentSequence = hd.sr.ContentSequence(
-        [_comment(text) for text in (RESEARCH_USE, *warnings, *findings.all_edits)]
+        [_comment(text) for text in (RESEARCH_USE, *warnings, *result.all_edits)]
     )
     content.ContentSequence.append(evaluations)
 

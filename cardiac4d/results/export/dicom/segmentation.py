@@ -18,24 +18,24 @@ from pydicom.valuerep import format_number_as_ds
 from cardiac4d import __version__
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.result import Result
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.results.export.dicom.codes import PHASES, PRODUCT, SERIES_NUMBERS, STRUCTURE_CODES
 from cardiac4d.results.export.dicom.sources import Source, join_study, uids_of
-from cardiac4d.results.export.findings import Findings
 
 
-def segmentation(findings: Findings, images: ImageSequence, phase: str, sources: dict[int, Source]) -> Dataset:
+def segmentation(result: Result, images: ImageSequence, phase: str, sources: dict[int, Source]) -> Dataset:
     """Its segments are numbered from 1 in the order of `STRUCTURES`."""
-    labels = _labels(findings.heart, images, findings.key_frames[phase])
+    labels = _labels(result.heart, images, result.key_frames[phase])
     first = next(iter(sources.values())).header
     stand_ins = _stand_ins(images, first)
-    warned = "; see the report's warnings" if findings.measurements.warnings else ""
+    warned = "; see the report's warnings" if result.measurements.warnings else ""
     dataset = hd.seg.Segmentation(
         source_images=stand_ins,
         pixel_array=np.stack([labels == structure.label for structure in STRUCTURES.values()], -1),
         segmentation_type="BINARY",
-        segment_descriptions=[_segment(number, key, findings) for number, key in enumerate(STRUCTURES, 1)],
+        segment_descriptions=[_segment(number, key, result) for number, key in enumerate(STRUCTURES, 1)],
         series_instance_uid=hd.UID(),
         series_number=SERIES_NUMBERS[phase],
         sop_instance_uid=hd.UID(),
@@ -59,13 +59,13 @@ def _labels(heart: BeatingHeart, images: ImageSequence, frame: int) -> np.ndarra
     return label_image(replace(heart, meshes=meshes), images.index_to_lps, images.voxels.shape[1:])[0]
 
 
-def _segment(number: int, key: str, findings: Findings) -> hd.seg.SegmentDescription:
+def _segment(number: int, key: str, result: Result) -> hd.seg.SegmentDescription:
     return hd.seg.SegmentDescription(
         number,
         STRUCTURES[key].name,
         codes.SCT.AnatomicalStructure,
         STRUCTURE_CODES[key],
-        "SEMIAUTOMATIC" if findings.edits else "AUTOMATIC",
+        "SEMIAUTOMATIC" if result.edits else "AUTOMATIC",
         hd.AlgorithmIdentificationSequence(PRODUCT, codes.DCM.ArtificialIntelligence, __version__),
         display_color=hd.color.CIELabColor.from_rgb(*STRUCTURES[key].rgb),
     )

@@ -3,23 +3,27 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from cardiac4d.core.errors import Doubt
 from cardiac4d.core.heart import BY_A_STACK
 from cardiac4d.core.measurements import NO_CHOICES, Choices
+from cardiac4d.core.radial_case import CAVITY, RadialCase
+from cardiac4d.core.result import Provenance, Result, View
 from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.measurements.display import UNMEASURED, Curve, WallMap, patches
 from cardiac4d.measurements.measure import measure
-from cardiac4d.results.provenance import Provenance
-from cardiac4d.results.report.contours import contour_pictures
-from cardiac4d.results.report.curves import chart
+from cardiac4d.radial.embedding import views_of
+from cardiac4d.results.report.contours import contoured_slices
 from cardiac4d.results.report.page import write_report
-from cardiac4d.results.report.render import HeartView
+from cardiac4d.results.report.plots import plot_curves
+from cardiac4d.results.report.render import HeartRenderer
 
 
 def report(folder, sequence, heart, choices=NO_CHOICES):
-    provenance = Provenance("TetHeart", "a device", {"name": "a <b>name</b>"}, {"slices": 3}, edits=("Redrawn <b>.",))
-    write_report(folder / "report.html", sequence, heart, measure(heart, choices), provenance)
+    provenance = Provenance("TetHeart", "a device", {"name": "a <b>name</b>"}, {"slices": 3})
+    views = views_of(sequence, heart) if isinstance(sequence, RadialCase) else [View("stack", "short-axis", sequence)]
+    write_report(folder / "report.html", Result(views, heart, measure(heart, choices), provenance, ("Redrawn <b>.",)))
     return (folder / "report.html").read_text(encoding="utf-8")
 
 
@@ -35,9 +39,11 @@ def test_a_report_has_the_table_and_its_provenance_and_needs_no_other_file(a_sma
         "RV stroke volume 84.0 ml",
         "slices used: 3",
         "not a medical device",
+        "Papillary muscles and trabeculae count as cavity",
+        "Circumferential strain is endocardial",
     ):
         assert expected in text
-    assert set(re.findall(r'(?:href|src)="([^,"]*)', page)) == {"data:image/png;base64"}
+    assert set(re.findall(r'(?:href|src)="([^#,"][^,"]*)', page)) == {"data:image/png;base64"}
 
 
 def test_the_longitudinal_strain_of_a_short_axis_cine_alone_comes_with_a_caution(a_small_phantom, tmp_path):
@@ -71,20 +77,25 @@ def test_text_from_the_users_files_stays_text(a_small_phantom, tmp_path):
 def test_an_outline_lies_on_the_pixels_that_it_encloses(a_small_phantom):
     sequence, heart = a_small_phantom.sequence, a_small_phantom.heart
     cavity = rasterise(heart.meshes["lv"], sequence.index_to_lps, sequence.voxels.shape[1:])
-    for picture in contour_pictures(replace(sequence, voxels=cavity), heart, [0, 2])[5]:
-        bright = np.argwhere(picture.greys)[:, ::-1]
-        outline = np.array(picture.outlines["lv"].replace("M", " ").split(), float).reshape(-1, 2)
-        assert (outline.min(0) + outline.max(0)) / 2 == pytest.approx(bright.mean(0) + 0.5, abs=0.3)
+    for image in contoured_slices(replace(sequence, voxels=cavity), heart, [0, 2])[5]:
+        bright, contour = np.argwhere(image.greys)[:, ::-1], image.contours["lv"].reshape(-1, 2)
+        assert (contour.min(0) + contour.max(0)) / 2 == pytest.approx(bright.mean(0) + 0.5, abs=0.3)
+
+
+def test_an_echos_cropped_planes_lie_where_its_slices_do(a_small_echo):
+    case, heart = a_small_echo.case(), a_small_echo.heart
+    _, *planes = views_of(replace(case, images=np.uint8(case.masks == CAVITY)), heart)
+    assert len(planes) == 6
+    for images in (plane.images for plane in planes):
+        inside = rasterise(heart.meshes["lv"], images.index_to_lps, images.voxels.shape[1:])
+        assert np.count_nonzero(inside != images.voxels) < 0.02 * inside.sum()
 
 
 def test_a_fetal_curve_with_no_times_fills_axes_of_its_own_size(a_small_echo):
-    drawn = chart(measure(a_small_echo.heart), [Curve("LV", np.array([1.2, 0.4]), (0, 0, 0))], "Volume (ml)")
-    texts = {text.text: text for text in drawn.iter("text")}
-    assert "Frame" in texts and not [*drawn.iter("polyline")]
-    assert [(dot.get("cx"), dot.get("cy")) for dot in drawn.iter("circle")] == [
-        (texts["ED"].get("x"), texts["1.2"].get("y")),
-        (texts["ES"].get("x"), texts["0.4"].get("y")),
-    ]
+    axes, measurements = Figure().add_subplot(), replace(measure(a_small_echo.heart), times_ms=None)
+    plot_curves(axes, measurements, [Curve("LV", np.array([1.2, 0.4]), (0, 0, 0))], "Volume (ml)")
+    assert (axes.get_xlabel(), axes.lines[0].get_linestyle()) == ("Frame", "None")
+    assert axes.get_ylim() == pytest.approx((0, 1.2), abs=0.1)
 
 
 def test_the_bullseye_has_the_anterior_wall_on_top_and_the_septum_on_the_left():
@@ -95,8 +106,8 @@ def test_the_bullseye_has_the_anterior_wall_on_top_and_the_septum_on_the_left():
 
 
 def test_the_3d_heart_shrinks_in_systole_with_its_right_ventricle_on_the_left(a_small_phantom):
-    view = HeartView(a_small_phantom.heart, measure(a_small_phantom.heart), pixels=100)
-    full, empty = view.picture(0).astype(int), view.picture(2)
+    view = HeartRenderer(a_small_phantom.heart, measure(a_small_phantom.heart), pixels=100)
+    full, empty = view.render(0).astype(int), view.render(2)
     assert 3000 < np.count_nonzero(empty[..., 3]) < 0.9 * np.count_nonzero(full[..., 3])
     blue, green = full[..., 2] > 1.4 * full[..., 1], full[..., 1] > full[..., 2]
     assert np.nonzero(blue)[1].mean() < 40 < 50 < np.nonzero(green)[1].mean()
