@@ -10,8 +10,8 @@ from pydicom.uid import generate_uid
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.echo import read_echo
 from cardiac4d.io.image_archive import save_images
+from cardiac4d.io.kretz import Sweep
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.io.scan_conversion import Sweep
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
 

@@ -13,8 +13,8 @@ from PIL import Image
 from cardiac4d.cli.main import main
 from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.io.feecho4d import read_case
+from cardiac4d.io.kretz import Sweep
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.io.scan_conversion import Sweep
 from cardiac4d.phantom.echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
 from cardiac4d.radial.masks import mesh_masks
 

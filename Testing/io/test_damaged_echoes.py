@@ -9,7 +9,7 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.echo import is_echo_format, read_echo
 from cardiac4d.io.feecho4d import read_case, write_case
-from cardiac4d.io.scan_conversion import Sweep
+from cardiac4d.io.kretz import Sweep
 from cardiac4d.phantom.echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
 
 ECHO = ImageSequence(np.random.default_rng(0).integers(30, 99, (2, 16, 16, 16), np.uint8), np.diag([0.9, 0.9, 0.9, 1]))

@@ -8,7 +8,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 from scipy.ndimage import map_coordinates
 
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io.scan_conversion import Sweep
+from cardiac4d.io.kretz import Sweep
 
 Items = dict[tuple[int, int], bytes]  # by group and element
 
