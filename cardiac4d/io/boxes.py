@@ -1,4 +1,4 @@
-"""The boxes file: `name,x0,y0,x1,y1`, a picture's file name and the pixel bounds round its ventricle."""
+"""The boxes file: `name,x0,y0,x1,y1`, an image's file name and the pixel bounds round its ventricle."""
 
 import csv
 import math
@@ -18,7 +18,7 @@ _LEAST_PIXELS = 4
 
 
 def read_boxes(path: Path, names: Collection[str]) -> tuple[dict[str, Box], tuple[str, ...]]:
-    """The boxes of the pictures with these file names, and warnings."""
+    """The boxes of the images with these file names, and warnings."""
     lines = path.read_text("utf-8-sig", "surrogateescape").splitlines()
     header, delimiter, columns = _header(lines, path.name)
     boxes: dict[str, Box] = {}
@@ -30,9 +30,9 @@ def read_boxes(path: Path, names: Collection[str]) -> tuple[dict[str, Box], tupl
                 raise Refusal(f"{path.name} gives {name} two different boxes: keep one of them.")
     wanted = {name: box for name, box in boxes.items() if name in names}
     if not wanted:
-        raise Refusal(f"{path.name} names none of the pictures: give file names with their .png, as in {min(names)}.")
+        raise Refusal(f"{path.name} names none of the images: give file names with their .png, as in {min(names)}.")
     if missing := len(names) - len(wanted):
-        return wanted, (f"{path.name} has no box for {missing} of the {len(names)} pictures, so theirs were found.",)
+        return wanted, (f"{path.name} has no box for {missing} of the {len(names)} images, so theirs were found.",)
     return wanted, ()
 
 

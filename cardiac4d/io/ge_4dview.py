@@ -104,10 +104,10 @@ def _decode(video: Path, videos: int) -> np.ndarray:
             stream.thread_type = "AUTO"
             for packet in container.demux(stream):
                 check_size(videos, len(slices), stream.height, stream.width)  # the header may count too few
-                pictures = packet.decode()
-                if packet.is_corrupt or any(picture.is_corrupt for picture in pictures):
+                images = packet.decode()
+                if packet.is_corrupt or any(image.is_corrupt for image in images):
                     raise ValueError("the decoder would hide this")
-                slices += [picture.to_ndarray(format="gray") for picture in pictures]
+                slices += [image.to_ndarray(format="gray") for image in images]
             if len(slices) < stream.frames:
                 raise ValueError("fewer frames than the header counts")
         return np.stack(slices)

@@ -1,4 +1,8 @@
-"""GE Kretz volumes: a `.vol` file, or the same bytes from within a DICOM file."""
+"""GE Kretz volumes, from a `.vol` file or the same bytes within a DICOM file, and their scan conversion.
+
+A fan of beams is rocked about an axis. Every fan has the same shape, and every plane across that axis is crossed by the
+fans in the same way, so two 2D interpolations, each one sparse product, do the work of one in 3D.
+"""
 
 import math
 import struct

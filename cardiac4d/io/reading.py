@@ -127,7 +127,7 @@ SizeCheck = Callable[..., None]  # check_size or check_cine_size
 
 
 def check_size(frames: int, *shape: int, bytes_per_voxel: int = 1) -> None:
-    """shape: of one frame, be it a picture or a volume, in any order."""
+    """shape: of one frame, be it an image or a volume, in any order."""
     shape = tuple(map(int, shape))  # numpy's integers would overflow
     if max(shape) > MAX_SIDE:
         size = " x ".join(map(str, shape))
@@ -145,7 +145,7 @@ def check_cine_size(frames: int, *shape: int, bytes_per_voxel: int = 1) -> None:
     _check_voxels(int(frames) * math.prod(map(int, shape)), MAX_CINE_VOXELS)
 
 
-def check_pictures(count: int, rows: int, columns: int) -> None:
+def check_multiframe_size(count: int, rows: int, columns: int) -> None:
     """Of one multi-frame MR file, before it is known which are slices and which are frames."""
     check_size(1, rows, columns)
     check_files(count)

@@ -1,4 +1,4 @@
-"""Ultrasound DICOM. Every maker keeps its volumes in its own way, and only two of those ways are known."""
+"""Ultrasound DICOM. Every maker keeps its volumes in its own way; Philips QLAB's and GE Kretz's are known."""
 
 import math
 import re
@@ -16,7 +16,6 @@ from pydicom.tag import BaseTag, Tag
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io import ultrasound_dicom as qlab
 from cardiac4d.io.dicom.header import body, files_in, text
 from cardiac4d.io.reading import check_size, check_unpacked, decoding
 
@@ -61,7 +60,7 @@ def read_ultrasound_dicom(path: Path) -> ImageSequence | None:
         if _KRETZ not in header:
             if _PIXELS not in header:
                 raise ValueError("the file ends early")
-            return qlab.parse_qlab(header, lambda: _value(file, header, _PIXELS))
+            return _parse_qlab(header, lambda: _value(file, header, _PIXELS))
         from cardiac4d.io.kretz import parse_kretz  # which brings scipy
 
         return parse_kretz(_value(file, header, _KRETZ))
@@ -117,7 +116,7 @@ def _value(path: Path, header: Dataset, tag: BaseTag) -> bytearray:
 def _has_volume(header: Dataset) -> bool:
     meta = getattr(header, "file_meta", Dataset())
     classes = text(header, Tag("SOPClassUID")), text(meta, Tag("MediaStorageSOPClassUID"))
-    return _KRETZ in header or qlab.SOP_CLASS in classes or (qlab.SLICES in header and qlab.SLICE_CM in header)
+    return _KRETZ in header or _QLAB_SOP_CLASS in classes or (_QLAB_SLICES in header and _QLAB_SLICE_CM in header)
 
 
 def _modality(header: Dataset) -> str:
@@ -132,22 +131,24 @@ def _why_not(headers: list[Dataset]) -> str:
     for header in headers:
         if _modality(header) == "US" and _PIXELS in header:
             remedy = next((remedy for name, remedy in _REMEDIES.items() if _maker(header).startswith(name)), _REMEDY)
-            return f"This ultrasound DICOM holds only 2D pictures, or a volume in its maker's private format: {remedy}."
+            return f"This ultrasound DICOM holds only 2D images, or a volume in its maker's private format: {remedy}."
     if any(_modality(header) not in ("", "US") for header in headers):
         return "This DICOM is not ultrasound: give a 3D or 4D echo or, for a cine MRI, use `cardiac4d cmr` or TetHeart."
     return _DAMAGED
 
 
-SOP_CLASS = "1.2.840.113543.6.6.1.3.10002"
-SLICES, SLICE_CM = 0x30011001, 0x30011003
+_QLAB_SOP_CLASS = "1.2.840.113543.6.6.1.3.10002"
+_QLAB_SLICES, _QLAB_SLICE_CM = 0x30011001, 0x30011003
 
 _CENTIMETRES = 3  # DICOM's code for the unit
 _FRAME_RANGE_MS = (1, 500)
 
 
-def parse_qlab(dataset: Dataset, read_pixels: Callable[[], bytearray]) -> ImageSequence:
-    """The export has no patient geometry: columns, rows and slices run along R, A and S, as in SlicerHeart."""
-    if not all(tag in dataset and dataset[tag].value for tag in (SLICES, SLICE_CM)):
+def _parse_qlab(dataset: Dataset, read_pixels: Callable[[], bytearray]) -> ImageSequence:
+    """Each frame of a Cartesian export is a whole volume.
+
+    It has no patient geometry: columns, rows and slices run along R, A and S, as in SlicerHeart."""
+    if not all(tag in dataset and dataset[tag].value for tag in (_QLAB_SLICES, _QLAB_SLICE_CM)):
         raise Refusal(
             "The QLAB export has lost its private tags (3001,1001) and (3001,1003), which hold the number of slices "
             "and their spacing: export it again, and keep private tags when you anonymise it."
@@ -155,7 +156,7 @@ def parse_qlab(dataset: Dataset, read_pixels: Callable[[], bytearray]) -> ImageS
     if dataset.get("SamplesPerPixel", 1) != 1 or dataset.BitsAllocated != 8 or _is_compressed(dataset):
         raise Refusal("The QLAB export is compressed or not 8-bit grey: give the file as QLAB wrote it.")
     frames = int(dataset.get("NumberOfFrames") or 1)
-    shape = frames, int(_private_number(dataset, SLICES, "u")), dataset.Rows, dataset.Columns
+    shape = frames, int(_private_number(dataset, _QLAB_SLICES, "u")), dataset.Rows, dataset.Columns
     check_size(*shape)
 
     region = dataset if "PhysicalDeltaX" in dataset else (dataset.get("SequenceOfUltrasoundRegions") or [dataset])[0]
@@ -164,7 +165,7 @@ def parse_qlab(dataset: Dataset, read_pixels: Callable[[], bytearray]) -> ImageS
         region.get(f"PhysicalUnits{axis}Direction") not in (None, _CENTIMETRES) for axis in "XY"
     ):
         raise Refusal("The QLAB export does not give its pixels' size in centimetres: export it again.")
-    x, y, z = 10 * np.abs([*pixel_cm, _private_number(dataset, SLICE_CM, "f")])
+    x, y, z = 10 * np.abs([*pixel_cm, _private_number(dataset, _QLAB_SLICE_CM, "f")])
 
     count, pixels = math.prod(shape), read_pixels()
     if len(pixels) not in (count, count + count % 2):

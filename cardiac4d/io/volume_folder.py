@@ -92,7 +92,7 @@ def read_keyframes(ed_file: Path, es_file: Path) -> ImageSequence:
 
 def _by_shape(files: list[Path]) -> tuple[list[Path], list[Path], list[Path]]:
     """The cines of several slices, those of one slice, and the single volumes, which include any unreadable file."""
-    stacks, slices, volumes = [], [], []
+    stacks, slices, volumes = list[Path](), list[Path](), list[Path]()
     for path in files:
         *space, frames = stated_sizes(path)
         if frames > 1:

@@ -21,7 +21,7 @@ from cardiac4d.io.reading import (
     MAX_DEFLATED_BYTES,
     MAX_HEADER_BYTES,
     check_files,
-    check_pictures,
+    check_multiframe_size,
     check_unpacked,
     decoding,
 )
@@ -113,7 +113,7 @@ def read_header(files: Files, place: Place, tags: list[int] | None = None) -> He
             return Header(place, dataset, syntax, False, 0, None)
         dataset = reader.until(_FUNCTIONAL_GROUPS)
         frames = int(text(dataset, Tag("NumberOfFrames")) or 1)
-        check_pictures(frames, dataset.get("Rows") or 0, dataset.get("Columns") or 0)
+        check_multiframe_size(frames, dataset.get("Rows") or 0, dataset.get("Columns") or 0)
         reader.metered.reads_left += _READS_A_FRAME * frames
         dataset = reader.until(_PIXEL_DATA)
         dataset.file_meta = FileMetaDataset(meta)

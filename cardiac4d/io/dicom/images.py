@@ -307,7 +307,7 @@ def _describe(header: Header, frame: int, series: Series, stated: Attributes) ->
 
 
 def _is_ge_component(header: Header, stated: Attributes) -> bool:
-    """GE says only in a private element that a picture is not of the magnitude."""
+    """GE says only in a private element that an image is not of the magnitude."""
     element = header.dataset.get_item(_GE_COMPONENT, keep_deferred=True)
     return element is not None and stated.text("Manufacturer").startswith("GE") and any(element.value or b"")
 

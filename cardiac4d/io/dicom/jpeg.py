@@ -1,7 +1,7 @@
-"""JPEG, JPEG-LS and JPEG 2000 pictures, decoded by the GDCM in SimpleITK.
+"""JPEG, JPEG-LS and JPEG 2000 images, decoded by the GDCM in SimpleITK.
 
 GDCM reads only files, and damaged data can make it abort. So this file runs as a child process, on a temporary folder
-of pictures that have no header but their format.
+of images that have no header but their format.
 """
 
 import subprocess
@@ -20,17 +20,17 @@ JPEG_SYNTAXES = tuple(f"1.2.840.10008.1.2.4.{number}" for number in (50, 51, 57,
 _FORMAT = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "BitsStored", "PixelRepresentation")
 
 
-def decode_jpegs(pictures: list[tuple["Header", bytes]]) -> list[np.ndarray | None]:
-    """The stored values of each picture, in order, or None where it is damaged."""
+def decode_jpegs(images: list[tuple["Header", bytes]]) -> list[np.ndarray | None]:
+    """The stored values of each image, in order, or None where it is damaged."""
     with TemporaryDirectory(prefix="cardiac4d-") as name:
-        paths = [Path(name, f"{index:06d}.dcm") for index in range(len(pictures))]
-        for path, (header, frame) in zip(paths, pictures, strict=True):
+        paths = [Path(name, f"{index:06d}.dcm") for index in range(len(images))]
+        for path, (header, frame) in zip(paths, images, strict=True):
             _write(path, header, frame)
         child = subprocess.run(
             [sys.executable, "-P", __file__, name],
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=120 + len(pictures),
+            timeout=120 + len(images),
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         _, *complaints = child.stderr.split(b"\0")
@@ -58,7 +58,7 @@ def _write(path: Path, header: "Header", frame: bytes) -> None:
 
 
 def _decode_folder(folder: Path) -> None:
-    """Writes a zero byte to standard error around each picture, so that any complaint can be traced to it."""
+    """Writes a zero byte to standard error around each image, so that any complaint can be traced to it."""
     import SimpleITK as sitk
 
     reader = sitk.ImageFileReader()

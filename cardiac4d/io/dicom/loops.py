@@ -68,7 +68,8 @@ def _loops_of(scan: list[Image]) -> list[Loop]:
 
 def _with_phases_joined(scans: list[list[Loop]]) -> list[list[Loop]]:
     """Some archives and workstations make a series of each phase, in which every plane has one image."""
-    stills, joined = defaultdict(list), []
+    stills: dict[tuple, list[Image]] = defaultdict(list)
+    joined = []
     for loops in scans:
         if all(len(loop) == 1 for loop in loops):
             stills[loops[0][0].series.study, loops[0][0].protocol.signature] += [loop[0] for loop in loops]

@@ -15,7 +15,7 @@ from cardiac4d.io.dicom.images import Image
 from cardiac4d.io.dicom.jpeg import JPEG_SYNTAXES, decode_jpegs
 from cardiac4d.io.reading import decoding, read_at_most
 
-_END_OF_PICTURE = b"\xff\xd9"  # in every kind of JPEG
+_END_OF_IMAGE = b"\xff\xd9"  # in every kind of JPEG
 
 
 def read_pixels(images: Iterable[Image]) -> Iterator[tuple[Image, np.ndarray]]:
@@ -33,7 +33,7 @@ def read_pixels(images: Iterable[Image]) -> Iterator[tuple[Image, np.ndarray]]:
                 data = _pixel_data(files, header)
                 if header.syntax in JPEG_SYNTAXES:
                     frames = list(generate_frames(data, number_of_frames=header.frames))
-                    if len(frames) != header.frames or not all(_END_OF_PICTURE in frame for frame in frames):
+                    if len(frames) != header.frames or not all(_END_OF_IMAGE in frame for frame in frames):
                         raise ValueError("cut short")
                     jpegs += [(image, frames[max(image.frame - 1, 0)]) for image in wanted]
                     continue
@@ -46,15 +46,15 @@ def read_pixels(images: Iterable[Image]) -> Iterator[tuple[Image, np.ndarray]]:
 
 def _decoded(jpegs: list[tuple[Image, bytes]]) -> Iterator[tuple[Image, np.ndarray]]:
     try:
-        pictures = decode_jpegs([(image.header, frame) for image, frame in jpegs])
+        arrays = decode_jpegs([(image.header, frame) for image, frame in jpegs])
     except OSError as error:
         raise Refusal(
             "The JPEG decoder could not run: check that SimpleITK is installed, and that the temporary folder has room."
         ) from error
-    for (image, _), picture in zip(jpegs, pictures, strict=True):
-        if picture is None or picture.shape != image.shape:
+    for (image, _), pixels in zip(jpegs, arrays, strict=True):
+        if pixels is None or pixels.shape != image.shape:
             raise Refusal(_damaged(image))
-        yield image, _shown(image, picture)
+        yield image, _shown(image, pixels)
 
 
 def _damaged(image: Image) -> str:

@@ -59,8 +59,8 @@ def fill_slices(voxels: np.ndarray, lying_at: dict[int, float]) -> None:
             between = np.interp(index, places, range(len(scanned)))
             below, above, share = scanned[math.floor(between)], scanned[math.ceil(between)], between % 1
             filled[index] = (1 - share) * voxels[:, below] + share * voxels[:, above]
-    for index, pictures in filled.items():
-        voxels[:, index] = pictures
+    for index, images in filled.items():
+        voxels[:, index] = images
 
 
 def listed(numbers: np.ndarray | list[int]) -> str:
@@ -202,7 +202,7 @@ def _assemble(table: list[list[Image | None]], reference: Image) -> tuple[np.nda
                 cells[image].append((frame, index))
     voxels, moved, matrices = np.empty(0, np.float32), set(), {}
     for image, pixels in read_pixels(cells):
-        if not voxels.size:  # only now that a picture has proved as large as its header says
+        if not voxels.size:  # only now that an image has proved as large as its header says
             voxels = np.zeros((len(table), len(table[0]), *reference.shape), np.int16)
         if (key := (image.grid.tobytes(), image.shape)) not in matrices:
             matrices[key] = _resampling(image, reference)

@@ -72,7 +72,7 @@ def grid_steps(heights: np.ndarray) -> np.ndarray:
 
 
 def heights_of(loops: list[Loop], normal: np.ndarray) -> np.ndarray:
-    """Taken at the pictures' centres, which a slight tilt leaves in place."""
+    """Taken at the images' centres, which a slight tilt leaves in place."""
     return np.array([loop[0].centre for loop in loops]) @ normal
 
 

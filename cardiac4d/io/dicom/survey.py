@@ -71,7 +71,7 @@ def _survey(files: Files, places: list[Place]) -> Survey:
                     raise ValueError("cut short")
                 found.others[series, "reports, screenshots without a position, or other modalities"] += 1
             elif header.dataset.SamplesPerPixel != 1 or "PALETTE" in header.dataset.PhotometricInterpretation:
-                found.others[series, "colour pictures"] += 1
+                found.others[series, "colour images"] += 1
             else:
                 # Some anonymisers give every file the same UID, so it cannot tell a copy by itself.
                 for image in list(images_in(header, series)):
@@ -97,7 +97,7 @@ def _without_false_uids(images: list[Image]) -> list[Image]:
     for image in images:
         planes[image.series.study][image.grid.tobytes()] += 1
         files[image.series.number].append(image.series.uid)
-    # No study would hold two cines. A scout has several planes, but one picture of each.
+    # No study would hold two cines. A scout has several planes, but one image of each.
     false_study = len(planes) > 2 and all(sum(count > 1 for count in one.values()) < 2 for one in planes.values())
     false_series = {number for number, uids in files.items() if len(set(uids)) == len(uids) > 1}
 

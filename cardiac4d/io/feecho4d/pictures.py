@@ -54,15 +54,15 @@ def read_image(path: Path) -> np.ndarray:
 
 
 def read_mask(path: Path) -> np.ndarray:
-    picture = _open(path)
-    mask = _greys(picture)
+    image = _open(path)
+    mask = _greys(image)
     if _only_labels(mask):
         return mask
-    if picture.mode == "P" and _only_labels(np.asarray(picture)):  # the labels, shown in colours
-        return np.asarray(picture)
+    if image.mode == "P" and _only_labels(np.asarray(image)):  # the labels, shown in colours
+        return np.asarray(image)
     nearest = _NEAREST_LABEL[mask]
     close = (nearest > 0) & (np.abs(nearest.astype(np.int16) - mask) <= 4)
-    if picture.mode == "P":
+    if image.mode == "P":
         close |= np.isin(mask, _WEB_GREYS)
     if close.sum() < 0.8 * np.count_nonzero(mask):  # more than a soft brush leaves at its edges
         raise Refusal(f"{path.name} is not a mask of 0, {CAVITY} (cavity) and {WALL} (wall): save it with those greys.")
@@ -87,18 +87,18 @@ def _open(path: Path) -> Image.Image:
                 check_size(1, *unread.size)
                 unread.verify()  # loading tests no checksum, and can give wrong pixels
             file.seek(0)
-            picture = Image.open(file, formats=["png"])
-            picture.load()
+            image = Image.open(file, formats=["png"])
+            image.load()
         except (OSError, SyntaxError, ValueError, IndexError, Image.DecompressionBombError) as error:
             raise Refusal(f"{path.name} is damaged or cut short: copy or save it again.") from error
-    return picture
+    return image
 
 
-def _greys(picture: Image.Image) -> np.ndarray:
-    if picture.mode.startswith("I"):  # 16 bits, which Pillow would clip
-        pixels = np.asarray(picture)
+def _greys(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith("I"):  # 16 bits, which Pillow would clip
+        pixels = np.asarray(image)
         return (pixels >> 8 if pixels.max() > 255 else pixels).astype(np.uint8)
-    return np.asarray(picture if picture.mode == "L" else picture.convert("RGBA").convert("L"))
+    return np.asarray(image if image.mode == "L" else image.convert("RGBA").convert("L"))
 
 
 def _only_labels(mask: np.ndarray) -> bool:
