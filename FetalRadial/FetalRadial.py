@@ -12,7 +12,6 @@ from slicer.i18n import translate
 from slicer.parameterNodeWrapper import parameterNodeWrapper
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
-    ScriptedLoadableModuleLogic,
     ScriptedLoadableModuleTest,
     ScriptedLoadableModuleWidget,
 )
@@ -24,6 +23,7 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
 
 from cardiac4d.scene.views import register_layout, shown_result
 from cardiac4d.slicer_app.displays.overlays import register_radial_layouts
+from cardiac4d.slicer_app.logic import EchoLogic
 from cardiac4d.slicer_app.widgets.controls import acknowledgement, section
 from cardiac4d.slicer_app.widgets.loading import Sample
 from cardiac4d.slicer_app.widgets.settings import InterpreterChooser, WeightsChooser
@@ -61,7 +61,9 @@ class FetalRadialChoices:
     caseFolder: str = ""
 
 
-class FetalRadialLogic(ScriptedLoadableModuleLogic):
+class FetalRadialLogic(EchoLogic):
+    """`FetalRadialLogic().run(node)` measures a 4D echo, and returns its `Result`."""
+
     def choices(self) -> FetalRadialChoices:
         return FetalRadialChoices(self.getParameterNode())  # type: ignore[call-arg]
 
@@ -76,7 +78,7 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         from cardiac4d.slicer_app.widgets.annotation_flow import AnnotationFlow
 
         super().setup()
-        logging.getLogger("PIL").setLevel(logging.INFO)  # or it would log every chunk of every picture
+        logging.getLogger("PIL").setLevel(logging.INFO)  # or it would log every chunk of every image
         _registerLayouts()  # a module that is added after start-up has missed that signal
 
         patterns = "*.nii *.nii.gz *.nrrd *.nhdr *.mha *.mhd *.vol *.v00 *.dcm *.avi *_info.cfg"
@@ -94,9 +96,10 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.openButton.toolTip = _("Go step by step: the axis, the contours, the result.")
         self.openButton.clicked.connect(lambda: self.open())
         self.studySection = section(_("Study"), self.chooser, self.measureButton, self.openButton, collapsed=False)
-        self.flow = AnnotationFlow()
+        self.logic = FetalRadialLogic()
+        self.flow = AnnotationFlow(self.logic)
         self.flow.changed.connect(self._update)
-        self.chooser.chosen.connect(lambda: self.flow.runPanel.client.expect("propose"))
+        self.chooser.chosen.connect(lambda: self.logic.client.expect("propose_case"))
         self._study: object = None
 
         self.interpreterChooser, self.weightsChooser = InterpreterChooser(), WeightsChooser()
@@ -125,6 +128,7 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.removeObservers()
         self.chooser.cleanup()
         self.flow.cleanup()
+        self.logic.close()
 
     def choose(self, sequence: slicer.vtkMRMLSequenceNode) -> None:
         self.chooser.sequenceBox.setCurrentNode(sequence)
@@ -136,7 +140,7 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def _update(self) -> None:
         study = self.flow.study
-        self.chooser.enabled = not self.flow.runPanel.client.busy
+        self.chooser.enabled = not self.logic.client.busy
         self.openButton.enabled = self.chooser.enabled and self.chooser.source() is not None
         self.measureButton.enabled = self.openButton.enabled
         if study is not self._study:
@@ -144,12 +148,12 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             title = _("Study: {name}").format(name=study.name.replace("&", "&&")) if study else _("Study")
             self.studySection.text = title
         if study and not slicer.mrmlScene.IsBatchProcessing():
-            FetalRadialLogic().choices().caseFolder = str(study.folder) if study.editor else ""
+            self.logic.choices().caseFolder = str(study.folder) if study.editor else ""
 
     def _followScene(self) -> None:
         """A scene remembers its case. One that was saved with a result on show opens with that."""
-        folder = FetalRadialLogic().choices().caseFolder
-        if folder and self.flow.isEntered and self.flow.stage is None and not self.flow.runPanel.client.busy:
+        folder = self.logic.choices().caseFolder
+        if folder and self.flow.isEntered and self.flow.stage is None and not self.logic.client.busy:
             self.chooser.pathEdit.text = folder
             if not shown_result(slicer.mrmlScene):
                 self.open()
@@ -157,7 +161,7 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
 class FetalRadialTest(ScriptedLoadableModuleTest):
     def test_one_click_measures_the_phantom(self) -> None:
-        from cardiac4d.slicer_app.widgets.folder_panel import FOLDERS_SETTING
+        from cardiac4d.slicer_app.logic import FOLDERS_SETTING
         from cardiac4d.slicer_app.widgets.self_test import checkPhantomResult, openWithPhantom
         from cardiac4d.slicer_app.worker_client import temporaryFolder
 
@@ -166,6 +170,6 @@ class FetalRadialTest(ScriptedLoadableModuleTest):
         settings.setValue(FOLDERS_SETTING, json.dumps([str(temporaryFolder())]))  # keeps the case out of them
         try:
             widget.measureButton.click()
-            checkPhantomResult(widget.flow.runPanel, widget.flow.resultPanel, withinPoints=10)
+            checkPhantomResult(widget.logic, withinPoints=10)
         finally:
             settings.setValue(FOLDERS_SETTING, usersFolders)

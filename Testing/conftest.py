@@ -37,7 +37,8 @@ def result_of():
 
     def make(stack, heart, choices=NO_CHOICES, edits=()):
         views = (View("stack", "short-axis", stack, labels_file="labels.nii.gz"),)
-        return Result(views, heart, measure(heart, choices), Provenance("TetHeart", "CPU"), edits)
+        measurements = measure(heart, choices, header_size=(stack.height_cm, stack.weight_kg), beat_ms=stack.beat_ms)
+        return Result(views, heart, measurements, Provenance("TetHeart", "CPU"), edits)
 
     return make
 

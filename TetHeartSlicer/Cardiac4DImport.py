@@ -77,8 +77,8 @@ class Cardiac4DImportFileReader:
         return loaded
 
     def _load(self, path: Path, properties: dict) -> bool:
+        from cardiac4d.slicer_app.logic import ChosenInput
         from cardiac4d.slicer_app.widgets.loading import readImages, showImages
-        from cardiac4d.slicer_app.widgets.source_chooser import ChosenInput
 
         messages = self.parent.userMessages()
         try:
@@ -100,8 +100,8 @@ class Cardiac4DImportFileDialog:
 
     def __init__(self, parent: slicer.qSlicerFileDialog) -> None:
         self.parent = parent
-        parent.fileType = "Echo folder"
-        parent.description = _("Load the folder as one 4D echo")
+        parent.fileType = "Cardiac4DFolder"
+        parent.description = _("Load the folder as one cardiac sequence")
         parent.action = slicer.qSlicerFileDialog.Read
         self._folders: list[Path] = []
 

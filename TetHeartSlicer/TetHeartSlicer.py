@@ -1,6 +1,7 @@
 """The Slicer module: a short-axis cine MRI to a beating heart, its volume curves and its ejection fractions."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import qt
@@ -10,7 +11,6 @@ from slicer.i18n import translate
 from slicer.parameterNodeWrapper import parameterNodeWrapper
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
-    ScriptedLoadableModuleLogic,
     ScriptedLoadableModuleTest,
     ScriptedLoadableModuleWidget,
 )
@@ -21,17 +21,17 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cardiac4d.scene.views import register_layout
-from cardiac4d.slicer_app.displays.analysis import Analysis
+from cardiac4d.slicer_app.logic import CineLogic
 from cardiac4d.slicer_app.widgets.controls import acknowledgement, section
 from cardiac4d.slicer_app.widgets.correction_panel import CorrectionPanel
+from cardiac4d.slicer_app.widgets.heart_picker import HeartPicker
 from cardiac4d.slicer_app.widgets.live_panel import LivePanel
 from cardiac4d.slicer_app.widgets.loading import Sample
 from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
 from cardiac4d.slicer_app.widgets.run_panel import RunPanel
 from cardiac4d.slicer_app.widgets.settings import InterpreterChooser
 from cardiac4d.slicer_app.widgets.source_chooser import SourceChooser
-from cardiac4d.slicer_app.widgets.window import HeightKeeper
-from cardiac4d.slicer_app.worker_client import Job
+from cardiac4d.slicer_app.widgets.window import HeightKeeper, showResult
 
 PHANTOM = Sample("cmr", "Cine MRI phantom", "TetHeartSlicer")
 
@@ -45,7 +45,7 @@ class TetHeartSlicer(ScriptedLoadableModule):
         parent.helpText = _(
             "<p>Turns a short-axis cine MRI into beating meshes of the left ventricle, its wall and the right "
             "ventricle, with their volume curves and ejection fractions. Choose the study and press Run. Check the "
-            "outlines at end-diastole and end-systole before you use the numbers.</p>"
+            "contours at end-diastole and end-systole before you use the numbers.</p>"
             "<p>Under Live, the same heart follows a scanner's real-time slices. Demo shows this with no data.</p>"
             "<p>To try it, choose its phantom in File &gt; Download Sample Data.</p>"
             "<p>The images stay on this computer. For research use, not a medical device.</p>"
@@ -61,7 +61,9 @@ class TetHeartSlicerChoices:
     sequence: slicer.vtkMRMLSequenceNode
 
 
-class TetHeartSlicerLogic(ScriptedLoadableModuleLogic):
+class TetHeartSlicerLogic(CineLogic):
+    """`TetHeartSlicerLogic().run(node)` analyses a cine, and returns its `Result`."""
+
     def choices(self) -> TetHeartSlicerChoices:
         return TetHeartSlicerChoices(self.getParameterNode())  # type: ignore[call-arg]
 
@@ -76,25 +78,32 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         scene = slicer.mrmlScene
         register_layout(scene)  # a module that is added after start-up has missed that signal
 
-        self.chooser = SourceChooser(_("Cine MRI (*.nii *.nii.gz *.nrrd *.zip *.dcm);;All files (*)"))
+        self.logic = TetHeartSlicerLogic()
+        self.chooser = SourceChooser(_("Cine MRI (*.nii *.nii.gz *.nrrd *.mha *.mhd *.zip *.dcm);;All files (*)"))
         self.chooser.pathEdit.placeholderText = _("A short-axis cine MRI")
-        self.chooser.pathEdit.toolTip = _("A DICOM folder, zip or file, an ACDC folder, a 4D NIfTI or a .seq.nrrd.")
+        self.chooser.pathEdit.toolTip = _(
+            "A DICOM folder, zip or file; a 4D NIfTI, NRRD or MetaImage file; or a folder of such files, as of one "
+            "slice or phase each, or an ACDC patient's."
+        )
         self.chooser.changed.connect(self._updateEnabled)
         self.chooser.changed.connect(self._storeChoices)
-        self.runPanel = RunPanel()
-        self.runPanel.runButton.clicked.connect(self.run)
-        self.runPanel.busyChanged.connect(self._updateEnabled)
-        self.chooser.chosen.connect(lambda: self.runPanel.client.expect("cmr"))
-        self.resultPanel = ResultPanel()
-        self.correctionPanel = CorrectionPanel(self.resultPanel, self.runPanel)
+        self.runPanel = RunPanel(self.logic.client)
+        self.runPanel.runButton.clicked.connect(lambda: self.run())
+        self.heartPicker = HeartPicker(self.chooser, self.run)
+        self.logic.client.busyChanged.connect(self._updateEnabled)
+        self.chooser.chosen.connect(lambda: self.logic.client.expect("cmr"))
+        self.resultPanel = ResultPanel(self.logic)
+        self.correctionPanel = CorrectionPanel(self.logic, self.resultPanel, self.runPanel)
         self.livePanel = LivePanel(self.runPanel)
         self.livePanel.prepareButton.clicked.connect(lambda: self.livePanel.prepare(self.chooser.source()))
-        self.livePanel.preparing.connect(lambda: self.resultPanel.showResult(None))
+        self.livePanel.preparing.connect(lambda: showResult(None))
         self.liveSection = section(_("Live"), self.livePanel)
         self.interpreterChooser = InterpreterChooser()
         advanced = section(_("Advanced"), self.interpreterChooser)
 
-        for widget in (self.chooser, self.runPanel, self.resultPanel, self.correctionPanel, self.liveSection, advanced):
+        for widget in (self.chooser, self.runPanel, self.heartPicker, self.resultPanel, self.correctionPanel):
+            self.layout.addWidget(widget)
+        for widget in (self.liveSection, advanced):
             self.layout.addWidget(widget)
         self.layout.addWidget(qt.QLabel(_("For research use, not a medical device.")))
         self.layout.addStretch(1)
@@ -107,10 +116,14 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def enter(self) -> None:
         self.resultPanel.followScene()  # another module may have put a different result on show
 
+    def exit(self) -> None:
+        self.heartPicker.end()
+
     def cleanup(self) -> None:
+        self.heartPicker.end()
         self.removeObservers()
         self.livePanel.cleanup()
-        self.runPanel.client.close()
+        self.logic.close()
         self.chooser.cleanup()
         self.correctionPanel.cleanup()
         self.resultPanel.cleanup()
@@ -118,36 +131,28 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def choose(self, sequence: slicer.vtkMRMLSequenceNode) -> None:
         self.chooser.sequenceBox.setCurrentNode(sequence)
 
-    def run(self) -> None:
-        source = self.chooser.source()
-        if source is None:
-            return
-        # Whatever becomes of this run, the last study's numbers must not stand where this one's are expected.
-        self.resultPanel.showResult(None)
-        self.runPanel.run(
-            Job(
-                "cmr",
-                prepare=lambda folder: {"source": str(source.pathFor(folder)), "series": source.series},
-                collect=lambda folder: self.resultPanel.add(source.name, source.description, Analysis.from_job(folder)),
-            )
-        )
+    def run(self, heart: Sequence[float] | None = None) -> None:
+        if source := self.chooser.source():
+            self.logic.start(source, heart)
 
     def _updateEnabled(self) -> None:
-        idle = not self.runPanel.client.busy
+        idle = not self.logic.client.busy
         self.chooser.enabled = self.resultPanel.enabled = idle
-        self.runPanel.runButton.enabled = self.livePanel.prepareButton.enabled = idle and bool(self.chooser.source())
+        for button in (self.runPanel.runButton, self.heartPicker.button, self.livePanel.prepareButton):
+            button.enabled = idle and bool(self.chooser.source())
+        self.heartPicker.end()
 
     def _onSceneClosing(self, *event: object) -> None:
-        self.runPanel.cancel()
+        self.logic.client.cancel()
 
     # Not `connectGui`: each choice clears the other, and its write-back would undo the one that was just made.
     def _storeChoices(self) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():
-            choices = TetHeartSlicerLogic().choices()
+            choices = self.logic.choices()
             choices.path, choices.sequence = self.chooser.pathEdit.text, self.chooser.sequenceBox.currentNode()
 
     def _restoreChoices(self, *event: object) -> None:
-        choices = TetHeartSlicerLogic().choices()
+        choices = self.logic.choices()
         path, sequence = choices.path, choices.sequence
         self.chooser.pathEdit.text = path
         self.chooser.sequenceBox.setCurrentNode(sequence)
@@ -160,4 +165,4 @@ class TetHeartSlicerTest(ScriptedLoadableModuleTest):
 
         widget = openWithPhantom(PHANTOM)
         widget.runPanel.runButton.click()
-        checkPhantomResult(widget.runPanel, widget.resultPanel, withinPoints=5)
+        checkPhantomResult(widget.logic, withinPoints=5)

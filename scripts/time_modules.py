@@ -90,18 +90,18 @@ def choose(module: Any, path: Path) -> None:
     driver.wait_until(lambda: time.monotonic() > end)
 
 
-def time_result(table: Table, panel: Any) -> None:
-    analysis, name = panel.analysis, panel.result.name
+def time_result(table: Table, logic: Any, panel: Any) -> None:
+    result, name = panel.nodes.result, panel.nodes.name
     panel.edButton.click()
-    table.repeat("Play one frame", lambda: panel.result.browser.SelectNextItem())
+    table.repeat("Play one frame", lambda: panel.nodes.browser.SelectNextItem())
     with table.step("Change end-systole"):
         panel.choicesPanel.esBox.value -= 1
     with table.step("Save results"):
-        panel.saveResults(driver.FOLDER)
+        driver.save_results(panel, driver.FOLDER)
     with table.step("Remove the result"):
         panel.removeResult()
     with table.step("Load a result into the scene"):
-        panel.add(name, "", analysis)
+        logic.add(name, result)
     panel.edButton.click()
 
 
@@ -112,7 +112,7 @@ def time_cine(table: Table, module: Any, path: Path) -> None:
     for name in ("Run, first", "Run, again"):
         with table.step(name, module.runPanel):
             module.runPanel.runButton.click()
-    time_result(table, module.resultPanel)
+    time_result(table, module.logic, module.resultPanel)
     with table.step("Correct this frame"):
         module.correctionPanel.correctButton.click()
     with table.step("Apply the correction", module.runPanel):
@@ -134,7 +134,7 @@ def time_echo(table: Table, module: Any, options: dict[str, Any]) -> None:
     choose(module, volume)
     with table.step("Measure automatically, first", flow.runPanel):
         module.measureButton.click()
-    time_result(table, flow.resultPanel)
+    time_result(table, module.logic, flow.resultPanel)
     module.chooser.pathEdit.text = str(case)
     with table.step("Open a radial case", flow.runPanel):
         module.openButton.click()

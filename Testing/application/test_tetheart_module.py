@@ -15,7 +15,9 @@ def failures(run_in_slicer, write_images, tmp_path_factory):
     folder = tmp_path_factory.mktemp("module")
     ef = {"first": 60, "second": 35}
     (folder / "ef.json").write_text(json.dumps(ef))
-    write_dicom(cmr_phantom(frames=8, ef_percent=ef["first"]).sequence, folder / "Zoë Patient")
+    first = cmr_phantom(frames=8, ef_percent=ef["first"])
+    (folder / "heart.json").write_text(json.dumps(first.heart.meshes["lv"].points[0].mean(0).tolist()))
+    write_dicom(first.sequence, folder / "Zoë Patient")
     (folder / "Zoë Patient" / "slice05_phase06.dcm").unlink()  # which earns a warning
     write_images(cmr_phantom(frames=8, ef_percent=ef["second"], turn_degrees=40).sequence, folder / "second.seq.nrrd")
     venv.create(folder / "bare")

@@ -15,8 +15,8 @@ from cardiac4d.slicer_app.worker import Channel
 
 class Application:
     def __init__(self, follower, stack, recording):
-        self.notes, self.news = SimpleQueue(), SimpleQueue()
-        channel = Channel(self.notes, lambda news: self.news.put(json.loads(json.dumps(news))))
+        self.notes, self.notices = SimpleQueue(), SimpleQueue()
+        channel = Channel(self.notes, lambda notice: self.notices.put(json.loads(json.dumps(notice))))
         self.thread = Thread(target=Service(follower, stack, recording, channel).serve)
         self.thread.start()
 
@@ -24,7 +24,7 @@ class Application:
         self.notes.put(json.loads(json.dumps({"order": order, **details})))
 
     def hear(self, kind):
-        return next(news for news in iter(lambda: self.news.get(timeout=60), None) if kind in news)
+        return next(notice for notice in iter(lambda: self.notices.get(timeout=60), None) if kind in notice)
 
     def update_when(self, condition):
         while not condition(update := unpack_update(self.hear("update")["update"])):
@@ -56,7 +56,7 @@ def test_the_application_gets_the_heart_and_then_frames_only_as_fast_as_it_asks(
     for index in range(20):
         application.order("slices", **pack_slices(message(index / 25, 100 - index)))
     application.order("record", path=None)
-    assert application.news.get(timeout=60) == {"recording": False}
+    assert application.notices.get(timeout=60) == {"recording": False}
 
     application.order("next")
     update = application.update_when(lambda update: update.slices and update.slices[0].voxels.max() == 81)

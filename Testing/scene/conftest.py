@@ -5,7 +5,6 @@ import slicer
 from vtkmodules.util.misc import calldata_type
 from vtkmodules.vtkCommonCore import VTK_STRING, vtkOutputWindow
 
-from cardiac4d.measurements.measure import measure
 from cardiac4d.scene.result import add_result
 
 
@@ -52,12 +51,12 @@ def a_scene(new_scene):
 
 
 @pytest.fixture(scope="session")
-def a_study(a_small_phantom):
-    """Images, heart and measurements, with a warning that has the characters which scene files treat specially."""
+def a_study(a_small_phantom, result_of):
+    """A result with a warning that has the characters which scene files treat specially."""
     heart = replace(a_small_phantom.heart, warnings=('Slice 3: <b>"twice"</b>; 50% & café.',))
-    return a_small_phantom.sequence, heart, measure(heart)
+    return result_of(a_small_phantom.sequence, heart)
 
 
 @pytest.fixture
 def a_result(a_scene, a_study):
-    return add_result(a_scene, "First", *a_study, source="a folder", device="CPU")
+    return add_result(a_scene, "First", a_study, "a folder")

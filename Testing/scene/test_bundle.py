@@ -16,7 +16,7 @@ def contents(bundle):
 
 
 def test_a_bundle_opens_beating_in_a_layout_that_every_slicer_has(a_scene, a_study, tmp_path):
-    write_bundle(tmp_path / "scene.mrb", *a_study)
+    write_bundle(tmp_path / "scene.mrb", a_study)
     assert a_scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     (result,) = results_in(a_scene)
     assert result.browser.GetPlaybackActive()
@@ -27,7 +27,7 @@ def test_a_bundle_opens_beating_in_a_layout_that_every_slicer_has(a_scene, a_stu
 def test_a_bundle_names_no_folder_and_leaves_no_other_file(a_study, tmp_path):
     folder = tmp_path / "Müller 患者 Jane"
     folder.mkdir()
-    write_bundle(folder / "scene.mrb", *a_study)
+    write_bundle(folder / "scene.mrb", a_study)
     assert [path.name for path in folder.iterdir()] == ["scene.mrb"]
     for content in contents(folder / "scene.mrb"):
         assert b"Jane" not in content

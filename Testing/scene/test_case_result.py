@@ -2,7 +2,6 @@ import pytest
 
 from cardiac4d.core.measurements import NO_CHOICES, Choices
 from cardiac4d.io.feecho4d import write_case
-from cardiac4d.measurements.measure import remeasure
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.scene.result import add_result, results_in
 from cardiac4d.slicer_app.annotation.study import EchoStudy
@@ -20,8 +19,9 @@ def an_open_case(tmp_path):
 @pytest.fixture
 def add_its_result(a_scene, a_study, an_open_case):
     def add(choices):
-        images, heart, measurements = a_study
-        return add_result(a_scene, "Echo", images, heart, remeasure(measurements, choices), source=source)
+        nodes = add_result(a_scene, "Echo", a_study, source)
+        nodes.choose(choices)
+        return nodes
 
     source = str(an_open_case.folder)
     return add

@@ -89,7 +89,7 @@ def test_nothing_live_is_saved_with_the_scene_or_piles_up_or_is_left_behind(a_sc
         assert [node for node in nodes_of(a_scene, f"vtkMRML{kind}Node") if not node.IsA("vtkMRMLCameraNode")] == []
 
 
-def test_a_followed_volume_gives_a_copy_of_each_new_picture_once(a_scene):
+def test_a_followed_volume_gives_a_copy_of_each_new_image_once(a_scene):
     volume = a_scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
     assert VolumeWatch(volume).take(0) is None
     volume.SetAndObserveImageData(image_data(np.zeros((1, 10, 12), np.int16)))

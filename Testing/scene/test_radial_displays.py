@@ -39,7 +39,7 @@ def test_the_slice_its_points_and_its_preview_lie_together_in_the_patient(a_scen
     shown, drawn = model_points(display.points), np.concatenate(an_editor.sketch.lines)
     assert (shown - centre) @ np.array([right, -up, normal]).T == pytest.approx(np.pad(drawn, ((0, 0), (0, 1))))
     assert display.on_slice(shown[1]) == pytest.approx(drawn[1])
-    assert (slicer.util.arrayFromVolume(display.picture)[0] == a_fetus.case().images[1, 3]).all()
+    assert (slicer.util.arrayFromVolume(display.image)[0] == a_fetus.case().images[1, 3]).all()
     wall, true_wall = model_points(display.meshes["myo"]), in_ras(a_fetus.heart.meshes["myo"].points[1])
     assert [*wall.min(0), *wall.max(0)] == pytest.approx([*true_wall.min(0), *true_wall.max(0)], abs=0.6)
 
@@ -67,4 +67,4 @@ def test_the_preview_planes_stand_on_the_axis_that_the_pointer_would_set(a_scene
 
 
 def test_the_volume_that_shows_a_sequence_stands_for_all_its_frames(a_result, a_study):
-    assert (images_from_node(a_result.volume).voxels == a_study[0].voxels).all()
+    assert (images_from_node(a_result.volume).voxels == a_study.images.voxels).all()

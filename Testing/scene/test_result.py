@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -6,15 +5,16 @@ import pytest
 import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
+from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingMesh, SliceShifts
 from cardiac4d.core.measurements import Choices
-from cardiac4d.measurements.measure import measure, remeasure
+from cardiac4d.measurements.measure import remeasure
 from cardiac4d.scene.alignment import is_aligned, set_aligned
 from cardiac4d.scene.bundle import write_bundle
 from cardiac4d.scene.images import index_to_ras
 from cardiac4d.scene.models import model_points
 from cardiac4d.scene.nodes import nodes_of
-from cardiac4d.scene.result import SUMMARY, add_result, results_in
+from cardiac4d.scene.result import add_result, results_in
 from cardiac4d.scene.views import show_chart, show_result, shown_result
 
 FLIP = np.array([-1, -1, 1])
@@ -39,9 +39,9 @@ def lines(chart):
 def any_result(request, new_scene, a_study, tmp_path, vtk_log):
     scene, path = new_scene(), tmp_path / "scene.mrb"
     if "bundle" in request.param:
-        write_bundle(path, *a_study)
+        write_bundle(path, a_study)
     else:
-        show_result(add_result(scene, "Heart", *a_study))
+        show_result(add_result(scene, "Heart", a_study))
         if "added" in request.param:
             return shown_result(scene)
         assert scene.WriteToMRB(str(path))
@@ -53,7 +53,7 @@ def any_result(request, new_scene, a_study, tmp_path, vtk_log):
 
 
 def test_images_meshes_and_marker_follow_one_browser(any_result, a_study):
-    images, heart, _ = a_study
+    images, heart = a_study.images, a_study.heart
     for frame in (4, 1):
         any_result.stop_at(frame)
         assert np.array_equal(slicer.util.arrayFromVolume(any_result.volume), images.voxels[frame])
@@ -64,14 +64,14 @@ def test_images_meshes_and_marker_follow_one_browser(any_result, a_study):
 
 
 def test_the_curves_the_table_and_the_warnings_are_those_measured(any_result, a_study):
-    *_, measurements = a_study
+    measurements = a_study.measurements
     times, volumes = lines(any_result.chart)["RV"]
     assert times == pytest.approx(measurements.times_ms)
     assert volumes == pytest.approx(measurements.volumes_ml["rv"], rel=1e-5)
     ef = f"{measurements.ventricles['lv'].ef_percent:.1f}"
     warning = "Slice 3: <b>'twice'</b>; 50% & café."
     assert cells(any_result.table)[:2] == [("Warning 1", warning), ("LV ejection fraction (%)", ef)]
-    assert any_result.summary.warnings == [*measurements.warnings]
+    assert any_result.result.warnings == measurements.warnings
     assert f"LV EF {ef}%" in any_result.chart.GetTitle()
     assert "warnings" in any_result.chart.GetTitle()
 
@@ -85,7 +85,7 @@ def test_the_wall_is_coloured_by_its_segments_thickness_in_every_frame(any_resul
     any_result.show_wall_map("thickness_mm")
     for frame in (2, 5):
         any_result.stop_at(frame)
-        expected = a_study[2].segments.thickness_mm[frame, on_the_wall(any_result, "segment") - 1]
+        expected = a_study.measurements.segments.thickness_mm[frame, on_the_wall(any_result, "segment") - 1]
         assert on_the_wall(any_result, "thickness_mm") == pytest.approx(expected)
     display = any_result.models["myo"].GetDisplayNode()
     assert (any_result.wall_map, display.GetScalarRange()) == ("thickness_mm", (0, 12))
@@ -94,8 +94,9 @@ def test_the_wall_is_coloured_by_its_segments_thickness_in_every_frame(any_resul
 
 def test_table_curves_and_colours_follow_a_new_end_diastole(any_result, a_study):
     any_result.stop_at(1)
-    chosen = remeasure(a_study[2], Choices(ed_frame=1))
-    any_result.update(chosen, ("Redrawn.",))
+    chosen = remeasure(a_study.measurements, Choices(ed_frame=1))
+    any_result.hold(replace(any_result.result, edits=("Redrawn.",)))
+    any_result.choose(Choices(ed_frame=1))
     table, ef = cells(any_result.table), chosen.rows()[0].text
     assert ("LV ejection fraction (%)", f"{ef} (see warning 2)") in table and ef in any_result.chart.GetTitle()
     assert [text for label, text in table if label == "Edited"] == ["Redrawn.", *chosen.edits]
@@ -108,12 +109,12 @@ def test_table_curves_and_colours_follow_a_new_end_diastole(any_result, a_study)
 
 
 def test_aligning_moves_the_meshes_as_the_engine_does_and_takes_them_off_the_images(a_scene, a_study):
-    images, heart, measurements = a_study
+    heart = a_study.heart
     points = heart.meshes["lv"].points[0]
     heights = np.arange(11) * 10 + (points @ heart.long_axis).min()
     shifts = np.outer((-1) ** np.arange(11) * 3, np.cross(heart.long_axis, (0, 0, 1)))
     heart = replace(heart, slice_shifts=SliceShifts(heart.long_axis, heights, shifts))
-    result = add_result(a_scene, "Shifted", images, heart, measurements)
+    result = add_result(a_scene, "Shifted", replace(a_study, heart=heart))
     set_aligned(result, True)
     transform = result.models["lv"].GetParentTransformNode()
     moved = [transform.GetTransformToParent().TransformPoint(point) for point in points * FLIP]
@@ -123,13 +124,34 @@ def test_aligning_moves_the_meshes_as_the_engine_does_and_takes_them_off_the_ima
     assert not is_aligned(result) and result.models["rv"].GetDisplayNode().GetVisibility2D()
 
 
-def test_a_result_from_the_first_release_shows_without_what_it_lacks(a_scene, a_result):
-    summary = {"ed_frame": 0, "es_frame": 2, "long_axis": [0, 0, 1], "warnings": ["Old."], "source": "", "device": ""}
-    a_result.browser.SetAttribute(SUMMARY, json.dumps(summary))
-    a_result.browser.RemoveNodeReferenceIDs("Cardiac4D.strains")
-    show_result(a_result)
-    assert shown_result(a_scene) == a_result
-    assert (a_result.summary.warnings, a_result.summary.wall_maps(), is_aligned(a_result)) == (["Old."], {}, False)
+def test_the_scene_holds_the_whole_result(any_result, a_study):
+    held = any_result.result
+    assert held.numbers == pytest.approx(a_study.numbers) and held.provenance.device == "CPU"
+    assert np.array_equal(held.images.voxels, a_study.images.voxels)
+    for key, mesh in a_study.heart.meshes.items():
+        assert np.allclose(held.heart.meshes[key].points, mesh.points, atol=1e-4)
+        assert np.array_equal(held.heart.meshes[key].triangles, mesh.triangles)
+
+
+@pytest.mark.parametrize("loss", ["mesh", "frame", "images"])
+def test_a_result_that_lost_a_part_is_not_passed_off_as_whole(a_scene, a_study, tmp_path, loss):
+    write_bundle(tmp_path / "scene.mrb", a_study)
+    assert a_scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    nodes = shown_result(a_scene)
+    if loss == "frame":
+        sequence = nodes.browser.GetSequenceNode(nodes.models["lv"])
+        sequence.RemoveDataNodeAtValue(sequence.GetNthIndexValue(3))
+    else:
+        a_scene.RemoveNode(nodes.models["rv"] if loss == "mesh" else nodes.volume)
+    with pytest.raises(Refusal, match="deleted or altered"):
+        nodes.choose(Choices(es_frame=3))
+
+
+def test_the_right_ventricles_frames_can_be_chosen_apart_from_the_lefts(any_result, a_study):
+    any_result.choose(Choices(rv_es_frame=1))
+    rv, shown = a_study.measurements.volumes_ml["rv"], dict(cells(any_result.table))
+    assert float(shown["RV end-systolic volume (ml)"].split()[0]) == pytest.approx(rv[1], abs=0.1)
+    assert any_result.result.numbers["lv.ef_percent"] == pytest.approx(a_study.numbers["lv.ef_percent"])
 
 
 def test_a_removed_result_leaves_no_data_behind(any_result):
@@ -144,17 +166,17 @@ def test_a_result_plays_in_real_time(a_result):
 
 
 def test_a_second_study_of_the_same_name_gets_its_own(a_scene, a_result, a_study):
-    second = add_result(a_scene, a_result.name, *a_study)
+    second = add_result(a_scene, a_result.name, a_study)
     assert results_in(a_scene) == [a_result, second]
     assert second.name != a_result.name
     assert second.table.GetColumnTitle("Value") == second.name
 
 
-def test_a_tiny_untimed_heart_with_one_ventricle_keeps_its_digits(a_scene, a_study):
-    images, heart, _ = a_study
+def test_a_tiny_untimed_heart_with_one_ventricle_keeps_its_digits(a_scene, a_study, result_of):
+    images, heart = a_study.images, a_study.heart
     meshes = {key: BeatingMesh(heart.meshes[key].points / 5, heart.meshes[key].triangles) for key in ("lv", "myo")}
     heart = replace(heart, meshes=meshes, times_ms=None, warnings=())
-    result = add_result(a_scene, "Fetus", images, heart, measure(heart))
+    result = add_result(a_scene, "Fetus", result_of(images, heart))
     show_result(result)
     assert dict(cells(result.table))["LV end-diastolic volume (ml)"] == "1.12"
     assert [*lines(result.chart)] == ["LV", "Now"]

@@ -45,11 +45,11 @@ def test_the_camera_sees_the_whole_heart_from_the_front_with_the_apex_down(a_sce
     assert camera.GetParallelProjection()
     assert 0.5 < off_centre.max() / camera.GetParallelScale() < 1
     assert camera.GetDirectionOfProjection()[1] < 0
-    assert np.dot(camera.GetViewUp(), a_result.summary.long_axis) < -0.9
+    assert np.dot(camera.GetViewUp(), a_result.long_axis) < -0.9
 
 
 def test_showing_one_study_takes_the_other_out_of_every_view(a_scene, a_result, a_study):
-    second = add_result(a_scene, "Second", *a_study)
+    second = add_result(a_scene, "Second", a_study)
     for shown, other in ((second, a_result), (a_result, second)):
         show_result(shown)
         assert shown_result(a_scene) == shown
@@ -66,7 +66,7 @@ def test_hidden_results_are_in_no_view(a_scene, a_result):
 
 
 def test_a_part_that_the_user_deleted_is_not_filled_in_from_another_study(a_scene, a_result, a_study):
-    show_result(add_result(a_scene, "Second", *a_study))
+    show_result(add_result(a_scene, "Second", a_study))
     for node in (a_result.table, a_result.volume, a_result.models["lv"]):
         a_scene.RemoveNode(node)
     show_result(a_result)

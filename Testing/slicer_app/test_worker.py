@@ -123,5 +123,5 @@ def test_a_job_that_talks_gets_its_own_notes_and_no_others(a_worker):
         a_worker.send("parrot")
         a_worker.process.stdin.write(encode_note({"word": word}) + encode_note({"word": "unread"}))
         a_worker.process.stdin.flush()
-        assert a_worker.receive() == {"event": "news", "word": word}
+        assert a_worker.receive() == {"event": "notice", "word": word}
         assert a_worker.receive() == {"event": "done"}

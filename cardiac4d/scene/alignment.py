@@ -19,22 +19,22 @@ _STEP_MM, _MARGIN_MM = 0.5, 50  # of the grid, along the stack
 _REACH_MM = 1000  # and across it
 
 
-def is_aligned(result: ResultNodes) -> bool:
-    transform = result.browser.GetNodeReference(_ROLE)
-    return bool(transform) and any(model.GetParentTransformNode() is transform for model in result.models.values())
+def is_aligned(nodes: ResultNodes) -> bool:
+    transform = nodes.browser.GetNodeReference(_ROLE)
+    return bool(transform) and any(model.GetParentTransformNode() is transform for model in nodes.models.values())
 
 
-def set_aligned(result: ResultNodes, aligned: bool) -> None:
-    if not (shifts := result.summary.slice_shifts):
+def set_aligned(nodes: ResultNodes, aligned: bool) -> None:
+    if not (shifts := nodes.result.heart.slice_shifts):
         return
-    transform = result.browser.GetNodeReference(_ROLE)
+    transform = nodes.browser.GetNodeReference(_ROLE)
     if aligned and not transform:
-        scene = result.browser.GetScene()
-        transform = scene.AddNewNodeByClass("vtkMRMLGridTransformNode", f"{result.name} breath-hold alignment")
-        transform.SetAndObserveTransformToParent(_undoing(SliceShifts.from_json(shifts)))
-        result.adopt(transform)
-        result.browser.SetNodeReferenceID(_ROLE, transform.GetID())
-    for model in result.models.values():
+        scene = nodes.browser.GetScene()
+        transform = scene.AddNewNodeByClass("vtkMRMLGridTransformNode", f"{nodes.name} breath-hold alignment")
+        transform.SetAndObserveTransformToParent(_undoing(shifts))
+        nodes.adopt(transform)
+        nodes.browser.SetNodeReferenceID(_ROLE, transform.GetID())
+    for model in nodes.models.values():
         model.SetAndObserveTransformNodeID(transform.GetID() if aligned else None)
         model.GetDisplayNode().SetVisibility2D(not aligned)
 

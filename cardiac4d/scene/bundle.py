@@ -6,17 +6,13 @@ from pathlib import Path
 
 import slicer
 
-from cardiac4d.core.heart import BeatingHeart
-from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.measurements import Measurements
+from cardiac4d.core.result import Result
 from cardiac4d.scene.nodes import nodes_of
 from cardiac4d.scene.result import add_result
 from cardiac4d.scene.views import show_result
 
 
-def write_bundle(
-    path: Path, sequence: ImageSequence, heart: BeatingHeart, measurements: Measurements, edits: tuple[str, ...] = ()
-) -> None:
+def write_bundle(path: Path, result: Result) -> None:
     """Nothing in the bundle names the patient or the study's files."""
     scene = slicer.vtkMRMLScene()
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
@@ -26,9 +22,9 @@ def write_bundle(
     # A scene holds only its layout's number, so it has to be one of Slicer's own.
     layout_logic.GetLayoutNode().SetViewArrangement(slicer.vtkMRMLLayoutNode.SlicerLayoutConventionalPlotView)
 
-    result = add_result(scene, "Heart", sequence, heart, measurements, edits=edits)
-    show_result(result)
-    result.browser.SetPlaybackActive(True)
+    nodes = add_result(scene, "Heart", result)
+    show_result(nodes)
+    nodes.browser.SetPlaybackActive(True)
     _pack(scene, path.resolve())
 
 
@@ -48,7 +44,7 @@ def _pack(scene: slicer.vtkMRMLScene, path: Path) -> None:
         description = scene.GetSceneXMLString().replace(' orientation="Reformat"', "")
         (folder / "scene.mrml").write_text(description, encoding="utf-8")
         with zipfile.ZipFile(path, "w") as bundle:
-            for file in sorted(folder.iterdir()):
+            for file in sorted(folder.glob("[!.]*")):  # on exFAT, macOS adds a ._ file to each
                 bundle.write(file, f"scene/{file.name}")
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import slicer
+from numpy.typing import ArrayLike
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkCommand
 from vtkmodules.vtkCommonDataModel import vtkImageData
@@ -70,8 +71,8 @@ def images_from_node(node: slicer.vtkMRMLNode) -> ImageSequence:
     return _with_kept(node, ImageSequence(slicer.util.arrayFromVolume(node)[None].copy(), index_to_lps, kind="volume"))
 
 
-def images_from_sequence(sequence: slicer.vtkMRMLSequenceNode) -> ImageSequence:
-    """A copy of a loaded volume sequence, lying where the views show it."""
+def images_from_sequence(sequence: slicer.vtkMRMLSequenceNode, *, placed: bool = True) -> ImageSequence:
+    """A copy of a volume sequence. placed: where the views show it, with any transform that it is under."""
     volumes = [sequence.GetNthDataNode(item) for item in range(sequence.GetNumberOfDataNodes())]
     if not volumes or not all(_is_grey_image(volume) for volume in volumes):
         raise Refusal("This sequence does not hold a grey-scale volume for every frame; choose the cine's sequence.")
@@ -84,7 +85,7 @@ def images_from_sequence(sequence: slicer.vtkMRMLSequenceNode) -> ImageSequence:
         )
     images = ImageSequence(
         voxels=np.stack(arrays),
-        index_to_lps=LPS_TO_RAS @ _to_world(sequence) @ grids[0],
+        index_to_lps=LPS_TO_RAS @ (_to_world(sequence) @ grids[0] if placed else grids[0]),
         times_ms=true_times_ms(sequence),
         kind="sequence",
     )
@@ -179,6 +180,6 @@ def fill(volume: slicer.vtkMRMLVolumeNode, voxels: np.ndarray, index_to_lps: np.
         volume.SetAndObserveImageData(image_data(voxels))
 
 
-def in_ras(lps: np.ndarray) -> np.ndarray:
+def in_ras(lps: ArrayLike) -> np.ndarray:
     """(..., 3) points or directions. It is its own inverse."""
     return np.asarray(lps) * LPS_TO_RAS.diagonal()[:3]

@@ -9,10 +9,11 @@ from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkDataObject, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkTriangleMeshPointNormals
 
+from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingMesh
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import STRUCTURES, with_wall
 from cardiac4d.measurements.display import UNMEASURED, WallMap, palette
-from cardiac4d.scene.images import LPS_TO_RAS
+from cardiac4d.scene.images import in_ras
 from cardiac4d.scene.nodes import Timeline
 
 WALL_OPACITY = 0.35
@@ -24,19 +25,27 @@ def add_mesh(
     return timeline.add_sequence(scene, name, _models(mesh))
 
 
+def mesh_from_sequence(sequence: slicer.vtkMRMLSequenceNode) -> BeatingMesh:
+    models = [*map(sequence.GetNthDataNode, range(sequence.GetNumberOfDataNodes()))]
+    if len({model.GetPolyData().GetNumberOfPoints() for model in models}) != 1:
+        raise Refusal(f"The frames of {sequence.GetName()} were altered in the scene; run the study again.")
+    triangles = vtk_to_numpy(models[0].GetPolyData().GetPolys().GetConnectivityArray()).reshape(-1, 3)
+    return BeatingMesh(in_ras([*map(model_points, models)]).astype(np.float32), triangles.astype(np.int64))
+
+
 def style_model(model: slicer.vtkMRMLModelNode, key: str) -> None:
     """Solid cavities inside a translucent wall, each with its outline on the slices."""
-    display = model.GetDisplayNode()
+    display, is_wall = model.GetDisplayNode(), STRUCTURES[key].is_wall
     display.SetColor(colour(key))
-    display.SetOpacity(WALL_OPACITY if key == "myo" else 1.0)
-    display.SetBackfaceCulling(key == "myo")  # or its inner sheet would mottle the cavity, with which it coincides
+    display.SetOpacity(WALL_OPACITY if is_wall else 1.0)
+    display.SetBackfaceCulling(is_wall)  # or its inner sheet would mottle the cavity, with which it coincides
     display.SetAmbient(0.15)
     display.SetDiffuse(0.85)
     display.SetSpecular(0.15)
     display.SetPower(20)
     display.SetVisibility2D(True)
     # The wall's inner outline is the cavity's too: the wider line shows from under the other.
-    display.SetSliceIntersectionThickness(1 if key == "myo" else 3 if key == "lv" else 2)
+    display.SetSliceIntersectionThickness(1 if is_wall else 1 + len(with_wall(key)))
 
 
 def colour(key: str) -> tuple[float, ...]:
@@ -54,7 +63,7 @@ def surfaces(mesh: BeatingMesh) -> Iterator[vtkPolyData]:
     triangles.SetData(3, numpy_to_vtk(mesh.triangles.astype(np.int32).ravel(), deep=True))
     for frame_points in mesh.points:
         points = vtkPoints()
-        points.SetData(numpy_to_vtk((frame_points * LPS_TO_RAS.diagonal()[:3]).astype(np.float32), deep=True))
+        points.SetData(numpy_to_vtk(in_ras(frame_points).astype(np.float32), deep=True))
         surface = vtkPolyData()
         surface.SetPoints(points)
         surface.SetPolys(triangles)

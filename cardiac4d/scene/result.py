@@ -1,57 +1,51 @@
-"""One study's result in a scene: images, meshes, curves and table on one sequence browser."""
+"""A result in a scene: its images, meshes, curves and table on one sequence browser, and back as a `Result`."""
 
 import json
-from dataclasses import asdict, dataclass, field, replace
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 import slicer
 
-from cardiac4d.core.heart import BeatingHeart
-from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.measurements import Choices, Measurements, Segments
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BY_A_STACK, IN_FULL, BeatingHeart, BeatingMesh, SliceShifts
+from cardiac4d.core.measurements import Choices
+from cardiac4d.core.result import Provenance, Result, View
+from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICULAR, with_wall
 from cardiac4d.measurements.display import WallMap, wall_maps
+from cardiac4d.measurements.document import result_from_json, result_to_json
+from cardiac4d.measurements.measure import measure, remeasure, standing_warnings
 from cardiac4d.measurements.segments import vertex_segments
 from cardiac4d.scene.charts import add_charts, add_marker, add_measurements, fill_charts, fill_measurements
-from cardiac4d.scene.images import LPS_TO_RAS, add_images, fill, keep_details, style_images
-from cardiac4d.scene.models import add_mesh, add_palette, colour_wall, mark_segments, paint_wall, shown_map, style_model
+from cardiac4d.scene.images import add_images, fill, images_from_sequence, in_ras, style_images
+from cardiac4d.scene.models import (
+    add_mesh,
+    add_palette,
+    colour_wall,
+    mark_segments,
+    mesh_from_sequence,
+    paint_wall,
+    shown_map,
+    style_model,
+)
 from cardiac4d.scene.nodes import Timeline, nodes_of
 
-# The browser attribute that marks a result and holds its summary. Its name carries the version of the arrangement.
-SUMMARY = "Cardiac4D.Result.v1"
-DRAWING = "Cardiac4D.drawing"
+# The browser's attributes. Their names carry the version of the arrangement.
+DOCUMENT, _SOURCE = "Cardiac4D.Result.v2", "Cardiac4D.Source"
+_SUMMARY_V1, _CHOICES_V1 = "Cardiac4D.Result.v1", "Cardiac4D.Choices.v1"
+# Its references, besides one named after each part.
+DRAWING, _PART, _LABELS = "Cardiac4D.drawing", "Cardiac4D.part", "Cardiac4D.labels"
 FRAME = "Cardiac4D.Frame"  # the attribute of a drawing, or of given labels, that says which frame they are of
-_PART, _LABELS = "Cardiac4D.part", "Cardiac4D.labels"
-_CHOICES = "Cardiac4D.Choices.v1"
 
-
-@dataclass(frozen=True)
-class Summary:
-    """What the nodes do not say. long_axis: RAS, towards the apex. source, device: empty where unknown.
-
-    segments: the fields of `Segments`, as lists. slice_shifts: as `SliceShifts.to_json` gives them.
-    """
-
-    ed_frame: int
-    es_frame: int
-    long_axis: list[float]
-    warnings: list[str]
-    source: str
-    device: str
-    edits: list[str] = field(default_factory=list)
-    segments: dict | None = None
-    slice_shifts: dict | None = None
-
-    def wall_maps(self) -> dict[str, WallMap]:
-        if not self.segments:
-            return {}
-        thickness_mm, lateral = (np.array(self.segments[name]) for name in ("thickness_mm", "lateral"))
-        return wall_maps(Segments(thickness_mm, self.segments["orientation"], lateral), self.ed_frame)
+_ALTERED = (
+    "Some of this result's images or meshes were deleted or altered in the scene, so it can only be viewed; "
+    "run the study again."
+)
 
 
 @dataclass(frozen=True)
 class ResultNodes:
-    """The nodes of a result, found from its browser, so that it is the same after the scene is reopened.
+    """The nodes of a result, found from its browser, so that they are the same after the scene is reopened.
 
     A part that the user has deleted is None, or missing from `models`.
     """
@@ -59,12 +53,27 @@ class ResultNodes:
     browser: slicer.vtkMRMLSequenceBrowserNode
 
     @property
+    def result(self) -> Result:
+        """In a reopened scene it is read from the nodes, and lacks the DICOM files' paths and the attachments."""
+        if getattr(self.browser, "cardiac4d_result", None) is None:
+            self.browser.cardiac4d_result = self._read()
+        return self.browser.cardiac4d_result
+
+    @property
     def name(self) -> str:
         return self.browser.GetName()
 
     @property
-    def summary(self) -> Summary:
-        return Summary(**json.loads(self.browser.GetAttribute(SUMMARY)))
+    def source(self) -> str:
+        """Where the study came from; empty where that is not known."""
+        return self.browser.GetAttribute(_SOURCE) or self._stored(_SUMMARY_V1).get("source", "")
+
+    @property
+    def long_axis(self) -> np.ndarray:
+        """(3,), RAS, towards the apex."""
+        if document := self._stored(DOCUMENT):
+            return in_ras(document["long_axis_lps"])
+        return np.array(self._stored(_SUMMARY_V1)["long_axis"])
 
     @property
     def volume(self) -> slicer.vtkMRMLScalarVolumeNode:
@@ -92,39 +101,32 @@ class ResultNodes:
         return self.browser.GetNodeReference(DRAWING)
 
     @property
-    def given_labels(self) -> dict[int, np.ndarray]:
-        """As in `BeatingHeart`."""
-        return {int(node.GetAttribute(FRAME)): slicer.util.arrayFromVolume(node) for node in self._parts(_LABELS)}
-
-    @property
-    def choices(self) -> Choices:
-        return Choices(**json.loads(self.browser.GetAttribute(_CHOICES) or "{}"))
+    def wall_maps(self) -> dict[str, WallMap]:
+        measurements = self.result.measurements
+        return wall_maps(measurements.segments, measurements.ed_frame) if measurements.segments else {}
 
     @property
     def wall_map(self) -> str | None:
-        """The key, among the summary's `wall_maps`, of the one that colours the wall."""
-        return shown_map(self._part("myo"))
+        """The key, among `wall_maps`, of the one that colours the wall."""
+        return shown_map(self._part(MYO))
 
     def show_wall_map(self, key: str | None) -> None:
         """None gives the wall its own colour back."""
-        if wall := self._part("myo"):
-            colour_wall(wall, key, self.summary.wall_maps())
+        if wall := self._part(MYO):
+            colour_wall(wall, key, self.wall_maps)
 
-    def update(self, measurements: Measurements, edits: tuple[str, ...] = ()) -> None:
-        """Show these measurements of the same heart. edits: those besides the measurements' own."""
-        summary = replace(
-            self.summary,
-            ed_frame=measurements.ed_frame,
-            es_frame=measurements.es_frame,
-            warnings=[*measurements.warnings],
-            edits=[*edits, *measurements.edits],
-        )
-        self.browser.SetAttribute(SUMMARY, json.dumps(asdict(summary)))
-        self.browser.SetAttribute(_CHOICES, json.dumps(asdict(measurements.choices)))
-        fill_charts(self.chart, self.strain_chart, measurements)
+    def choose(self, choices: Choices) -> None:
+        """Measure the same heart anew. A `Refusal` leaves the result as it was."""
+        self.hold(replace(self.result, measurements=remeasure(self.result.measurements, choices)))
+
+    def hold(self, result: Result) -> None:
+        """Store it, and show its measurements. Its images and meshes must be those of the nodes."""
+        self.browser.cardiac4d_result = result
+        self.browser.SetAttribute(DOCUMENT, result_to_json(result))
+        fill_charts(self.chart, self.strain_chart, result.measurements)
         if self.table:
-            fill_measurements(self.table, measurements, summary.edits)
-        if (wall := self._part("myo")) and (maps := summary.wall_maps()):
+            fill_measurements(self.table, result.measurements, result.all_edits)
+        if (wall := self._part(MYO)) and (maps := self.wall_maps):
             paint_wall(self.browser, wall, maps)
             self.show_wall_map(self.wall_map)
 
@@ -145,6 +147,63 @@ class ResultNodes:
             if node and scene.IsNodePresent(node):
                 scene.RemoveNode(node)
 
+    def _read(self) -> Result:
+        sequences = {key: self.browser.GetSequenceNode(model) for key, model in self.models.items()}
+        first = self.volume and self.browser.GetSequenceNode(self.volume)
+        if not (first and all(sequences.values())):
+            raise Refusal(_ALTERED)
+        meshes = {key: mesh_from_sequence(sequence) for key, sequence in sequences.items()}
+        given = {
+            int(node.GetAttribute(FRAME)): slicer.util.arrayFromVolume(node).copy() for node in self._parts(_LABELS)
+        }
+        if not (text := self.browser.GetAttribute(DOCUMENT)):
+            return self._read_version_1(first, meshes, given)
+
+        names = [view["name"] for view in json.loads(text)["views"]]
+        views = {name: self._part(f"view{number}") for number, name in enumerate(names)}
+        images = {name: images_from_sequence(node, placed=False) for name, node in views.items() if node}
+        result = result_from_json(text, meshes, {name: each.voxels for name, each in images.items()}, given)
+        frames = {len(mesh.points) for mesh in meshes.values()} | {images[names[0]].frames}
+        is_whole = frames == {result.measurements.frames} and {MYO, *result.measurements.volumes_ml} <= {*meshes}
+        if not (is_whole and np.allclose(images[names[0]].index_to_lps, result.images.index_to_lps, atol=1e-2)):
+            raise Refusal(_ALTERED)
+        return result
+
+    def _read_version_1(
+        self, sequence: slicer.vtkMRMLSequenceNode, meshes: dict[str, BeatingMesh], given: dict[int, np.ndarray]
+    ) -> Result:
+        """Such a scene holds no curves, so its meshes are measured again, at the frames that it was measured at."""
+        summary, images = self._stored(_SUMMARY_V1), images_from_sequence(sequence, placed=False)
+        has_rv = RV in meshes or bool(self.chart and "RV" in self.chart.GetTitle())
+        if {*meshes} != {*(VENTRICULAR if has_rv else with_wall(LV))} or {
+            len(mesh.points) for mesh in meshes.values()
+        } != {images.frames}:
+            raise Refusal(_ALTERED)
+        was = dict(re.findall(r"End-(\w+) was changed from frame (\d+)", " ".join(summary["edits"])))
+        heart = BeatingHeart(
+            meshes,
+            in_ras(summary["long_axis"]),
+            images.times_ms,
+            ed_frame=int(was.get("diastole", summary["ed_frame"])),
+            es_frame=int(was.get("systole", summary["es_frame"])),
+            determined=BY_A_STACK if has_rv else IN_FULL,
+            slice_shifts=summary["slice_shifts"] and SliceShifts.from_json(summary["slice_shifts"]),
+            given_labels=given or None,
+        )
+        found = measure(heart, header_size=(images.height_cm, images.weight_kg), beat_ms=images.beat_ms)
+        chosen = remeasure(replace(found, found_rv_frames=None), Choices(**self._stored(_CHOICES_V1)))
+        measurements = replace(chosen, warnings=tuple(summary["warnings"]))
+        return Result(
+            (View("images", "short-axis" if has_rv else "volume", images, acquired=has_rv),),
+            replace(heart, warnings=standing_warnings(measurements)),
+            measurements,
+            Provenance("Not recorded in the scene", summary["device"]),
+            tuple(edit for edit in summary["edits"] if edit not in measurements.edits),
+        )
+
+    def _stored(self, attribute: str) -> dict:
+        return json.loads(self.browser.GetAttribute(attribute) or "{}")
+
     def _parts(self, role: str) -> list[slicer.vtkMRMLNode]:
         count = self.browser.GetNumberOfNodeReferences(role)
         return [part for n in range(count) if (part := self.browser.GetNthNodeReference(role, n))]
@@ -155,36 +214,26 @@ class ResultNodes:
 
 def results_in(scene: slicer.vtkMRMLScene) -> list[ResultNodes]:
     """In the order in which they were added."""
-    return [ResultNodes(node) for node in nodes_of(scene, "vtkMRMLSequenceBrowserNode") if node.GetAttribute(SUMMARY)]
+    browsers = nodes_of(scene, "vtkMRMLSequenceBrowserNode")
+    return [ResultNodes(node) for node in browsers if {DOCUMENT, _SUMMARY_V1} & {*node.GetAttributeNames()}]
 
 
-def add_result(
-    scene: slicer.vtkMRMLScene,
-    name: str,
-    images: ImageSequence,
-    heart: BeatingHeart,
-    measurements: Measurements,
-    *,
-    source: str = "",
-    device: str = "",
-    edits: tuple[str, ...] = (),
-    same_name: bool = False,
-) -> ResultNodes:
-    """Add the nodes, at end-diastole. The scene must have a `vtkSlicerSequencesLogic`, as the application's has.
-
-    same_name: keep the name even if it is taken, as by the result that this one replaces.
-    """
-    name = name if same_name else scene.GenerateUniqueName(name)
+def add_result(scene: slicer.vtkMRMLScene, name: str, result: Result, source: str = "") -> ResultNodes:
+    """Add the nodes, at end-diastole. The scene must have a `vtkSlicerSequencesLogic`, as the application's has."""
+    heart, measurements, images = result.heart, result.measurements, result.images
     timeline = Timeline(heart.frames, measurements.times_ms)
     browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", name)
     browser.SetPlaybackRateFps(timeline.frames_per_second)
     browser.SetIndexDisplayFormat("%.0f")
 
     first_part = scene.GetNumberOfNodes()
-    parts = {"volume": _play(browser, add_images(scene, f"{name} images", images, timeline))}
+    views = [add_images(scene, f"{name} images", images, timeline)]
+    views += [
+        add_images(scene, f"{name} {view.name}", view.images, Timeline(view.images.frames, view.images.times_ms))
+        for view in result.views[1:]
+    ]
+    parts = {"volume": _play(browser, views[0])} | {f"view{number}": view for number, view in enumerate(views)}
     style_images(parts["volume"], images)
-    if heart.from_short_axis:  # for a correction after the scene is reopened; paths can name a patient
-        keep_details(browser.GetSequenceNode(parts["volume"]), replace(images, sources=()), browser)
     for frame, labels in (heart.given_labels or {}).items():
         node = scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode", f"{name} frame {frame} labels")
         fill(node, labels, images.index_to_lps)
@@ -197,30 +246,20 @@ def add_result(
     parts["chart"], parts["strains"] = add_charts(scene, name, measurements, timeline, marker)
     parts["table"] = add_measurements(scene, name)
     if segments := measurements.segments:
-        mark_segments(browser, parts["myo"], vertex_segments(segments, heart))
-        add_palette(parts["myo"], f"{name} wall colours")
+        mark_segments(browser, parts[MYO], vertex_segments(segments, heart))
+        add_palette(parts[MYO], f"{name} wall colours")
 
-    summary = Summary(
-        measurements.ed_frame,
-        measurements.es_frame,
-        long_axis=(LPS_TO_RAS[:3, :3] @ heart.long_axis).tolist(),
-        warnings=[],
-        source=source,
-        device=device,
-        segments={name: np.asarray(value).tolist() for name, value in vars(segments).items()} if segments else None,
-        slice_shifts=heart.slice_shifts.to_json() if heart.slice_shifts else None,
-    )
-    result = ResultNodes(browser)
+    nodes = ResultNodes(browser)
     with slicer.util.NodeModify(browser):
         for index in range(first_part, scene.GetNumberOfNodes()):
             if not (node := scene.GetNthNode(index)).IsSingleton():
-                result.adopt(node)
+                nodes.adopt(node)
         for role, node in parts.items():
             browser.SetNodeReferenceID(f"Cardiac4D.{role}", node.GetID())
         browser.SetSelectedItemNumber(measurements.ed_frame)
-        browser.SetAttribute(SUMMARY, json.dumps(asdict(summary)))
-        result.update(measurements, edits)
-    return result
+        browser.SetAttribute(_SOURCE, source)
+        nodes.hold(result)
+    return nodes
 
 
 def _play(browser: slicer.vtkMRMLSequenceBrowserNode, sequence: slicer.vtkMRMLSequenceNode) -> slicer.vtkMRMLNode:

@@ -2,8 +2,11 @@
 
 import numpy as np
 import slicer
+from vtkmodules.vtkCommonCore import vtkCommand
 
-from cardiac4d.scene.images import index_to_ras
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.structures import LV, RV
+from cardiac4d.scene.images import in_ras, index_to_ras
 from cardiac4d.scene.models import model_points
 from cardiac4d.scene.nodes import nodes_of, view_node
 from cardiac4d.scene.result import ResultNodes, results_in
@@ -20,25 +23,25 @@ CAMERA_DISTANCE_MM = 500
 BACKGROUND = (0.07, 0.08, 0.1)
 
 
-def show_result(result: ResultNodes) -> None:
+def show_result(nodes: ResultNodes) -> None:
     """Show this result, and no other, in every view."""
-    scene = result.browser.GetScene()
+    scene = nodes.browser.GetScene()
     hide_results(scene)
-    for node in filter(None, (*result.models.values(), result.drawing)):
+    for node in filter(None, (*nodes.models.values(), nodes.drawing)):
         node.SetDisplayVisibility(True)
     for name in SLICE_VIEWS:
         layers = view_node(scene, "vtkMRMLSliceCompositeNode", name)
-        layers.SetBackgroundVolumeID(_id(result.volume))
+        layers.SetBackgroundVolumeID(_id(nodes.volume))
         layers.SetForegroundVolumeID(None)
         layers.SetLabelVolumeID(None)
-    show_chart(scene, result.chart)
-    view_node(scene, "vtkMRMLTableViewNode", TABLE_VIEW).SetTableNodeID(_id(result.table))
+    show_chart(scene, nodes.chart)
+    view_node(scene, "vtkMRMLTableViewNode", TABLE_VIEW).SetTableNodeID(_id(nodes.table))
     # Slicer fills a new plot or table view from the selection.
     for selection in nodes_of(scene, "vtkMRMLSelectionNode"):
-        selection.SetActiveVolumeID(_id(result.volume))
-        selection.SetActiveTableID(_id(result.table))
-    if result.volume and "lv" in result.models:
-        _look_at(result)
+        selection.SetActiveVolumeID(_id(nodes.volume))
+        selection.SetActiveTableID(_id(nodes.table))
+    if nodes.volume and LV in nodes.models:
+        _look_at(nodes)
 
 
 def show_chart(scene: slicer.vtkMRMLScene, chart: slicer.vtkMRMLPlotChartNode | None) -> None:
@@ -54,20 +57,20 @@ def shown_chart(scene: slicer.vtkMRMLScene) -> slicer.vtkMRMLPlotChartNode | Non
 
 def hide_results(scene: slicer.vtkMRMLScene, *, but: ResultNodes | None = None) -> None:
     """Take the results out of the views; they stay in the scene."""
-    for result in results_in(scene):
-        if result == but:
+    for nodes in results_in(scene):
+        if nodes == but:
             continue
-        result.browser.SetPlaybackActive(False)
-        for node in filter(None, (*result.models.values(), result.drawing)):
+        nodes.browser.SetPlaybackActive(False)
+        for node in filter(None, (*nodes.models.values(), nodes.drawing)):
             node.SetDisplayVisibility(False)
         for class_name, shown, node in (
-            ("vtkMRMLSliceCompositeNode", "BackgroundVolumeID", result.volume),
-            ("vtkMRMLPlotViewNode", "PlotChartNodeID", result.chart),
-            ("vtkMRMLPlotViewNode", "PlotChartNodeID", result.strain_chart),
-            ("vtkMRMLTableViewNode", "TableNodeID", result.table),
-            ("vtkMRMLSelectionNode", "ActivePlotChartID", result.chart),
-            ("vtkMRMLSelectionNode", "ActivePlotChartID", result.strain_chart),
-            ("vtkMRMLSelectionNode", "ActiveTableID", result.table),
+            ("vtkMRMLSliceCompositeNode", "BackgroundVolumeID", nodes.volume),
+            ("vtkMRMLPlotViewNode", "PlotChartNodeID", nodes.chart),
+            ("vtkMRMLPlotViewNode", "PlotChartNodeID", nodes.strain_chart),
+            ("vtkMRMLTableViewNode", "TableNodeID", nodes.table),
+            ("vtkMRMLSelectionNode", "ActivePlotChartID", nodes.chart),
+            ("vtkMRMLSelectionNode", "ActivePlotChartID", nodes.strain_chart),
+            ("vtkMRMLSelectionNode", "ActiveTableID", nodes.table),
         ):
             for view in nodes_of(scene, class_name):
                 if node and getattr(view, f"Get{shown}")() == node.GetID():
@@ -77,24 +80,22 @@ def hide_results(scene: slicer.vtkMRMLScene, *, but: ResultNodes | None = None) 
 def shown_result(scene: slicer.vtkMRMLScene) -> ResultNodes | None:
     """The result whose chart is in the plot view."""
     chart = shown_chart(scene)
-    return next(
-        (result for result in results_in(scene) if chart and chart in (result.chart, result.strain_chart)), None
-    )
+    return next((nodes for nodes in results_in(scene) if chart and chart in (nodes.chart, nodes.strain_chart)), None)
 
 
-def _look_at(result: ResultNodes) -> None:
+def _look_at(nodes: ResultNodes) -> None:
     """Red on the acquired slice through the middle of the left ventricle; the others along its axis."""
-    scene = result.browser.GetScene()
-    points = {key: model_points(model) for key, model in result.models.items()}
+    scene = nodes.browser.GetScene()
+    points = {key: model_points(model) for key, model in nodes.models.items()}
     everything = np.concatenate(list(points.values()))
     centre = (everything.min(axis=0) + everything.max(axis=0)) / 2
     diameter = 2 * np.linalg.norm(everything - centre, axis=1).max()
-    ventricle = points["lv"].mean(axis=0)
+    ventricle = points[LV].mean(axis=0)
 
-    grid = index_to_ras(result.volume)
+    grid = index_to_ras(nodes.volume)
     right, down = _unit(grid[:3, 0]), _unit(grid[:3, 1])
-    apex = _unit(np.array(result.summary.long_axis))
-    towards_rv = points["rv"].mean(axis=0) - ventricle if "rv" in points else -right
+    apex = _unit(nodes.long_axis)
+    towards_rv = points[RV].mean(axis=0) - ventricle if RV in points else -right
     if np.linalg.norm(np.cross(apex, _unit(towards_rv))) < 0.1:
         towards_rv = down
     front = _unit(np.cross(towards_rv, apex))
@@ -109,6 +110,14 @@ def _look_at(result: ResultNodes) -> None:
         place_slice(view_node(scene, "vtkMRMLSliceNode", name), normal, x, origin, SLICE_SPAN * diameter)
 
     aim_camera(scene, centre, front - 0.3 * apex, -apex, CAMERA_SPAN * diameter)
+
+
+def look_at_stack(scene: slicer.vtkMRMLScene, images: ImageSequence) -> None:
+    """Red on the whole of the middle slice."""
+    size = np.array(images.voxels.shape[:0:-1])
+    right, down = in_ras((images.index_to_lps[:3, :2] / images.spacing_mm[:2]).T)
+    middle, span_mm = in_ras((images.index_to_lps @ [*size // 2, 1])[:3]), (size * images.spacing_mm)[:2].max()
+    place_slice(view_node(scene, "vtkMRMLSliceNode", SLICE_VIEWS[0]), np.cross(down, right), right, middle, span_mm)
 
 
 def aim_camera(
@@ -156,6 +165,8 @@ def _id(node: slicer.vtkMRMLNode | None) -> str | None:
 def _unit(vector: np.ndarray) -> np.ndarray:
     return vector / np.linalg.norm(vector)
 
+
+RESULT_EVENT = vtkCommand.UserEvent + 4405  # of the scene, once the views show another result, or none
 
 LAYOUT = 4404  # saved scenes hold this number
 LIVE_LAYOUTS = {1: 4451, 2: 4452, 3: 4453}  # by the number of slices on show

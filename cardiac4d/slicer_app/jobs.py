@@ -20,8 +20,11 @@ if TYPE_CHECKING:
     from cardiac4d.core.images import ImageSequence
     from cardiac4d.slicer_app.worker import Channel
 
-RESULTS = "results"  # a results folder, without its scene
-IMAGES = "images.npz"  # the input as it was read, so that the application need not read it again
+GIVEN, RESULT = "given", "result"  # a saved result, from the application and for it
+REPORT, SCENE = "report.html", "scene.mrb"
+IMAGES = "images.npz"  # an image sequence, on its way in either direction
+EDIT = "edit.npz"  # one frame's labels `before` they were edited, and as `drawn`
+DEVICE = "device.txt"  # the one that ran the networks
 CASE = "case"  # a radial case that has just been cut
 AXIS = "axis.json"  # the apex, then the base, in LPS
 CANDIDATES = "candidates.json"  # the label of each cine stack of an exam, by its choice
@@ -32,6 +35,7 @@ PHANTOM_EF_PERCENT = 60.0
 # The name on PyPI of each module that a job imports. An annotator need not install torch.
 BUNDLED = {"numpy": "numpy", "pydicom": "pydicom", "scipy": "scipy", "SimpleITK": "SimpleITK", "vtkmodules": "vtk"}
 BASE = BUNDLED | {"nibabel": "nibabel", "nrrd": "pynrrd", "PIL": "pillow"}
+FILES = {"filelock": "filelock", "jinja2": "Jinja2", "matplotlib": "matplotlib"}
 NETWORKS = {"safetensors": "safetensors", "torch": "torch"}
 # Only some inputs and exports need these, so a job finds that it lacks one when it comes to import it.
 OCCASIONAL = {"av": "av", "highdicom": "highdicom", "nibabel": "nibabel", "nrrd": "pynrrd"}
@@ -120,42 +124,55 @@ def list_series(folder: Path, progress: Progress, *, source: str) -> None:
     (folder / CANDIDATES).write_text(json.dumps(labels), "utf-8")
 
 
-@job(BASE | NETWORKS, loads=("cardiac4d.cmr", "cardiac4d.io.dicom", "torch", "cardiac4d.tetheart.tracker"))
-def cmr(folder: Path, progress: Progress, *, source: str, series: str | None = None) -> None:
-    from cardiac4d.cmr import run_cmr
-    from cardiac4d.io.cine import read_cine
+@job(BUNDLED)
+def read_cine(folder: Path, progress: Progress, *, source: str, series: str | None) -> None:
+    from cardiac4d.io import cine
     from cardiac4d.io.image_archive import save_images
 
+    save_images(cine.read_cine(Path(source), series), folder / IMAGES)
+
+
+@job(BASE | NETWORKS, loads=("cardiac4d.cmr", "cardiac4d.io.dicom", "torch", "cardiac4d.tetheart.tracker"))
+def cmr(
+    folder: Path,
+    progress: Progress,
+    *,
+    source: str,
+    series: str | None = None,
+    heart: list[float] | None = None,
+    choices: dict[str, Any] | None = None,
+) -> None:
+    from cardiac4d.cmr import analyse
+    from cardiac4d.core.measurements import Choices
+    from cardiac4d.io import cine
+    from cardiac4d.results.save import save_result
+
     progress(0, "Reading the images")
-    sequence = read_cine(Path(source), series)
-    save_images(sequence, folder / IMAGES)
+    images = cine.read_cine(Path(source), series)
     progress(0.1, "Loading the network")
     from cardiac4d.tetheart.tracker import shared_tracker
 
-    run_cmr(sequence, folder / RESULTS, tracker=shared_tracker(), scene=False, progress=progress)
+    point: dict[str, Any] = {"heart": heart} if heart else {}
+    result = analyse(images, choices=Choices(**choices or {}), tracker=shared_tracker(), progress=progress, **point)
+    save_result(result, folder / RESULT, keep_sources=True)
 
 
 @job(BASE | NETWORKS)
-def correct(folder: Path, progress: Progress, *, choices: dict[str, Any]) -> None:
-    """A cine again, with the frames that the user has drawn. The application puts both in the folder."""
-    from cardiac4d.cmr import run_cmr
-    from cardiac4d.core.measurements import Choices
-    from cardiac4d.io.image_archive import load_images
-    from cardiac4d.tetheart.labelled.drawings import load_drawings
+def correct(folder: Path, progress: Progress, *, frame: int) -> None:
+    """The given result, following the edit of one frame."""
+    import numpy as np
 
-    progress(0.1, "Loading the network")
+    from cardiac4d.cmr import analyse
+    from cardiac4d.results.read import load_result
+    from cardiac4d.results.save import save_result
     from cardiac4d.tetheart.tracker import shared_tracker
 
-    run_cmr(
-        load_images(folder / IMAGES),
-        folder / RESULTS,
-        labels=load_drawings(folder),
-        drawn=True,
-        choices=Choices(**choices),
-        tracker=shared_tracker(),
-        scene=False,
-        progress=progress,
-    )
+    given = load_result(folder / GIVEN)
+    with np.load(folder / EDIT) as edit:
+        labels = {**(given.heart.given_labels or {}), frame: edit["drawn"]}
+    choices, tracker = given.measurements.choices, shared_tracker()
+    result = analyse(given.images, labels=labels, drawn=True, choices=choices, tracker=tracker, progress=progress)
+    save_result(result, folder / RESULT, keep_sources=True)
 
 
 @job(BASE | NETWORKS | {"fastcrc": "fastcrc", "pyigtl": "pyigtl"}, talks=True)
@@ -208,7 +225,7 @@ def find_axis(folder: Path, progress: Progress, *, weights: str | None) -> None:
     from cardiac4d.radial.scope import axis
     from cardiac4d.radial.scope.networks import EchoNetworks
 
-    volume, networks = load_images(folder / IMAGES), EchoNetworks.load(Path(weights) if weights else None)
+    volume, networks = load_images(folder / IMAGES), EchoNetworks.load(_path(weights))
     try:
         ends = axis.find_axis(volume, networks, progress)
     except Refusal as refusal:  # its remedy is the command line's
@@ -228,12 +245,24 @@ def cut(folder: Path, progress: Progress, *, apex: list[float], base: list[float
 
 
 @job(BASE | NETWORKS, loads=("cardiac4d.io.echo", "cardiac4d.echo", "torch", "cardiac4d.slicer_app.annotation.network"))
+def propose_case(folder: Path, progress: Progress, *, name: str, weights: str | None) -> None:
+    """The volume in the folder to a radial case, with the network's axis and contours."""
+    progress(0, "Loading the network")
+    from cardiac4d.io.image_archive import load_images
+    from cardiac4d.radial.scope.networks import EchoNetworks
+    from cardiac4d.slicer_app.annotation import network
+
+    network.propose_case(load_images(folder / IMAGES), folder / CASE, name, _path(weights), progress)
+    (folder / DEVICE).write_text(EchoNetworks.load(_path(weights)).device.description, "utf-8")
+
+
+@job(BASE | NETWORKS)
 def propose(folder: Path, progress: Progress, *, source: str, frame: int | None, weights: str | None) -> None:
     """The network's contours for one frame of a radial case, or for all."""
     progress(0, "Loading the network")
     from cardiac4d.slicer_app.annotation.network import propose_frames
 
-    propose_frames(Path(source), frame, Path(weights) if weights else None, progress).save(folder)
+    propose_frames(Path(source), frame, _path(weights), progress).save(folder)
 
 
 @job(BASE | NETWORKS)
@@ -253,45 +282,52 @@ def propose_slice(
 
     from cardiac4d.slicer_app.annotation.network import propose_image
 
-    propose_image(np.load(folder / PICTURE), place, aspect, Path(weights) if weights else None, box, scribble).save(
-        folder
-    )
+    propose_image(np.load(folder / PICTURE), place, aspect, _path(weights), box, scribble).save(folder)
 
 
 @job(BASE)
 def echo(folder: Path, progress: Progress, *, source: str, choices: dict[str, Any] | None = None) -> None:
+    """A radial case with contours to a result."""
     from cardiac4d.core.measurements import Choices
-    from cardiac4d.echo import run_echo
-    from cardiac4d.io.image_archive import save_images
-    from cardiac4d.radial.contours.work import read_work
-    from cardiac4d.radial.embedding import images_around
-    from cardiac4d.results.read import read_results
-    from cardiac4d.results.report.shown_slices import save_shown_slices
+    from cardiac4d.echo import analyse
+    from cardiac4d.results.save import save_result
 
-    progress(0, "Reading the images")
-    case = read_work(Path(source))
-    run_echo(case, folder / RESULTS, choices=Choices(**choices or {}), scene=False, progress=progress)
-    save_shown_slices(case, folder)
-    save_images(images_around(case, read_results(folder / RESULTS)[0]), folder / IMAGES)
+    save_result(analyse(Path(source), choices=Choices(**choices or {}), progress=progress), folder / RESULT)
 
 
-@job(BASE)
-def export(folder: Path, progress: Progress, *, exports: list[str]) -> None:
-    from cardiac4d.io.image_archive import load_images
-    from cardiac4d.results.export import check_exports, write_exports
-    from cardiac4d.results.export.findings import Findings
-    from cardiac4d.results.read import read_results
-    from cardiac4d.results.report.shown_slices import load_shown_slices
-    from cardiac4d.results.tables import read_tables
+@job(BASE | FILES)
+def report(folder: Path, progress: Progress) -> None:
+    progress(0.2, "Making the report")
+    from cardiac4d.results.read import load_result
+    from cardiac4d.results.report.page import write_report
 
-    progress(0, "Reading the result")
-    images, results = load_images(folder / IMAGES), folder / RESULTS
-    check_exports(exports, images)
+    write_report(folder / REPORT, load_result(folder / GIVEN))
+
+
+@job(BASE | FILES)
+def write(folder: Path, progress: Progress, *, exports: list[str]) -> None:
+    """The given result as a whole results folder, with the scene that the application has made for it."""
+    progress(0.2, "Writing the results")
+    from cardiac4d.results.export import check_exports
+    from cardiac4d.results.folder import results_folder
+    from cardiac4d.results.read import load_result
+    from cardiac4d.results.scene_writer import SceneWriter
+    from cardiac4d.results.write import write_results
+
+    class MadeScene(SceneWriter):
+        def write(self, path: Path, *contents: object) -> None:
+            (folder / SCENE).rename(path)
+
+    result = load_result(folder / GIVEN)
+    check_exports(exports, result.images)
     if "dicom" in exports:
-        _check_unchanged(images)
-    edits = tuple(read_tables(results)[1]["edits"])
-    findings = Findings(load_shown_slices(folder) or images, *read_results(results), edits)
-    write_exports(exports, results, findings, progress)
+        _check_unchanged(result.images)
+    with results_folder(folder / RESULT) as empty:
+        write_results(result, empty, scene=MadeScene(), exports=exports)
+
+
+def _path(text: str | None) -> Path | None:
+    return Path(text) if text else None
 
 
 def _check_unchanged(images: "ImageSequence") -> None:

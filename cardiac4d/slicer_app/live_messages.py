@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import VENTRICULAR
 from cardiac4d.live.protocol import SliceMessage
 from cardiac4d.live.status import StreamState, StreamStatus
 from cardiac4d.slicer_app.worker import Message
@@ -21,7 +21,7 @@ class Update:
     """The newest frame, and how the run stands. Before the first frame, all but the status are empty.
 
     arrived_s: the time of day at which the frame came.
-    slices: its pictures, one a message. points: (vertices, 3), LPS, by structure; empty where they miss the heart.
+    slices: its images, one a message. points: (vertices, 3), LPS, by structure; empty where they miss the heart.
     curve: (moments, 3): seconds before this frame, LV and RV in ml; NaN where nothing is known.
     """
 
@@ -72,7 +72,7 @@ def pack_heart(heart: BeatingHeart) -> Message:
 
 
 def unpack_heart(packed: Message) -> BeatingHeart:
-    meshes = {key: BeatingMesh(*map(_array, packed[key])) for key in STRUCTURES}
+    meshes = {key: BeatingMesh(*map(_array, packed[key])) for key in VENTRICULAR}
     return BeatingHeart(meshes, np.array(packed["long_axis"]), warnings=tuple(packed["warnings"]))
 
 

@@ -1,13 +1,13 @@
-"""Live runs for the application, which gives its orders as notes and is told the news.
+"""Live runs for the application, which gives its orders as notes and gets notices back.
 
-    start   run: a number for the news to carry; source: "server" with address, "replay" with slices, or "application"
+    start   run: a number that notices carry; source: "server" with address, "replay" with slices, or "application"
     slices  a message from the application, for the source "application"
     record  path, or null to end the recording
     next    the last update is on show. No other is sent before this, so a slow display skips frames and never lags
     stop    the run
     end     the job
 
-The news is `heart`, once; `update`, with `run`; `recording`, whether there is one; `problem`; and `warnings`, about a
+Notices are `heart`, once; `update`, with `run`; `recording`, whether there is one; `problem`; and `warnings`, about a
 stack that the first whole beat shows to be too short.
 """
 
@@ -25,6 +25,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.structures import VENTRICLES
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.live.beats import Beat, moved
 from cardiac4d.live.feed import Feed
@@ -139,7 +140,7 @@ class _Run:
         self.number, self.feed, self.ended = number, session.feed, Event()
         self.update = Update(StreamStatus(StreamState.WAITING), 0, [], {}, np.empty((0, 3)))
         self.session, self._notes, self._stop = session, channel.notes, Event()
-        self._curve: deque[tuple[float, float, float]] = deque(maxlen=CURVE_POINTS)
+        self._curve: deque[tuple[float, ...]] = deque(maxlen=CURVE_POINTS)
         self._thread = ThreadPoolExecutor(1)
         self._following = self._thread.submit(self._follow, source)
 
@@ -174,7 +175,7 @@ class _Run:
             curve.pop()
         elif curve and time_s - curve[-1][0] > _LONGEST_LINE_S:
             curve.append((time_s, math.nan, math.nan))
-        curve.append((time_s, moment.volumes_ml.get("lv", math.nan), moment.volumes_ml.get("rv", math.nan)))
+        curve.append((time_s, *(moment.volumes_ml.get(key, math.nan) for key in VENTRICLES)))
 
         shown = np.unique(np.linspace(0, len(frame.slices) - 1, SHOWN_SLICES).round().astype(int))
         slices = [SliceMessage(time_s, frame.slices[n].pixels[None], frame.slices[n].index_to_lps) for n in shown]

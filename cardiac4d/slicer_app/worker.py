@@ -4,13 +4,13 @@ A request is one line of JSON on standard input: `job`, its `folder` and its `ar
 standard output: `MARKER`, then JSON whose `event` is one of these, of which all but the first two end the job.
 
     progress    fraction, step
-    news        whatever a job that talks has to tell
+    notice      whatever a job that talks has to tell
     done
     refused     message: one sentence for the user
     missing     packages: the names on PyPI of those that this interpreter lacks
     failed      message, which may name the patient's files, and trace, which cannot
 
-A line of input with no `job` is a note for the running job. One that talks gets a `Channel` for notes and news.
+A line of input with no `job` is a note for the running job. One that talks gets a `Channel` for notes and notices.
 
 A request with no `folder` only says that its job is likely to come. It gets no reply: the worker imports the job's
 `loads` meanwhile, which for torch takes longer than many a job.
@@ -135,7 +135,7 @@ def _run(request: Message, send: Callable[[Message], None]) -> Message:
     tempfile.tempdir = request["folder"]  # so that whatever a killed job leaves is removed with it
     arguments = request["arguments"]
     if job.talks:
-        arguments["channel"] = Channel(request["notes"], lambda news: send({"event": "news", **news}))
+        arguments["channel"] = Channel(request["notes"], lambda notice: send({"event": "notice", **notice}))
     try:
         job.run(Path(request["folder"]), progress, **arguments)
     except Exception as error:

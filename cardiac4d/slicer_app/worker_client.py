@@ -14,7 +14,6 @@ import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.core.progress import Progress
 from cardiac4d.slicer_app import worker
 from cardiac4d.slicer_app.worker import Message
 
@@ -122,6 +121,7 @@ class WorkerProcess:
 # A setting of the application and not of the scene: opening someone's scene must not choose what program runs.
 INTERPRETER_SETTING = "Cardiac4D/Interpreter"
 
+_TICK_S = 0.01
 _FOLDER_PREFIX = "Cardiac4D-"
 _ABANDONED_S = 24 * 3600  # a younger folder may be in use by another Slicer
 
@@ -133,36 +133,60 @@ class Job:
     prepare: given the job's empty folder, writes any input there and returns the arguments.
     collect: given the folder once the job is done, takes what it needs; the folder is then deleted.
     Either may raise a `Refusal`.
-    onNews: hears what a job that talks has to tell meanwhile.
+    onNotice: hears what a job that talks has to tell meanwhile.
     """
 
     name: str
     prepare: Callable[[Path], Message]
-    collect: Callable[[Path], None]
-    onNews: Callable[[Message], None] | None = None
+    collect: Callable[[Path], object]
+    onNotice: Callable[[Message], None] | None = None
 
 
-class WorkerClient:
-    """`onEnded` is called once for each job that is not cancelled: with None, or with a message on what went wrong."""
+class WorkerClient(qt.QObject):
+    """progress: the running job's fraction and step. error: why the last job failed; None if it did not."""
 
-    def __init__(self, onProgress: Progress, onEnded: Callable[[str | None], None]) -> None:
-        self._onProgress, self._onEnded = onProgress, onEnded
+    busyChanged = qt.Signal()
+    progressed = qt.Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.progress = 0.0, ""
+        self.error: str | None = None
+        self._then: Callable[[], object] | None = None
         self._worker: WorkerProcess | None = None
         self._stopped: list[WorkerProcess] = []
         self._job: Job | None = None
         self._folder: Path | None = None
         self._installed: set[str] = set()
+        self._finished = False
         removeAbandonedFolders()
 
     @property
     def busy(self) -> bool:
         return self._job is not None
 
-    def run(self, job: Job) -> None:
-        self.cancel()
+    def run(self, job: Job, then: Callable[[], object] | None = None) -> None:
+        """then: is called once the worker is free again, unless the job failed or was cancelled."""
+        if self._job:
+            self._stopWorker()
         self._stopped = [process for process in self._stopped if not process.ended]
-        self._job, self._folder = job, None
+        self._job, self._folder, self._then, self.error = job, None, then, None
+        self.busyChanged.emit()
+        self._onProgress(0, _("Starting"))
         self._attempt(lambda: self._start(job))
+
+    def requireIdle(self) -> None:
+        if self.busy:
+            raise Refusal(_("The module is busy; wait for it, or press Cancel."))
+
+    def wait(self) -> None:
+        """For the running job, with the window alive. Its failure or cancellation is raised as a `Refusal`."""
+        waited = self.busy
+        while self.busy:
+            slicer.app.processEvents()
+            time.sleep(_TICK_S)
+        if self.error or (waited and not self._finished):
+            raise Refusal(self.error or _("It was cancelled."))
 
     def expect(self, name: str) -> None:
         """Start the worker while the user is still choosing, so that this job finds its libraries loaded."""
@@ -175,13 +199,15 @@ class WorkerClient:
             self._worker.note(note)
 
     def cancel(self) -> None:
+        """Also clears the last job's error."""
         if self._job:
-            self._job = None
             self._stopWorker()
+        self._job, self.error, self._finished = None, None, False
+        self.busyChanged.emit()
 
     def close(self) -> None:
         """End the worker and wait for it, so that no process or file outlives the application."""
-        self._job = None
+        self._job, self._finished = None, False
         self._stopWorker()
         for process in self._stopped:
             process.wait()
@@ -214,7 +240,13 @@ class WorkerClient:
 
     def _collect(self, job: Job, folder: Path) -> None:
         job.collect(folder)
-        self._end(None)
+        then, self._then = self._then, None
+        if self._end(None) and then:
+            then()
+
+    def _onProgress(self, fraction: float, step: str) -> None:
+        self.progress = fraction, step
+        self.progressed.emit()
 
     def _attempt(self, step: Callable[[], None]) -> None:
         try:
@@ -232,8 +264,8 @@ class WorkerClient:
         match reply["event"]:
             case "progress":
                 self._onProgress(reply["fraction"], reply["step"])
-            case "news" if job.onNews:
-                job.onNews(reply)
+            case "notice" if job.onNotice:
+                job.onNotice(reply)
             case "done":
                 self._attempt(lambda: self._collect(job, folder))
             case "refused":
@@ -259,12 +291,15 @@ class WorkerClient:
             self._stopped.append(self._worker)
             self._worker = None
 
-    def _end(self, message: str | None) -> None:
-        if self._job:
-            self._job = None
-            if self._folder:
-                shutil.rmtree(self._folder, ignore_errors=True)
-            self._onEnded(message)
+    def _end(self, error: str | None) -> bool:
+        """Returns whether there was a job to end."""
+        if not self._job:
+            return False
+        self._job, self.error, self._finished = None, error, True
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+        self.busyChanged.emit()
+        return True
 
 
 def temporaryFolder() -> Path:

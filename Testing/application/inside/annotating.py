@@ -90,7 +90,7 @@ def in_the_table(label):
 def reconstruct_and_compare():
     hands.key("R")
     wait()
-    assert flow.resultPanel.result, error.text
+    assert flow.resultPanel.nodes, error.text
     flow.resultPanel.edButton.click()
     edv, esv = TRUTH["lv_ml"][[ED, ES]]
     assert abs(in_the_table("LV ejection fraction (%)") - 100 * (1 - esv / edv)) < 2.5

@@ -13,6 +13,7 @@ from cardiac4d.io.image_archive import load_images
 from cardiac4d.scene.images import images_from_node
 from cardiac4d.scene.views import shown_result
 from cardiac4d.slicer_app.widgets.loading import showImages
+from cardiac4d.slicer_app.widgets.window import showResult
 
 
 def load(*folders):
@@ -64,12 +65,12 @@ def step_the_sequence_runs_in_tetheart():
 
 def step_a_second_study_is_chosen_and_the_first_one_s_numbers_are_put_away():
     module = open_module()
-    first = module.resultPanel.result
+    first = module.resultPanel.nodes
     volume = showImages("second", load_images(FOLDER / "few.npz"))
     assert volume == shown_volume() and module.chooser.sequenceBox.currentNode().GetName().startswith("second")
-    assert module.resultPanel.result is None and shown_result(slicer.mrmlScene) is None
+    assert module.resultPanel.nodes is None and shown_result(slicer.mrmlScene) is None
     assert not first.models["lv"].GetDisplayVisibility()
-    module.resultPanel.showResult(first)
+    showResult(first)
 
 
 def step_a_result_fits_a_laptop_s_screen_with_room_for_its_numbers():

@@ -64,11 +64,17 @@ def start(module, path=None):
 def finish(module):
     """Wait for the run, and return its result, at rest, or None."""
     wait_until(lambda: not module.runPanel.client.busy)
-    result = module.resultPanel.result
+    result = module.resultPanel.nodes
     if result:
         assert result.browser.GetPlaybackActive()
         module.resultPanel.edButton.click()
     return result
+
+
+def save_results(result_panel, parent):
+    files = result_panel.filesPanel
+    files.save(parent)
+    files.runPanel.client.wait()
 
 
 def problems_logged():

@@ -23,7 +23,7 @@ def drop(*names, picture=None):
         dialog = slicer.app.activeModalWidget()
         if dialog and not dialog.inherits("QProgressDialog"):
             if dialog.inherits("QInputDialog"):
-                dialog.setTextValue("Load the folder as one 4D echo")
+                dialog.setTextValue("Load the folder as one cardiac sequence")
             elif picture:
                 dialog.grab().save(str(FOLDER / picture))
             dialog.accept()
@@ -63,15 +63,15 @@ def step_ordinary_files_keep_their_readers():
         assert "Volume" in readers and "Cardiac sequence" not in readers, name
 
 
-def step_a_4d_nifti_is_a_timed_sequence_with_only_the_bundled_packages():
-    start_afresh()
+def step_a_4d_nifti_is_a_timed_sequence():
+    start_afresh(os.environ["CARDIAC4D_PYTHON"])  # which has nibabel
     drop("Zoë cine.nii.gz", picture="add_data.png")
     assert_shown("cine")
     screenshot(FOLDER / "dropped_cine.png")
 
 
 def step_a_file_that_is_cut_short_is_refused():
-    start_afresh()
+    start_afresh(os.environ["CARDIAC4D_PYTHON"])
     assert "cut short" in messages_of("cut.nii.gz") and shown_volume() is None
 
 
@@ -97,7 +97,7 @@ def step_a_kretz_file_is_a_volume_that_keeps_its_warning():
 
 
 def step_a_folder_of_frames_is_a_sequence():
-    start_afresh()
+    start_afresh(os.environ["CARDIAC4D_PYTHON"])
     drop("frames")
     assert_shown("echo", placed=False)
 
@@ -111,7 +111,7 @@ def step_the_videos_of_an_export_load_once():
 
 def step_cancel_loads_nothing():
     start_afresh()
-    qt.QTimer.singleShot(0, lambda: slicer.app.activeModalWidget().cancel())
+    qt.QTimer.singleShot(0, lambda: slicer.app.activeModalWidget().findChild(qt.QPushButton).click())
     assert "cancelled" in messages_of("beat.mha") and shown_volume() is None
 
 

@@ -15,7 +15,7 @@ from driver import FOLDER, finish, open_module, problems_logged, run_steps, star
 
 slicer.app.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
 module = open_module()
-panel = module.resultPanel.exportPanel
+panel = module.resultPanel.filesPanel
 PARENT = FOLDER / "exported"
 SAVED = PARENT / "study results"
 PARENT.mkdir()
@@ -27,9 +27,9 @@ def press_export():
         slicer.util.findChild(dialog, "fileNameEdit").text = str(PARENT)
         dialog.accept()
 
-    assert panel.runPanel.runButton.enabled
+    assert panel.exportButton.enabled
     qt.QTimer.singleShot(0, answer)
-    panel.runPanel.runButton.click()
+    panel.exportButton.click()
     assert panel.runPanel.client.busy, panel.runPanel.errorLabel.text
 
 
@@ -51,7 +51,7 @@ def step_export_waits_for_a_choice_of_files():
     assert finish(module), module.runPanel.errorLabel.text
     panel.section.collapsed = False
     assert panel.boxes["dicom"].enabled
-    assert not panel.runPanel.runButton.enabled
+    assert not panel.exportButton.enabled
 
 
 def step_a_cancelled_export_leaves_nothing():
@@ -67,7 +67,7 @@ def step_every_format_is_saved_with_the_edited_numbers():
     choices = module.resultPanel.choicesPanel
     es_frame = choices.esBox.value + 1
     choices.esBox.value = es_frame
-    wait_until(lambda: module.resultPanel.result.summary.es_frame == es_frame)
+    wait_until(lambda: module.resultPanel.nodes.result.measurements.es_frame == es_frame)
     assert not export()
     assert str(SAVED) in panel.savedLabel.text
     assert module.resultPanel.grab().save(str(FOLDER / "export.png"))
@@ -85,8 +85,11 @@ def step_every_format_is_saved_with_the_edited_numbers():
 
 def step_the_meshes_open_where_the_heart_is():
     module.resultPanel.esButton.click()
-    result = module.resultPanel.result
-    for name, tolerance_mm in (("stl/myo_es.stl", 1e-3), (f"tetrahedra/myo_{result.summary.es_frame:03d}.vtu", 1.5)):
+    result = module.resultPanel.nodes
+    for name, tolerance_mm in (
+        ("stl/myo_es.stl", 1e-3),
+        (f"tetrahedra/myo_{result.result.measurements.es_frame:03d}.vtu", 1.5),
+    ):
         model = slicer.util.loadModel(str(SAVED / name))
         np.testing.assert_allclose(bounds(model), bounds(result.models["myo"]), atol=tolerance_mm)
         slicer.mrmlScene.RemoveNode(model)

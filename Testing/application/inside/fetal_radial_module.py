@@ -11,7 +11,7 @@ import slicer
 
 sys.path.insert(0, str(Path(__file__).parent))
 import hands
-from driver import FOLDER, open_module, problems_logged, run_steps, screenshot, settle, wait_until
+from driver import FOLDER, open_module, problems_logged, run_steps, save_results, screenshot, settle, wait_until
 
 from cardiac4d.scene.result import results_in
 from cardiac4d.slicer_app.annotation.annotation import Annotation
@@ -99,7 +99,7 @@ def step_keys_and_the_wheel_step_through_angles_and_frames():
     for name, place in (("Right", (0, 1)), ("Down", (1, 1)), ("Left", (1, 0)), ("Up", (0, 0))):
         hands.key(name)
         assert editor().place == place
-        assert (slicer.util.arrayFromVolume(panel.display.picture)[0] == editor().annotation.picture(place)).all()
+        assert (slicer.util.arrayFromVolume(panel.display.image)[0] == editor().annotation.picture(place)).all()
     hands.scroll(DRAWING_VIEW)
     assert editor().place == (0, 1)
     hands.key("Space")
@@ -286,7 +286,7 @@ def step_the_axis_is_corrected_and_the_contours_follow():
     screenshot(FOLDER / "8-new-axis.png")
     reconstruct_and_compare()
     assert flow.resultPanel.resultBox.count == 2
-    flow.resultPanel.saveResults(FOLDER / "kept")
+    save_results(flow.resultPanel, FOLDER / "kept")
     assert slicer.util.saveScene(str(FOLDER / "result.mrb"))
     flow.stageBar.buttons["draw"].click()
 

@@ -30,11 +30,11 @@ from annotating import (
     true_wall,
     wait,
 )
-from driver import FOLDER, open_module, problems_logged, run_steps, screenshot
+from driver import FOLDER, open_module, problems_logged, run_steps, save_results, screenshot
 
 from cardiac4d.radial.scope.propose import UNCHECKED
 from cardiac4d.scene.result import results_in
-from cardiac4d.scene.views import split, view
+from cardiac4d.scene.views import layout_view, split
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.preview import ContourStatus
 from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
@@ -58,7 +58,7 @@ def saved_result(name):
     assert flow.stage == "result", error.text
     flow.resultPanel.edButton.click()
     (FOLDER / name).mkdir()
-    flow.resultPanel.saveResults(FOLDER / name)
+    save_results(flow.resultPanel, FOLDER / name)
     return json.loads(next((FOLDER / name).glob("*/measurements.json")).read_bytes())
 
 
@@ -179,7 +179,7 @@ def step_a_chosen_end_systole_and_a_typed_size_outlast_an_edit():
     click_cell(ED, 0)
     editor().annotation.put((ED, 0), true_wall())
     press("R")
-    assert flow.resultPanel.result.summary.es_frame == ES + 1
+    assert flow.resultPanel.nodes.result.measurements.es_frame == ES + 1
     assert (choices.heightBox.value, choices.weightBox.value) == (52, 3.5)
 
 
@@ -251,7 +251,7 @@ def step_a_reopened_module_makes_room_for_a_long_message():
 def step_a_view_that_is_shown_for_the_first_time_stays_where_it_is_put():
     scene.Clear()
     layouts = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
-    layouts.AddLayoutDescription(4499, split("vertical", [view("vtkMRMLSliceNode", "New", "N")]))
+    layouts.AddLayoutDescription(4499, split("vertical", [layout_view("vtkMRMLSliceNode", "New", "N")]))
     showLayout(4499)
     node = slicer.app.layoutManager().sliceWidget("New").mrmlSliceNode()
     node.SetSliceOffset(25)

@@ -9,15 +9,16 @@ import qt
 import slicer
 
 sys.path.insert(0, str(Path(__file__).parent))
-from driver import FOLDER, open_module, problems_logged, run_steps, screenshot, settle
+from driver import FOLDER, open_module, problems_logged, run_steps, save_results, screenshot, settle
 from hands import take_the_window
 
-from cardiac4d.slicer_app.displays.analysis import Analysis
+from cardiac4d.results.read import load_result
 
 take_the_window()
-panel, views = open_module().resultPanel, slicer.app.layoutManager()
+module = open_module()
+panel, views = module.resultPanel, slicer.app.layoutManager()
 choices, display = panel.choicesPanel, panel.displayPanel
-panel.add("Phantom", "", Analysis.from_job(FOLDER / "job"))
+module.logic.add("Phantom", load_result(FOLDER / "result"))
 panel.edButton.click()
 panel.choicesSection.collapsed = False
 
@@ -42,20 +43,32 @@ def step_doubts_and_estimates_stand_beside_their_numbers():
 
 
 def step_the_frame_on_show_becomes_end_systole():
-    panel.result.stop_at(4)
-    choices.useAsEsButton.click()
+    panel.nodes.stop_at(4)
+    choices.useButtons["es_frame"].click()
     assert table()["LV ejection fraction (%)"] == "36.7 (see warning 2)"
-    assert "36.7%" in panel.result.chart.GetTitle()
+    assert "36.7%" in panel.nodes.chart.GetTitle()
     assert "from frame 7 to frame 4" in panel.editsLabel.text
     panel.edButton.click()
     panel.esButton.click()
-    assert panel.result.browser.GetSelectedItemNumber() == 4
+    assert panel.nodes.browser.GetSelectedItemNumber() == 4
 
 
 def step_a_refused_frame_changes_nothing_and_says_why():
     choices.edBox.value = 7
     assert "swapped" in choices.errorLabel.text
-    assert (choices.edBox.value, panel.result.summary.ed_frame) == (0, 0)
+    assert (choices.edBox.value, panel.nodes.result.measurements.ed_frame) == (0, 0)
+
+
+def step_the_right_ventricle_has_frames_of_its_own():
+    before, found = table(), choices.rvEsBox.value
+    assert found != 4 and before["RV ejection fraction (%)"].startswith("56.0")
+    panel.nodes.stop_at(found - 1)
+    choices.useButtons["rv_es_frame"].click()
+    screenshot(FOLDER / "frames.png")
+    assert float(table()["RV ejection fraction (%)"].split()[0]) < 55
+    assert table()["LV ejection fraction (%)"].startswith("36.7")
+    choices.rvEsBox.value = found
+    assert table() == before
 
 
 def step_a_typed_height_joins_the_headers_weight():
@@ -66,7 +79,7 @@ def step_a_typed_height_joins_the_headers_weight():
 
 
 def step_the_saved_results_say_what_was_edited():
-    panel.saveResults(FOLDER)
+    save_results(panel, FOLDER)
     document = json.loads((FOLDER / "Phantom results" / "measurements.json").read_bytes())
     assert (document["es_frame"], document["bsa_m2"], len(document["edits"])) == (4, 2, 2)
     assert document["edits"][0] in (FOLDER / "Phantom results" / "report.html").read_text(encoding="utf-8")
@@ -77,7 +90,7 @@ def step_the_wall_takes_colour_and_its_bullseye_follows_the_beat():
     pick(display.wallBox, "Thickening (%)")
     settle()
     assert views.plotWidget(0).plotView().chart().GetTitle().startswith("LV strain")
-    assert panel.result.wall_map == "thickening_percent"
+    assert panel.nodes.wall_map == "thickening_percent"
     screenshot(FOLDER / "thickening.png")
     in_systole = display.bullseye.grab().toImage()
     panel.edButton.click()
@@ -85,7 +98,7 @@ def step_the_wall_takes_colour_and_its_bullseye_follows_the_beat():
 
 
 def step_the_shifts_between_breath_holds_can_be_taken_out():
-    wall = panel.result.models["myo"]
+    wall = panel.nodes.models["myo"]
     display.alignBox.click()
     screenshot(FOLDER / "aligned.png")
     moved = slicer.util.arrayFromModelPoints(wall)[::7].tolist()
@@ -109,9 +122,16 @@ def step_a_reopened_scene_keeps_its_colours_curves_and_alignment():
     panel.esButton.click()
     screenshot(FOLDER / "reopened.png")
     assert (display.curvesBox.currentText, display.wallBox.currentText) == ("Strain", "Thickening (%)")
-    assert display.bullseye.visible and display.alignBox.checked and not panel.choicesSection.visible
+    assert display.bullseye.visible and display.alignBox.checked
     display.alignBox.click()
-    assert panel.result.models["lv"].GetParentTransformNode() is None
+    assert panel.nodes.models["lv"].GetParentTransformNode() is None
+
+
+def step_a_reopened_scene_changes_its_frames_and_is_saved():
+    choices.esBox.value = 4
+    assert table()["LV ejection fraction (%)"].startswith("36.7")
+    save_results(panel, FOLDER)
+    assert json.loads((FOLDER / "Phantom results (2)" / "measurements.json").read_bytes())["es_frame"] == 4
 
 
 def step_nothing_went_wrong_unseen():

@@ -1,6 +1,7 @@
 """One sitting with the module, as a user would have it. The steps run in order, and build on each other."""
 
 import json
+import math
 import os
 import signal
 import sys
@@ -11,7 +12,8 @@ import qt
 import slicer
 
 sys.path.insert(0, str(Path(__file__).parent))
-from driver import FOLDER, finish, open_module, problems_logged, run_steps, screenshot, start, wait_until
+from driver import FOLDER, finish, open_module, problems_logged, run_steps, save_results, screenshot, start, wait_until
+from hands import click, scroll_to
 
 from cardiac4d.slicer_app.jobs import JOBS
 
@@ -56,7 +58,7 @@ def answer_dialog(path):
 
 
 def assert_nothing_is_on_show():
-    assert result_panel.result is None
+    assert result_panel.nodes is None
     assert not result_panel.details.visible
     assert visible_models() == []
     assert views.tableWidget(0).tableView().model().rowCount() == 0
@@ -158,15 +160,15 @@ def step_play_moves_the_marker_in_the_plot_view():
     slicer.util.findChild(result_panel.playWidget, "pushButton_VcrPlayPause").click()
     wait_until(lambda: marker.GetInput().GetValue(0, 0).ToDouble() != at_ed)
     result_panel.esButton.click()
-    result = result_panel.result
+    result = result_panel.nodes
     assert not result.browser.GetPlaybackActive()
-    assert result.browser.GetSelectedItemNumber() == result.summary.es_frame
+    assert result.browser.GetSelectedItemNumber() == result.result.measurements.es_frame
 
 
 def step_the_results_folder_can_be_kept():
-    result_panel.saveResults(FOLDER)
+    save_results(result_panel, FOLDER)
     kept = FOLDER / "Zoë Patient results"
-    assert str(kept) in result_panel.filesLabel.text
+    assert str(kept) in result_panel.filesPanel.savedLabel.text
     assert round(json.loads((kept / "measurements.json").read_bytes())["lv"]["ef_percent"], 1) == ef_in_the_table_view()
     assert all((kept / name).is_file() for name in ("report.html", "scene.mrb", "labels.nii.gz", "meshes/lv_000.vtp"))
 
@@ -179,7 +181,8 @@ def step_the_report_opens_in_the_browser():
 
     opened, browser = [], Browser()
     qt.QDesktopServices.setUrlHandler("file", browser, "open")
-    result_panel.reportButton.click()
+    result_panel.filesPanel.reportButton.click()
+    module.logic.writer.wait()
     qt.QDesktopServices.unsetUrlHandler("file")
     assert f"{ef_in_the_table_view():.1f}" in opened[0].read_text(encoding="utf-8")
 
@@ -205,7 +208,7 @@ def step_a_loaded_sequence_is_a_second_study_beside_the_first():
     assert visible_models() == [*second.models.values()]
     choose_result(FIRST.name)
     assert abs(ef_in_the_table_view() - TRUE_EF["first"]) < 8
-    assert visible_models() == [*result_panel.result.models.values()] != [*second.models.values()]
+    assert visible_models() == [*result_panel.nodes.models.values()] != [*second.models.values()]
     assert [path.name for folder in temporary_files() for path in folder.iterdir()] == ["report.html"]
 
 
@@ -227,7 +230,7 @@ def step_results_survive_saving_and_reopening_the_scene():
     ) == before
     assert result_panel.resultBox.count == 3
     assert module.chooser.sequenceBox.currentNode().GetName() == "second"
-    wall = result_panel.result.models["myo"]
+    wall = result_panel.nodes.models["myo"]
     result_panel.edButton.click()
     at_ed = slicer.util.arrayFromModelPoints(wall).copy()
     result_panel.esButton.click()
@@ -240,7 +243,7 @@ def step_an_opened_bundle_takes_the_place_of_the_study_on_show():
     result_panel.edButton.click()
     assert result_panel.resultBox.currentText == "Heart"
     assert views.plotWidget(0).plotView().chart().GetNumberOfPlots() == 3
-    assert visible_models() == [*result_panel.result.models.values()]
+    assert visible_models() == [*result_panel.nodes.models.values()]
 
 
 def step_a_result_can_be_removed():
@@ -248,6 +251,21 @@ def step_a_result_can_be_removed():
     assert_nothing_is_on_show()
     assert result_panel.resultBox.findText("Heart") == -1
     assert result_panel.resultBox.count == 3
+
+
+def step_a_click_in_the_left_ventricle_says_where_the_heart_is():
+    point = json.loads((FOLDER / "heart.json").read_bytes())
+    module.chooser.pathEdit.text = str(FIRST)
+    module.heartPicker.button.click()
+    scroll_to("Red", point)
+    screenshot(FOLDER / "clicking.png")
+    click("Red", point)
+    wait_until(lambda: run_panel.client.busy)
+    assert not module.heartPicker.hintLabel.visible
+    nodes = finish(module)
+    assert nodes, run_panel.errorLabel.text
+    assert math.dist(nodes.result.provenance.options["heart"], point) < 6 and nodes.result.images.sources
+    assert abs(ef_in_the_table_view() - TRUE_EF["first"]) < 8
 
 
 def step_closing_the_scene_ends_the_run():

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,17 +30,6 @@ def case_name(study: str) -> str:
 
 def new_folder(parent: Path, study: str) -> Path:
     return vacant(parent / f"{case_name(study)}_radial")
-
-
-def is_writable(folder: Path) -> bool:
-    """By trying, since Windows's permissions and a read-only share both pass `os.access`."""
-    probe = folder / f".cardiac4d-{uuid.uuid4().hex}"  # tempfile would retry for minutes where Windows refuses
-    try:
-        probe.mkdir()
-        probe.rmdir()
-    except OSError:
-        return False
-    return True
 
 
 def find_work(parents: list[Path], study: str, volume: ImageSequence) -> Annotation | None:
@@ -94,12 +82,6 @@ def _last_change(case: Path) -> tuple[int, int, Path]:
         *find_pictures(case / PROPOSALS).values(),
     ]
     return max((path.stat().st_mtime_ns for path in files), default=0), len(case.name), case
-
-
-_UNSEEN_AXIS = (
-    "The axis was found automatically; check on the slices that it runs through the left ventricle, with the apex at "
-    "the top."
-)
 
 
 def prepare_search(picker: AxisPicker, job_folder: Path) -> None:
@@ -155,13 +137,12 @@ class EchoStudy:
             raise Refusal("A case has only its slices; to correct the axis, open the volume that it was cut from now.")
         return AxisPicker(self.volume, self.editor.annotation.grid if self.editor else None)
 
-    def prepare_cut(self, picker: AxisPicker, job_folder: Path, *, unseen: bool = False) -> dict:
-        """The arguments of the `cut` job. unseen: nobody has looked at the axis, as the case will always say."""
+    def prepare_cut(self, picker: AxisPicker, job_folder: Path) -> dict:
+        """The arguments of the `cut` job."""
         picker.grid()
         if self.editor:
             self.editor.require_saved()
-        warnings = (*picker.volume.warnings, *[_UNSEEN_AXIS] * unseen)
-        save_images(replace(picker.volume, warnings=warnings), job_folder / IMAGES)
+        save_images(picker.volume, job_folder / IMAGES)
         apex, base = (end.tolist() for end in picker.ends)
         return {"apex": apex, "base": base, "name": case_name(self.name), "old": self.editor and str(self.folder)}
 

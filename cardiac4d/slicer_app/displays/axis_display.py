@@ -19,7 +19,7 @@ class AxisDisplay:
         self._scene, self._picker, self._overlays = scene, picker, Overlays(scene)
         self._own = [view_node(scene, "vtkMRMLSliceNode", name) for name in SLICE_VIEWS]
         self._previews = [radial_view(scene, name) for name in PREVIEW_VIEWS]
-        self.volume = self._overlays.picture(*grey_range(picker.volume))
+        self.volume = self._overlays.image(*grey_range(picker.volume))
         along = [*self._own, *self._previews[:2]]
         self.spokes = self._overlays.ink(self._previews[2:], AXIS_RGB, 1, opacity=0.3)
         self.axis = self._overlays.ink(along, AXIS_RGB, 1)
@@ -82,9 +82,9 @@ class RulerDisplay:
     def __init__(self, scene: slicer.vtkMRMLScene, ruler: Ruler) -> None:
         self._ruler, self._overlays = ruler, Overlays(scene)
         self._view = view = radial_view(scene, DRAWING_VIEW)
-        picture = self._overlays.picture(0, 255)
-        fill(picture, ruler.picture[None], np.eye(4))
-        set_layers(scene, DRAWING_VIEW, picture)
+        image = self._overlays.image(0, 255)
+        fill(image, ruler.picture[None], np.eye(4))
+        set_layers(scene, DRAWING_VIEW, image)
         self.line, self.ends = self._overlays.ink([view], AXIS_RGB, 1), self._overlays.ink([view], APEX_RGB, 5)
         self.refresh()
 
@@ -94,7 +94,7 @@ class RulerDisplay:
         normal, right, centre = in_ras(np.array([(0, 0, -1), (1, 0, 0), (columns / 2, rows / 2, 0)]))
         place_slice(self._view, normal, right, centre, span)
 
-    def on_picture(self, ras: np.ndarray) -> np.ndarray:
+    def on_image(self, ras: np.ndarray) -> np.ndarray:
         """A point of the view as (column, row)."""
         return in_ras(ras)[:2]
 

@@ -1,7 +1,10 @@
 """The scene's result of the radial case that is open, kept in step with its contours."""
 
+from contextlib import suppress
+
 import slicer
 
+from cardiac4d.core.errors import Refusal
 from cardiac4d.core.measurements import NO_CHOICES, Choices
 from cardiac4d.scene.result import ResultNodes, results_in
 from cardiac4d.slicer_app.annotation.annotation import Annotation
@@ -27,7 +30,9 @@ class CaseResult:
     def size(self) -> Choices:
         """The height and weight that were last typed for this case."""
         if results := self._results():
-            return Choices(height_cm=results[-1].choices.height_cm, weight_kg=results[-1].choices.weight_kg)
+            with suppress(Refusal):
+                typed = results[-1].result.measurements.choices
+                return Choices(height_cm=typed.height_cm, weight_kg=typed.weight_kg)
         return self._size
 
     def take(self, result: ResultNodes | None) -> None:
@@ -35,8 +40,9 @@ class CaseResult:
 
     def mark_chosen_frames(self) -> None:
         """In the case, for good."""
-        if (result := self.current) and (result.choices.ed_frame, result.choices.es_frame) != (None, None):
-            self._annotation.mark(result.summary.ed_frame, result.summary.es_frame)
+        chosen = self.current and self.current.result.measurements
+        if chosen and (chosen.choices.ed_frame, chosen.choices.es_frame) != (None, None):
+            self._annotation.mark(chosen.ed_frame, chosen.es_frame)
             self._state = self._annotation.state
 
     def follow_edit(self) -> None:
@@ -58,4 +64,4 @@ class CaseResult:
     def _results(self) -> list[ResultNodes]:
         """Among them any from before the case was last opened."""
         folder = str(self._study.folder)
-        return [one for one in results_in(self._scene) if one == self._result or one.summary.source == folder]
+        return [one for one in results_in(self._scene) if one == self._result or one.source == folder]

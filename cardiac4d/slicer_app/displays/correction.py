@@ -1,7 +1,6 @@
 """Correcting a frame: its contours as a segmentation for Segment Editor, and the edits on their way to the worker."""
 
-from dataclasses import asdict, replace
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import slicer
@@ -9,43 +8,36 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.result import Result
+from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.io.image_archive import save_images
 from cardiac4d.io.label_grid import onto_cine
 from cardiac4d.scene.alignment import is_aligned
-from cardiac4d.scene.images import image_data, images_from_node, index_to_ras
-from cardiac4d.scene.models import colour, model_points
+from cardiac4d.scene.images import image_data, index_to_ras
+from cardiac4d.scene.models import colour
 from cardiac4d.scene.result import DRAWING, FRAME, ResultNodes
-from cardiac4d.slicer_app.displays.analysis import Analysis
-from cardiac4d.slicer_app.jobs import IMAGES
-from cardiac4d.slicer_app.worker import Message
-from cardiac4d.tetheart.labelled.drawings import load_drawings, save_drawings
 
 _LABELMAP = "Binary labelmap"
 
 
-def can_draw(result: ResultNodes) -> bool:
-    """Only a cine MRI's result has all three meshes."""
-    return bool(result.volume) and len(result.models) == len(STRUCTURES)
+def can_draw(nodes: ResultNodes) -> bool:
+    return bool(nodes.volume) and nodes.result.views[0].kind == "short-axis"
 
 
-def start_drawing(result: ResultNodes) -> None:
+def start_drawing(nodes: ResultNodes) -> None:
     """Of the frame on show. It is a part of the result, so that a saved scene keeps it too."""
-    result.browser.SetPlaybackActive(False)
-    frame, volume, scene = result.browser.GetSelectedItemNumber(), result.volume, result.browser.GetScene()
-    labels = _outlines(result)
-    if (given := result.given_labels.get(frame)) is not None:  # the meshes only come close to what was drawn
-        labels = np.where(given > 0, given, labels * ~np.isin(labels, np.unique(given)))
-    drawing = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", f"{result.name} frame {frame} drawing")
+    nodes.browser.SetPlaybackActive(False)
+    frame, volume, scene = nodes.browser.GetSelectedItemNumber(), nodes.volume, nodes.browser.GetScene()
+    labels = _labels_of(nodes.result, frame)
+    drawing = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", f"{nodes.name} frame {frame} drawing")
     drawing.SetAttribute(FRAME, str(frame))
     drawing.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     drawing.SetReferenceImageGeometryParameterFromVolumeNode(volume)
     drawing.CreateDefaultDisplayNodes()
     drawing.GetDisplayNode().SetOpacity2DFill(0.2)
-    for key, structure in STRUCTURES.items():
+    for key in VENTRICULAR:
+        structure = STRUCTURES[key]
         mask = slicer.vtkOrientedImageData()
         mask.ShallowCopy(image_data((labels == structure.label).astype(np.uint8)))
         mask.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(index_to_ras(volume)))
@@ -54,34 +46,40 @@ def start_drawing(result: ResultNodes) -> None:
         segment.SetColor(colour(key))
         segment.AddRepresentation(_LABELMAP, mask)
         drawing.GetSegmentation().AddSegment(segment, key)
-    result.adopt(drawing)
-    result.browser.SetNodeReferenceID(DRAWING, drawing.GetID())
-    _show_outlines(result, False)
+    nodes.adopt(drawing)
+    nodes.browser.SetNodeReferenceID(DRAWING, drawing.GetID())
+    _show_contours(nodes, False)
 
 
-def end_drawing(result: ResultNodes) -> None:
-    if drawing := result.drawing:
+def end_drawing(nodes: ResultNodes) -> None:
+    if drawing := nodes.drawing:
         storage, scene = drawing.GetStorageNode(), drawing.GetScene()
         for node in (drawing, drawing.GetDisplayNode(), storage):
             if node and scene.IsNodePresent(node):
                 scene.RemoveNode(node)
-    _show_outlines(result, not is_aligned(result))
+    _show_contours(nodes, not is_aligned(nodes))
 
 
-def drawn_frame(result: ResultNodes) -> int:
-    return int(result.drawing.GetAttribute(FRAME))
+def drawn_frame(nodes: ResultNodes) -> int:
+    return int(nodes.drawing.GetAttribute(FRAME))
 
 
-def drawn_labels(result: ResultNodes) -> np.ndarray:
+def drawn_edit(nodes: ResultNodes) -> tuple[int, np.ndarray, np.ndarray]:
+    """The frame, with its labels as they were opened and as they are now. Only where these differ has it changed."""
+    frame = drawn_frame(nodes)
+    return frame, _labels_of(nodes.result, frame), drawn_labels(nodes)
+
+
+def drawn_labels(nodes: ResultNodes) -> np.ndarray:
     """(slices, rows, columns), on the images' grid."""
-    drawing, segments = result.drawing, result.drawing.GetSegmentation()
-    grid = ImageSequence(slicer.util.arrayFromVolume(result.volume)[None], index_to_ras(result.volume))
+    drawing, segments = nodes.drawing, nodes.drawing.GetSegmentation()
+    grid = ImageSequence(slicer.util.arrayFromVolume(nodes.volume)[None], index_to_ras(nodes.volume))
     labels = np.zeros(grid.voxels.shape[1:], np.uint8)
     for key in segments.GetSegmentIDs():
         if not (mask := _mask(drawing, key, grid)).any():
             continue
         name = segments.GetSegment(key).GetName()
-        if key not in STRUCTURES:
+        if key not in VENTRICULAR:
             raise Refusal(f"The segment {name} is none of the three that were opened; draw in those, and remove it.")
         if labels[mask].any():
             raise Refusal(f"The segment {name} overlaps another, so it is unclear where each ends; erase one there.")
@@ -103,33 +101,16 @@ def _mask(drawing: slicer.vtkMRMLSegmentationNode, key: str, grid: ImageSequence
     return onto_cine(voxels > 0, to_ras, grid)[0]
 
 
-def _outlines(result: ResultNodes) -> np.ndarray:
-    """The labels of the frame on show. All is in RAS here."""
-    meshes = {}
-    for key, model in result.models.items():
-        triangles = vtk_to_numpy(model.GetPolyData().GetPolys().GetConnectivityArray()).reshape(-1, 3)
-        meshes[key] = BeatingMesh(model_points(model)[None], triangles)
-    heart = BeatingHeart(meshes, np.array(result.summary.long_axis))
-    return label_image(heart, index_to_ras(result.volume), slicer.util.arrayFromVolume(result.volume).shape)[0]
+def _labels_of(result: Result, frame: int) -> np.ndarray:
+    """(slices, rows, columns): what the frame's drawing starts as."""
+    heart, images = result.heart, result.images
+    meshes = {key: replace(heart.meshes[key], points=heart.meshes[key].points[[frame]]) for key in VENTRICULAR}
+    labels = label_image(replace(heart, meshes=meshes), images.index_to_lps, images.voxels.shape[1:])[0]
+    if (given := (heart.given_labels or {}).get(frame)) is None:
+        return labels
+    return np.where(given > 0, given, labels * ~np.isin(labels, np.unique(given)))  # the meshes only come close to it
 
 
-def _show_outlines(result: ResultNodes, shown: bool) -> None:
-    for model in result.models.values():
+def _show_contours(nodes: ResultNodes, shown: bool) -> None:
+    for model in nodes.models.values():
         model.GetDisplayNode().SetVisibility2D(shown)
-
-
-def with_drawing(result: ResultNodes) -> dict[int, np.ndarray]:
-    """By frame: the earlier corrections, and the one being drawn."""
-    return result.given_labels | {drawn_frame(result): drawn_labels(result)}
-
-
-def hand_over(result: ResultNodes, analysis: Analysis | None, labels: dict[int, np.ndarray], folder: Path) -> Message:
-    """The job's arguments. analysis: the result's, if any; its images know their DICOM files, and a scene's do not."""
-    save_drawings(labels, folder)
-    save_images(analysis.images if analysis else images_from_node(result.volume), folder / IMAGES)
-    return {"choices": asdict(result.choices)}
-
-
-def corrected(folder: Path) -> Analysis:
-    analysis = Analysis.from_job(folder)
-    return replace(analysis, heart=replace(analysis.heart, given_labels=load_drawings(folder) or None))

@@ -8,6 +8,7 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.radial_case import CAVITY, WALL
+from cardiac4d.core.structures import LV, MYO, with_wall
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.radial.contours.shapes import from_pixels, to_pixels
 from cardiac4d.scene.images import fill, in_ras
@@ -25,9 +26,9 @@ ANGLE_GHOST_RGB, FRAME_GHOST_RGB = (150, 235, 170), (225, 150, 255)
 _WHITE = (255, 255, 255)
 _AUTHOR_RGB = {Author.PROPOSED: PROPOSED_RGB, Author.ACCEPTED: ACCEPTED_RGB}
 _MASK_OPACITY = 0.25
-_SPAN = 0.8  # of the picture's side, unless its masks need more
+_SPAN = 0.8  # of the image's side, unless its masks need more
 _CAMERA_SPAN = 1.5  # spans, at which the ventricle fits across the narrow 3D view
-_PLANE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) * (0.22, 0.3)  # its frame in 3D, in picture sides
+_PLANE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) * (0.22, 0.3)  # its frame in 3D, in image sides
 _DASH = 4  # samples of a curve
 
 
@@ -41,7 +42,7 @@ class DrawingDisplay:
         self._overlays = overlays = Overlays(scene)
         flat = [self._view]
 
-        self.picture, self.mask = overlays.picture(0, 255), self._mask_node()
+        self.image, self.mask = overlays.image(0, 255), self._mask_node()
         self.angle_ghosts = overlays.ink(flat, ANGLE_GHOST_RGB, 1, opacity=0.6)
         self.frame_ghosts = overlays.ink(flat, FRAME_GHOST_RGB, 1, opacity=0.6)
         self.suggestion = overlays.ink(flat, INFERRED_RGB, 2)
@@ -52,10 +53,10 @@ class DrawingDisplay:
         self.prompt = overlays.ink(flat, _WHITE, 2)
         self.plane = overlays.ink([space], (130, 140, 155), 1)
         self.outline_in_3d = overlays.ink([space], DRAWN_RGB, 2)
-        self.meshes = {key: overlays.model([*flat, space]) for key in ("lv", "myo")}
+        self.meshes = {key: overlays.model([*flat, space]) for key in with_wall(LV)}
         for key, model in self.meshes.items():
             style_model(model, key)
-        self._pictured: tuple[int, int] | None = None
+        self._shown_place: tuple[int, int] | None = None
         self._previewed: BeatingHeart | None = None
 
         view_node(scene, "vtkMRMLSliceCompositeNode", DRAWING_VIEW).SetLabelOpacity(_MASK_OPACITY)
@@ -79,7 +80,7 @@ class DrawingDisplay:
         """playing: the meshes' sections stand in for the contours, which would take longer."""
         editor = self._editor
         heart = editor.previews.preview(editor.place[0]).heart
-        if heart is not self._previewed or self._pictured != editor.place:  # or the 3D view is spared a rendering
+        if heart is not self._previewed or self._shown_place != editor.place:  # or the 3D view is spared a rendering
             self._show_in_3d(heart, None if playing or editor.is_drawing else editor.sketch)
         for model in self.meshes.values():
             model.GetDisplayNode().SetVisibility2D(playing)
@@ -89,11 +90,11 @@ class DrawingDisplay:
         ghosts = editor.ghosts() if self.shows_ghosts and not playing else ([], [])
         for model, sketches in zip((self.angle_ghosts, self.frame_ghosts), ghosts, strict=True):
             self._draw(model, [curve for sketch in sketches for curve in sketch.curves()])
-        set_layers(self._scene, DRAWING_VIEW, self.picture, self.mask if self.shows_mask else None)
+        set_layers(self._scene, DRAWING_VIEW, self.image, self.mask if self.shows_mask else None)
         self._view.SetSliceToRASByNTP(*np.concatenate(self._plane()), 0)
         self.refresh_contour(playing=playing)
-        if self._pictured != editor.place:
-            self._show_picture()
+        if self._shown_place != editor.place:
+            self._show_image()
 
     def refresh_contour(self, *, playing: bool = False) -> None:
         """All that a drag changes."""
@@ -114,13 +115,13 @@ class DrawingDisplay:
     def remove(self) -> None:
         self._overlays.remove()
 
-    def _show_picture(self) -> None:
+    def _show_image(self) -> None:
         place, grid = self._editor.place, self._grid
-        picture = np.zeros((grid.rows, grid.columns), np.uint8)
+        image = np.zeros((grid.rows, grid.columns), np.uint8)
         try:
-            picture, self._pictured = self._editor.annotation.picture(place), place
-        finally:  # another slice's picture must not stay in place of one that cannot be read
-            fill(self.picture, picture[None], grid.index_to_lps(place[1]))
+            image, self._shown_place = self._editor.annotation.picture(place), place
+        finally:  # another slice's image must not stay in place of one that cannot be read
+            fill(self.image, image[None], grid.index_to_lps(place[1]))
 
     def _show_in_3d(self, heart: BeatingHeart | None, sketch: Sketch | None) -> None:
         self._draw(self.plane, [_PLANE * (self._grid.columns, self._grid.rows) * self._grid.pixel_mm])
@@ -146,7 +147,7 @@ class DrawingDisplay:
         colours.SetNumberOfColors(WALL + 1)
         colours.GetLookupTable().SetTableRange(0, WALL)
         colours.SetColors(0, WALL, "", 0, 0, 0, 0)
-        for value, key in ((CAVITY, "lv"), (WALL, "myo")):
+        for value, key in ((CAVITY, LV), (WALL, MYO)):
             colours.SetColor(value, key, *colour(key), 1)
         mask = self._overlays.shown("vtkMRMLLabelMapVolumeNode")
         mask.SetName("Mask")

@@ -11,7 +11,7 @@ from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import LV, RV, STRUCTURES, VENTRICLES
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import outlines
 from cardiac4d.live.protocol import SliceMessage
@@ -46,13 +46,13 @@ class SlicePane:
 
     def show(self, sent: SliceMessage | None) -> None:
         if sent:
-            self._set_picture(sent)
+            self._set_image(sent)
         else:
             self._grid = None
         self._layers.SetBackgroundVolumeID(self.volume.GetID() if sent else None)
         self.sheet.SetDisplayVisibility(bool(sent))
 
-    def _set_picture(self, sent: SliceMessage) -> None:
+    def _set_image(self, sent: SliceMessage) -> None:
         grid, before = LPS_TO_RAS @ sent.index_to_lps, self.volume.GetImageData()
         self.volume.SetAndObserveImageData(image_data(sent.voxels))
         view_to_index = np.linalg.solve(grid, np.reshape(self._view.GetSliceToRAS().GetData(), (4, 4)))
@@ -102,20 +102,19 @@ def add_passing_node(scene: slicer.vtkMRMLScene, class_name: str, name: str) -> 
 
 SPAN_S = 6
 _TIME = "Seconds before the last frame"
-_VENTRICLES = ("lv", "rv")
 
 
 class LiveChart:
     """largest_ml: the larger ventricle's volume at end-diastole, which fixes the scale."""
 
     def __init__(self, scene: slicer.vtkMRMLScene, largest_ml: float) -> None:
-        self.table = table_node({name: np.zeros(2) for name in (_TIME, *_VENTRICLES)})
+        self.table = table_node({name: np.zeros(2) for name in (_TIME, *VENTRICLES)})
         self.table.SetName("Live volumes")
         scene.AddNode(self.table)
         self.chart = chart = scene.AddNewNodeByClass("vtkMRMLPlotChartNode", "Live curves")
-        for key in _VENTRICLES:
+        for key in VENTRICLES:
             add_line(chart, key.upper(), self.table, key, colour(key), width=3)
-        self._series = {key: chart.GetNthPlotSeriesNode(index) for index, key in enumerate(_VENTRICLES)}
+        self._series = {key: chart.GetNthPlotSeriesNode(index) for index, key in enumerate(VENTRICLES)}
         chart.SetXAxisTitle(_TIME)
         chart.SetYAxisTitle("Volume (ml)")
         chart.SetTitleFontSize(16)
@@ -149,7 +148,7 @@ class LiveChart:
 
 STALE_GREY = (0.5, 0.5, 0.5)
 STALE_BACKGROUND = (0.3, 0.05, 0.05)
-OPACITY = {"lv": 0.6, "myo": 0.25, "rv": 0.5}  # the slice and the outlines must show through
+WALL_OPACITY, CAVITY_OPACITY = 0.25, 0.55  # the slice and the outlines must show through
 CAMERA_SPAN = 1.4  # of the heart's diameter
 _LIFT_MM = 0.4  # of an outline from each face of its slice, which would otherwise hide half of it
 
@@ -165,14 +164,14 @@ class LiveDisplay:
             self.models[key] = model = add_passing_node(scene, "vtkMRMLModelNode", name)
             model.SetAndObservePolyData(next(surfaces(mesh)))
             style_model(model, key)
-            model.GetDisplayNode().SetOpacity(OPACITY[key])
+            model.GetDisplayNode().SetOpacity(WALL_OPACITY if STRUCTURES[key].is_wall else CAVITY_OPACITY)
             model.GetDisplayNode().SetBackfaceCulling(True)
             self.outlines[key] = outline = add_passing_node(scene, "vtkMRMLModelNode", f"{name} outline")
             outline.SetAndObservePolyData(vtkPolyData())
             outline.GetDisplayNode().SetColor(colour(key))
             outline.GetDisplayNode().SetLighting(False)
-            outline.GetDisplayNode().SetLineWidth(2 if key == "myo" else 4)
-        ventricles = (heart.meshes["lv"], heart.meshes["rv"])
+            outline.GetDisplayNode().SetLineWidth(2 if STRUCTURES[key].is_wall else 4)
+        ventricles = [heart.meshes[key] for key in VENTRICLES]
         self.chart = LiveChart(
             scene, max(enclosed_volume(mesh.points[0], mesh.triangles) for mesh in ventricles) / 1000
         )
@@ -220,7 +219,7 @@ class LiveDisplay:
     def _take_views(self) -> None:
         show_chart(self._scene, self.chart.chart)
         apex = in_ras(self._heart.long_axis)
-        lv, rv = (in_ras(self._heart.meshes[key].points[0].mean(axis=0)) for key in ("lv", "rv"))
+        lv, rv = (in_ras(self._heart.meshes[key].points[0].mean(axis=0)) for key in (LV, RV))
         front = np.cross(rv - lv, apex)
         aim_camera(
             self._scene,
@@ -253,14 +252,14 @@ def _outline(mesh: BeatingMesh, slices: list[SliceMessage]) -> vtkPolyData:
 
 
 class VolumeWatch:
-    """What the node holds at the start may be hours old, so only later pictures count."""
+    """What the node holds at the start may be hours old, so only later images count."""
 
     def __init__(self, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
         self._volume = volume
         self._seen = self._changed_at()
 
     def take(self, time_of_day_s: float) -> SliceMessage | None:
-        """A copy of the picture, where the views show it, if it is new."""
+        """A copy of the image, where the views show it, if it is new."""
         changed_at = self._changed_at()
         if changed_at in (self._seen, None):
             return None

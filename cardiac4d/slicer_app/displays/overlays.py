@@ -34,7 +34,7 @@ class Overlays:
         node.SetAndObserveDisplayNodeID(display.GetID())
         return node
 
-    def picture(self, low: float, high: float) -> slicer.vtkMRMLScalarVolumeNode:
+    def image(self, low: float, high: float) -> slicer.vtkMRMLScalarVolumeNode:
         volume = self.shown("vtkMRMLScalarVolumeNode")
         volume.SetName("Echo")
         display = volume.GetDisplayNode()

@@ -1,7 +1,7 @@
 """An echo's way through the module: open it, set its scale and axis, draw or propose, reconstruct, and back again."""
 
 from collections.abc import Callable, Collection
-from dataclasses import asdict
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,22 +12,20 @@ from slicer.i18n import tr as _
 from cardiac4d.core.errors import Refusal
 from cardiac4d.io.ge_4dview import needs_scale, scale_file
 from cardiac4d.io.ge_scale import Scale, write_scale
-from cardiac4d.io.image_archive import load_images
 from cardiac4d.scene.views import LAYOUT
 from cardiac4d.slicer_app.annotation.pickers import Ruler
-from cardiac4d.slicer_app.annotation.study import EchoStudy, case_at, prepare_search, take_search
-from cardiac4d.slicer_app.displays.analysis import Analysis
+from cardiac4d.slicer_app.annotation.study import EchoStudy, case_at
 from cardiac4d.slicer_app.displays.case_result import CaseResult
 from cardiac4d.slicer_app.displays.overlays import AXIS_LAYOUT, DRAWING_LAYOUT, RULER_LAYOUT
-from cardiac4d.slicer_app.jobs import IMAGES, SCREEN
+from cardiac4d.slicer_app.jobs import SCREEN
+from cardiac4d.slicer_app.logic import ChosenInput, EchoLogic
 from cardiac4d.slicer_app.widgets.axis_panel import AxisPanel, RulerPanel
 from cardiac4d.slicer_app.widgets.controls import WARNING, plainLabel, setMessage
 from cardiac4d.slicer_app.widgets.drawing_panel import DrawingPanel
-from cardiac4d.slicer_app.widgets.folder_panel import FolderPanel, workFolders
+from cardiac4d.slicer_app.widgets.folder_panel import FolderPanel
 from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
-from cardiac4d.slicer_app.widgets.run_panel import JobChain, RunPanel
-from cardiac4d.slicer_app.widgets.settings import chosenWeights
-from cardiac4d.slicer_app.widgets.source_chooser import ChosenInput
+from cardiac4d.slicer_app.widgets.run_panel import RunPanel
+from cardiac4d.slicer_app.widgets.window import showResult
 from cardiac4d.slicer_app.worker_client import Job
 
 SCALE, AXIS, DRAW, RESULT = "scale", "axis", "draw", "result"
@@ -65,8 +63,9 @@ class AnnotationFlow(qt.QWidget):
 
     _result: CaseResult  # of the study
 
-    def __init__(self, parent: qt.QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self, logic: EchoLogic) -> None:
+        super().__init__()
+        self._logic = logic
         self.study: EchoStudy | None = None
         self.stage: str | None = None
         self.isEntered = False
@@ -81,36 +80,31 @@ class AnnotationFlow(qt.QWidget):
             self._say(_("Save the open study's changes before you open another."))
             return
         self.forget()
-        then = self._goOnAlone if automatic else None
 
         def read(scale: Scale | None = None) -> None:
-            def collect(job: Path) -> None:
-                self._take(
-                    EchoStudy.of_volume(source.name, load_images(job / IMAGES), *workFolders(source.path), before)
-                )
+            def take(study: EchoStudy) -> None:
+                self._take(study)
                 if scale and source.path:
                     self._keepScale(source.path, scale)
+                if automatic:
+                    self._logic.proposeMissing(study, self._onProposed)
 
-            job = Job("read_echo", lambda job: {"source": str(source.pathFor(job)), "scale": scale}, collect)
-            self._jobs.run(job, then)
+            self._logic.open(source, take, scale=scale, before=before)
 
-        if folder := source.path and case_at(source.path):
-            if self._attempt(lambda: self._take(EchoStudy.of_case(folder))) and then:
-                then()
-        elif source.path and needs_scale(source.path):
+        if source.path and not case_at(source.path) and needs_scale(source.path):
             self._readWithScale = read
-            self._jobs.run(Job("read_ruler", lambda job: {"source": str(source.path)}, self._collectRuler))
+            self._logic.client.run(Job("read_ruler", lambda job: {"source": str(source.path)}, self._collectRuler))
         else:
-            read()
+            self._attempt(read)
 
     def forget(self) -> None:
         """Close the study, unless it has changes that exist nowhere else."""
-        self.runPanel.cancel()
+        self.runPanel.client.cancel()
         self._giveBackViews()
         if not (self.study and self.study.save_error):
             self.study = None
         self.stage = DRAW if self.study else None
-        self.resultPanel.showResult(None)
+        showResult(None)
         setMessage(self.noteLabel, None)
         self._update()
 
@@ -138,7 +132,7 @@ class AnnotationFlow(qt.QWidget):
             if self.stage and self.isEntered:
                 if (layout := slicer.app.layoutManager().layout) not in (*_OWN_LAYOUTS, LAYOUT):
                     self._layoutBefore = layout
-                self.resultPanel.showResult(self._result.current if self.stage == RESULT else None)
+                showResult(self._result.current if self.stage == RESULT else None)
                 if self.stage == SCALE:
                     self.rulerPanel.begin()
                 elif self.stage == AXIS:
@@ -152,17 +146,19 @@ class AnnotationFlow(qt.QWidget):
         self.axisPanel.keys.cleanup()
         self.drawingPanel.keys.cleanup()
         self.folderPanel.showStudy(None)
-        self.runPanel.client.close()
         self.resultPanel.cleanup()
 
     def _build(self) -> None:
         self.stageBar = StageBar()
         self.stageBar.chosen.connect(self.goTo)
-        self.runPanel, self.folderPanel, self.noteLabel = RunPanel(), FolderPanel(), plainLabel(WARNING)
-        self.runPanel.busyChanged.connect(self._update)  # first, so that the next job finds the panels enabled
-        self._jobs = JobChain(self.runPanel)
+        self.runPanel, self.folderPanel, self.noteLabel = (
+            RunPanel(self._logic.client),
+            FolderPanel(),
+            plainLabel(WARNING),
+        )
+        self.runPanel.client.busyChanged.connect(self._update)
         self.rulerPanel, self.axisPanel = RulerPanel(), AxisPanel()
-        self.drawingPanel, self.resultPanel = DrawingPanel(self._jobs), ResultPanel()
+        self.drawingPanel, self.resultPanel = DrawingPanel(self._logic.client), ResultPanel(self._logic)
         self._resultFrame = qt.QWidget()  # the result panel shows itself whenever the scene has a result
         qt.QVBoxLayout(self._resultFrame).addWidget(self.resultPanel)
         self._resultFrame.layout().setContentsMargins(0, 0, 0, 0)
@@ -216,43 +212,30 @@ class AnnotationFlow(qt.QWidget):
             self._attempt(lambda: self._readWithScale(self.rulerPanel.scale()))
         elif self.stage == DRAW:
             self._reconstruct()
-        elif self.stage == AXIS and self._picker.moved:
-            self._cut()
+        elif self.stage == AXIS and self.study and self._picker.moved:
+            self._logic.cut(self.study, self._picker, self._onCut)
         elif self.study:
             self.goTo(DRAW)
 
-    def _goOnAlone(self) -> None:
-        assert self.study
-        if self.study.editor is None:
-            self._findAxis(lambda: self._cut(self._goOnAlone, unseen=True))
-        elif self.study.has_both_phases:
+    def _onProposed(self) -> None:
+        assert self.study and self.study.editor
+        proposals = self.drawingPanel.proposals
+        proposals.follow(self.study.editor)
+        proposals.showDevice(self._logic.device)
+        with suppress(Refusal):  # every contour is the user's
+            proposals.review.go_to_most_doubtful()
+        self._take(self.study)
+        if self.study.editor.annotation.case.frames > 1:
             self._reconstruct()
-        else:
-            beats = self.study.editor.annotation.case.frames > 1
-            self.drawingPanel.proposals.follow(self.study.editor)
-            self.drawingPanel.proposals.propose(True, self._reconstruct if beats else None)
 
-    def _findAxis(self, then: Callable[[], object] | None = None) -> None:
-        def prepare(job: Path) -> dict:
-            prepare_search(self._picker, job)
-            return {"weights": chosenWeights()}
-
-        self._jobs.run(Job("find_axis", prepare, lambda job: take_search(self._picker, job)), then or self.resume)
-
-    def _cut(self, then: Callable[[], object] | None = None, *, unseen: bool = False) -> None:
-        study = self.study
-        assert study
-        self._jobs.run(
-            Job("cut", lambda job: study.prepare_cut(self._picker, job, unseen=unseen), self._collectCut), then
-        )
+    def _findAxis(self) -> None:
+        self._logic.findAxis(self._picker, self.resume)
 
     def _reconstruct(self) -> None:
         """The module may have been left while an earlier job ran, and then the drawing panel has no views."""
-        study = self.study
-        assert study and study.editor
-        if (self.drawingPanel.perform if self.isEntered else self._attempt)(study.editor.settle):
-            arguments = {"source": str(study.folder), "choices": asdict(self._result.size)}
-            self._jobs.run(Job("echo", lambda job: arguments, self._collectReconstruction))
+        assert self.study and self.study.editor
+        if not self.isEntered or self.drawingPanel.perform(self.study.editor.settle):
+            self._logic.reconstruct(self.study, self._result.size, self._onReconstructed)
 
     def _collectRuler(self, job: Path) -> None:
         self.rulerPanel.take(Ruler(np.load(job / SCREEN)))
@@ -268,9 +251,8 @@ class AnnotationFlow(qt.QWidget):
         note = note.format(pixel=scale[0], interval=scale[2], file=scale_file(export))
         setMessage(self.noteLabel, f"{self.noteLabel.text}\n\n{note}".strip())
 
-    def _collectCut(self, job: Path) -> None:
+    def _onCut(self, aside: Path | None) -> None:
         assert self.study
-        aside = self.study.take_cut(job)
         self._result.remove()
         self.goTo(DRAW)
         note = _(
@@ -281,17 +263,12 @@ class AnnotationFlow(qt.QWidget):
         notes = [note.format(folder=aside)] if aside else self.study.editor.annotation.case.warnings
         setMessage(self.noteLabel, "\n\n".join(notes))
 
-    def _collectReconstruction(self, job: Path) -> None:
-        assert self.study and self.study.editor
-        analysis = Analysis.from_job(job)
-        self.study.editor.previews.use_tracked(analysis.heart)
-        with slicer.util.RenderBlocker():
-            self._suspend()
-            self._result.remove()
-            self.resultPanel.add(self.study.name, str(self.study.folder), analysis)
-        self._result.take(self.resultPanel.result)
+    def _onReconstructed(self) -> None:
+        self._suspend()
+        self._result.take(self._logic.latest)
         self.stage = RESULT
         setMessage(self.noteLabel, None)
+        self._update()
 
     def _attempt(self, step: Callable[[], None]) -> bool:
         try:

@@ -157,7 +157,7 @@ class RulerPanel(qt.QWidget):
             edit.returnPressed.connect(lambda: self.accepted.emit())
         hint = _(
             "This export has no scale.txt, so its size is unknown. Click two marks far apart on the ruler at the "
-            "picture's edge, and type how far apart they are. Drag an end to correct it; Ctrl+wheel zooms."
+            "image's edge, and type how far apart they are. Drag an end to correct it; Ctrl+wheel zooms."
         )
         setMessage(hintLabel, hint)
         self.hide()
@@ -194,13 +194,13 @@ class RulerPanel(qt.QWidget):
     def _onPress(self, pointer: Pointer) -> bool:
         self._pressed = self.enabled
         if self._pressed:
-            self.ruler.press(self.display.on_picture(pointer.ras))
+            self.ruler.press(self.display.on_image(pointer.ras))
             self.display.refresh()
         return self._pressed
 
     def _onMove(self, pointer: Pointer) -> bool:
         if self._pressed or len(self.ruler.ends) == 1:
-            self.ruler.move(self.display.on_picture(pointer.ras))
+            self.ruler.move(self.display.on_image(pointer.ras))
             self.display.refresh()
         return self._pressed
 

@@ -1,27 +1,22 @@
 """Correcting a frame of a cine MRI's result in Segment Editor."""
 
-from collections.abc import Callable
-from pathlib import Path
-
 import qt
 import slicer
 from slicer.i18n import tr as _
 
+from cardiac4d.core.errors import Refusal
 from cardiac4d.scene.result import ResultNodes
 from cardiac4d.slicer_app.displays.correction import (
     can_draw,
-    corrected,
     drawn_frame,
     end_drawing,
-    hand_over,
     start_drawing,
-    with_drawing,
 )
 from cardiac4d.slicer_app.displays.overlays import Overlays
+from cardiac4d.slicer_app.logic import CineLogic
 from cardiac4d.slicer_app.widgets.controls import button, plainLabel, row, setMessage
 from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
 from cardiac4d.slicer_app.widgets.run_panel import RunPanel
-from cardiac4d.slicer_app.worker_client import Job
 
 _EFFECTS = ("Paint", "Draw", "Erase", "Scissors", "Islands")
 
@@ -84,14 +79,14 @@ class SegmentEditor(qt.QWidget):
 class CorrectionPanel(qt.QWidget):
     """It stands in for the result's details while the result has a drawing. Its first two buttons go among them."""
 
-    def __init__(self, results: ResultPanel, runPanel: RunPanel) -> None:
+    def __init__(self, logic: CineLogic, results: ResultPanel, runPanel: RunPanel) -> None:
         super().__init__()
-        self._results, self._runPanel = results, runPanel
+        self._logic, self._results, self._runPanel = logic, results, runPanel
         self._drawn: ResultNodes | None = None
         self._frameObserver = 0
 
-        self.correctButton = button(_("Correct this frame"), _("Open its outlines in Segment Editor."), self._correct)
-        self.undoButton = button(_("Undo all corrections"), _("Go back to the network's outlines."), self._askToUndo)
+        self.correctButton = button(_("Correct this frame"), _("Open its contours in Segment Editor."), self._correct)
+        self.undoButton = button(_("Undo all corrections"), _("Go back to the network's contours."), self._askToUndo)
         results.correctionRow.addLayout(row(self.correctButton, self.undoButton))
         self.hintLabel, self.editor = plainLabel(), SegmentEditor()
         self.applyButton = button(_("Apply"), _("Fit the meshes to the drawing, and measure again."), self._apply)
@@ -103,7 +98,7 @@ class CorrectionPanel(qt.QWidget):
         layout.addWidget(self.editor)
 
         results.described.connect(self._follow)
-        runPanel.busyChanged.connect(self._follow)
+        runPanel.client.busyChanged.connect(self._follow)
         scene = slicer.mrmlScene
         self._observers = [
             scene.AddObserver(scene.StartCloseEvent, lambda *event: self._edit(None)),
@@ -112,13 +107,14 @@ class CorrectionPanel(qt.QWidget):
         self._follow()
 
     def discard(self) -> None:
-        if result := self._drawn:
+        if nodes := self._drawn:
             self._edit(None)
-            end_drawing(result)
-            self._runPanel.cancel()  # its error was about this drawing
+            end_drawing(nodes)
+            self._runPanel.client.cancel()  # its error was about this drawing
 
     def undoAll(self) -> None:
-        self._run(lambda result: {})
+        if nodes := self._results.nodes:
+            self._logic.undoCorrections(nodes)
 
     def cleanup(self) -> None:
         self._edit(None)
@@ -126,50 +122,41 @@ class CorrectionPanel(qt.QWidget):
             slicer.mrmlScene.RemoveObserver(observer)
 
     def _correct(self) -> None:
-        if result := self._results.result:
+        if nodes := self._results.nodes:
             with slicer.util.RenderBlocker():
-                start_drawing(result)
+                start_drawing(nodes)
                 self._follow()
 
     def _apply(self) -> None:
-        self._run(with_drawing)
-
-    def _run(self, labelsOf: Callable[[ResultNodes], dict]) -> None:
-        result, analysis = self._results.result, self._results.analysis
-        if result is None:
-            return
-        frame = result.browser.GetSelectedItemNumber()
-
-        def collect(folder: Path) -> None:
-            self._results.replace(result, corrected(folder)).stop_at(frame)
-
-        self._runPanel.run(
-            Job("correct", lambda folder: hand_over(result, analysis, labelsOf(result), folder), collect)
-        )
+        assert self._drawn
+        try:
+            self._logic.applyDrawing(self._drawn)
+        except Refusal as refusal:
+            setMessage(self._runPanel.errorLabel, str(refusal))
 
     def _follow(self) -> None:
-        result, idle = self._results.result, not self._runPanel.client.busy
-        result = result if result and can_draw(result) and not slicer.mrmlScene.IsClosing() else None
-        self._edit(result if result and result.drawing else None)
-        self.correctButton.visible = self.undoButton.visible = result is not None
-        self.undoButton.enabled = bool(result and result.given_labels)
-        self._results.details.visible = self._results.result is not None and self._drawn is None
+        nodes, idle = self._results.nodes, not self._runPanel.client.busy
+        nodes = nodes if nodes and can_draw(nodes) and not slicer.mrmlScene.IsClosing() else None
+        self._edit(nodes if nodes and nodes.drawing else None)
+        self.correctButton.visible = self.undoButton.visible = nodes is not None
+        self.undoButton.enabled = bool(nodes and nodes.result.heart.given_labels)
+        self._results.details.visible = self._results.nodes is not None and self._drawn is None
         self.visible, self.enabled = self._drawn is not None, idle
         if not idle:
             self.editor.putToolDown()  # the views would go on taking strokes, which the job would not see
 
-    def _edit(self, result: ResultNodes | None) -> None:
-        if result == self._drawn:
+    def _edit(self, nodes: ResultNodes | None) -> None:
+        if nodes == self._drawn:
             return
         if self._drawn:
             self._drawn.browser.RemoveObserver(self._frameObserver)
             self.editor.end()
-        self._drawn = result
-        if result:
+        self._drawn = nodes
+        if nodes:
             hint = _("Correct frame {frame} on each slice that needs it, and press Apply. The other frames follow.")
-            setMessage(self.hintLabel, hint.format(frame=drawn_frame(result)))
+            setMessage(self.hintLabel, hint.format(frame=drawn_frame(nodes)))
             self._holdFrame()
-            self._frameObserver = result.browser.AddObserver(
+            self._frameObserver = nodes.browser.AddObserver(
                 "ModifiedEvent", lambda *event: qt.QTimer.singleShot(0, self._holdFrame)
             )
             qt.QTimer.singleShot(0, self._openEditor)  # it learns of an opened scene's nodes only after we do
@@ -179,12 +166,12 @@ class CorrectionPanel(qt.QWidget):
             self.editor.begin(self._drawn.drawing, self._drawn.volume)
 
     def _holdFrame(self) -> None:
-        """The toolbar could put another frame's picture under the drawing."""
+        """The toolbar could put another frame's image under the drawing."""
         if self._drawn and self._drawn.drawing:
             self._drawn.stop_at(drawn_frame(self._drawn))
 
     def _onNodeRemoved(self, *event: object) -> None:
-        if self._drawn and not self._drawn.drawing:  # it was deleted in another module
+        if self._drawn and not self._drawn.drawing:  # it was applied unchanged, or deleted in another module
             self.discard()
 
     def _askToDiscard(self) -> None:

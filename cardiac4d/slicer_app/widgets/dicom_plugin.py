@@ -12,7 +12,7 @@ from cardiac4d.core.errors import Refusal
 
 _SURE = 1.1  # Slicer's own plugins go up to 1.05 for a cine, and SlicerHeart's to 0.9 for an echo
 _OFFERED = 0.3  # under a plain volume's 0.5, so it is chosen only by hand
-_MOST_ECHO_FILES = 200  # in a series; any more are 2D pictures
+_MOST_ECHO_FILES = 200  # in a series; any more are 2D images
 
 
 @dataclass
@@ -30,11 +30,11 @@ class Cardiac4DPlugin(DICOMPlugin):
     def __init__(self) -> None:
         super().__init__()
         self.loadType = _("Cardiac sequence")
-        self.tags |= {"position": "0020,0032", "numberOfFrames": "0028,0008"}
 
     def examineForImport(self, fileLists: list[list[str]]) -> list[DICOMLoadable]:
         fileLists = [files for files in fileLists if files]
-        cines = [files for files in fileLists if self._value(files[0], "modality") == "MR"]
+        scans = [files for files in fileLists if self._value(files[0], "modality") in ("MR", "OT", "SC")]
+        cines = [files for files in scans if self._couldBeCine(files[0])]
         echoes = [files for files in fileLists if self._value(files[0], "modality") in ("US", "")]
         return self._cines(cines) + self._echoes(echoes)
 
@@ -54,10 +54,9 @@ class Cardiac4DPlugin(DICOMPlugin):
         return stack.volume
 
     def _cines(self, fileLists: list[list[str]]) -> list[DICOMLoadable]:
-        if not any(map(self._hasPhases, fileLists)):
+        if not fileLists:
             return []
         from cardiac4d.io.dicom import open_exam
-        from cardiac4d.io.dicom.loops import is_gated
 
         seriesOf = {Path(file).absolute(): (index, file) for index, files in enumerate(fileLists) for file in files}
         try:
@@ -67,9 +66,7 @@ class Cardiac4DPlugin(DICOMPlugin):
         allFiles = [file for index, file in seriesOf.values()]  # a choice means the same only among the same files
         loadables, claimed = [], set[Path]()
         for candidate in candidates:
-            # Diffusion and functional scans repeat their slices too, and are better left to their own plugins.
-            beating = candidate.short_axis or any(map(is_gated, candidate.loops))
-            sure = beating and claimed.isdisjoint(candidate.files)
+            sure = candidate.is_cardiac and claimed.isdisjoint(candidate.files)
             claimed.update(candidate.files)
             groups = defaultdict(list)
             for index, file in map(seriesOf.__getitem__, candidate.files):
@@ -91,10 +88,16 @@ class Cardiac4DPlugin(DICOMPlugin):
                     loadables += _loadables(_Stack(name, None, [file]), [[file]], _SURE)
         return loadables
 
-    def _hasPhases(self, files: list[str]) -> bool:
-        """From the database's cache, so that other MR exams are not slowed."""
-        positions = {self._value(file, "position") for file in files}
-        return len(positions) < len(files) or self._value(files[0], "numberOfFrames") not in ("", "1")
+    def _couldBeCine(self, file: str) -> bool:
+        """From a few elements of one file of a series, so that other exams are not parsed."""
+        from pydicom.tag import Tag
+
+        from cardiac4d.io.dicom import could_be_cardiac_cine
+
+        def value(keyword: str) -> str:
+            return slicer.dicomDatabase.fileValue(file, f"{Tag(keyword).group:04X},{Tag(keyword).element:04X}")
+
+        return could_be_cardiac_cine(value)
 
     def _value(self, file: str, tag: str) -> str:
         return slicer.dicomDatabase.fileValue(file, self.tags[tag])

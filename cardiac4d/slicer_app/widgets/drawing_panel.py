@@ -16,9 +16,9 @@ from cardiac4d.slicer_app.displays.overlays import DRAWING_LAYOUT, DRAWING_VIEW
 from cardiac4d.slicer_app.widgets.controls import WARNING, plainLabel, section, setMessage
 from cardiac4d.slicer_app.widgets.drawing_tools import DrawingMouse, ProposalControls
 from cardiac4d.slicer_app.widgets.interaction import Actions
-from cardiac4d.slicer_app.widgets.run_panel import JobChain
 from cardiac4d.slicer_app.widgets.status_grid import StatusGrid, legend
 from cardiac4d.slicer_app.widgets.window import showLayout
+from cardiac4d.slicer_app.worker_client import WorkerClient
 
 
 def placeText(editor: Editor) -> str:
@@ -48,7 +48,10 @@ def hint(editor: Editor) -> str:
             "round the apex to the base, and press N."
         )
     if not editor.borders:
-        return _("Click along the middle of the wall, from the base round the apex to the base. Then press N.")
+        return _(
+            "Click along the middle of the wall, from the base round the apex to the base. Then press N. The wall's "
+            "thickness is measured in the image."
+        )
     if sketch and not sketch.lacks_a_line:
         return _("Now click along the outer border. Then press N.")
     return _("Click along the inner border, from the base round the apex to the base. Then press Enter.")
@@ -92,13 +95,15 @@ class DrawingPanel(qt.QWidget):
     editor: Editor
     display: DrawingDisplay
 
-    def __init__(self, jobs: JobChain, parent: qt.QWidget | None = None) -> None:
+    def __init__(self, client: WorkerClient, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
         self._mouse: DrawingMouse | None = None
         self._player = qt.QTimer(self)
         self._player.timeout.connect(self._playOn)
         self.keys = Actions(self.perform)
-        self.proposals = ProposalControls(self.keys, jobs, lambda: self.playButton.setChecked(False), self._onProposed)
+        self.proposals = ProposalControls(
+            self.keys, client, lambda: self.playButton.setChecked(False), self._onProposed
+        )
         self._build()
         self.hide()
 

@@ -16,11 +16,10 @@ from cardiac4d.slicer_app.annotation.proposals import Prompt, Proposals
 from cardiac4d.slicer_app.annotation.review import Review
 from cardiac4d.slicer_app.displays.drawing_display import DrawingDisplay
 from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
+from cardiac4d.slicer_app.logic import chosenWeights
 from cardiac4d.slicer_app.widgets.controls import plainLabel, setMessage
 from cardiac4d.slicer_app.widgets.interaction import Actions, Pointer, ViewMouse
-from cardiac4d.slicer_app.widgets.run_panel import JobChain
-from cardiac4d.slicer_app.widgets.settings import chosenWeights
-from cardiac4d.slicer_app.worker_client import Job
+from cardiac4d.slicer_app.worker_client import Job, WorkerClient
 
 
 class ProposalControls:
@@ -33,9 +32,9 @@ class ProposalControls:
     review: Review
 
     def __init__(
-        self, keys: Actions, jobs: JobChain, stop: Callable[[], object], onTaken: Callable[[str | None], None]
+        self, keys: Actions, client: WorkerClient, stop: Callable[[], object], onTaken: Callable[[str | None], None]
     ) -> None:
-        self._jobs, self._onTaken = jobs, onTaken
+        self._client, self._onTaken = client, onTaken
         self.prompt: Prompt | None = None
         self.deviceLabel = plainLabel()
 
@@ -94,26 +93,26 @@ class ProposalControls:
     def proposeSlice(self, prompt: Prompt | None = None) -> None:
         self._run("propose_slice", lambda job: self.review.prepare_slice(job, prompt))
 
-    def propose(self, wholeStudy: bool, then: Callable[[], object] | None = None) -> None:
-        self._run("propose", lambda job: self.review.prepare_case(whole_study=wholeStudy), then)
+    def propose(self, wholeStudy: bool) -> None:
+        self._run("propose", lambda job: self.review.prepare_case(whole_study=wholeStudy))
+
+    def showDevice(self, device: str) -> None:
+        setMessage(self.deviceLabel, device and _("The network's device: {device}").format(device=device))
 
     def _offer(self) -> None:
         self.review.go_to_most_doubtful()
 
-    def _run(self, name: str, prepare: Callable[[Path], dict], then: Callable[[], object] | None = None) -> None:
+    def _run(self, name: str, prepare: Callable[[Path], dict]) -> None:
         notes: list[str | None] = []
-
-        def finish() -> None:
-            self._onTaken(notes[0])
-            if then:
-                then()
 
         def collect(job: Path) -> None:
             proposals = Proposals.load(job)
-            setMessage(self.deviceLabel, _("The network's device: {device}").format(device=proposals.device))
+            self.showDevice(proposals.device)
             notes.append(self.review.take(proposals))
 
-        self._jobs.run(Job(name, lambda job: prepare(job) | {"weights": chosenWeights()}, collect), finish)
+        self._client.run(
+            Job(name, lambda job: prepare(job) | {"weights": chosenWeights()}, collect), lambda: self._onTaken(notes[0])
+        )
 
 
 class Panel(Protocol):

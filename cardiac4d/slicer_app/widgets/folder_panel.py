@@ -8,21 +8,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.slicer_app.annotation.study import EchoStudy, is_writable
+from cardiac4d.slicer_app.annotation.study import EchoStudy
+from cardiac4d.slicer_app.logic import FOLDERS_SETTING, chosenFolders
 from cardiac4d.slicer_app.widgets.controls import ERROR, button, plainLabel, row, setMessage
-
-FOLDERS_SETTING = "Cardiac4D/AnnotationFolders"  # JSON: all that were ever chosen, the latest first
-
-
-def workFolders(source: Path | None) -> tuple[Path, list[Path]]:
-    """Where a new case goes, which is beside its volume if it can, and where else an earlier one may be."""
-    chosen = [*map(Path, _chosenFolders()), Path(slicer.app.defaultScenePath)]
-    beside = [source.parent] if source else []
-    return beside[0] if beside and is_writable(beside[0]) else chosen[0], [*chosen, *beside]
-
-
-def _chosenFolders() -> list[str]:
-    return json.loads(qt.QSettings().value(FOLDERS_SETTING, "") or "[]")
 
 
 class FolderPanel(qt.QWidget):
@@ -76,7 +64,7 @@ class FolderPanel(qt.QWidget):
             setMessage(self.errorLabel, str(refusal))
             self.alarm.show()
         else:
-            qt.QSettings().setValue(FOLDERS_SETTING, json.dumps([*dict.fromkeys([str(parent), *_chosenFolders()])]))
+            qt.QSettings().setValue(FOLDERS_SETTING, json.dumps([*dict.fromkeys([str(parent), *chosenFolders()])]))
             self.moved.emit()
 
     def eventFilter(self, window: qt.QObject, event: qt.QEvent) -> bool:

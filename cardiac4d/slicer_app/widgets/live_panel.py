@@ -8,15 +8,16 @@ import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.core.errors import Refusal
+from cardiac4d.core.structures import LV, RV
 from cardiac4d.live.protocol import DEFAULT_PORT, LOOPBACK
 from cardiac4d.live.recording import SUFFIX
 from cardiac4d.live.status import StreamState, StreamStatus
 from cardiac4d.scene.views import LIVE_LAYOUTS
 from cardiac4d.slicer_app.displays.live import LiveDisplay, VolumeWatch
 from cardiac4d.slicer_app.live_messages import SHOWN_SLICES, Update, pack_slices, unpack_heart, unpack_update
+from cardiac4d.slicer_app.logic import ChosenInput
 from cardiac4d.slicer_app.widgets.controls import ERROR, WARNING, button, plainLabel, row, setMessage
 from cardiac4d.slicer_app.widgets.run_panel import RunPanel
-from cardiac4d.slicer_app.widgets.source_chooser import ChosenInput
 from cardiac4d.slicer_app.worker import Message
 from cardiac4d.slicer_app.worker_client import Job
 
@@ -75,8 +76,8 @@ class LiveReadout(qt.QWidget):
         self.banner.alignment = qt.Qt.AlignCenter
         self.countsLabel, self.doubtLabel = plainLabel(), plainLabel(WARNING)
         names = {
-            "lv": _("LV EF (%)"),
-            "rv": _("RV EF (%)"),
+            LV: _("LV EF (%)"),
+            RV: _("RV EF (%)"),
             "rate": _("Beats/min"),
             "frames": _("Frames/s"),
             "delay": _("Delay (ms)"),
@@ -142,7 +143,7 @@ class LivePanel(qt.QWidget):
         self._timer = qt.QTimer()
         self._timer.timeout.connect(self._tick)
         self._build()
-        runPanel.busyChanged.connect(self._onBusyChanged)
+        runPanel.client.busyChanged.connect(self._onBusyChanged)
         self._showControls()
 
     def prepare(self, source: ChosenInput | None, *, replay: bool = False) -> None:
@@ -150,14 +151,14 @@ class LivePanel(qt.QWidget):
         self.preparing.emit()
         built = _("The heart is built from {source}")
         setMessage(self.builtLabel, built.format(source=source.description if source else _("the built-in phantom")))
-        self._runPanel.run(
+        self._runPanel.client.run(
             Job(
                 "live",
-                prepare=lambda folder: (
-                    {"source": str(source.pathFor(folder)), "series": source.series} if source else {}
-                ),
+                prepare=lambda folder: {"source": source.pathFor(folder), "series": source.series} if source else {},
                 collect=lambda folder: None,
-                onNews=lambda news: self._onHeart(news["heart"], replay) if "heart" in news else self._onNews(news),
+                onNotice=lambda notice: (
+                    self._onHeart(notice["heart"], replay) if "heart" in notice else self._onNotice(notice)
+                ),
             )
         )
 
@@ -248,20 +249,20 @@ class LivePanel(qt.QWidget):
         if replay:
             self.start()
 
-    def _onNews(self, news: Message) -> None:
-        if "device" in news:
-            device = _("Device: {device}").format(device=news["device"])
+    def _onNotice(self, notice: Message) -> None:
+        if "device" in notice:
+            device = _("Device: {device}").format(device=notice["device"])
             setMessage(self.builtLabel, f"{self.builtLabel.text}\n{device}")
-        elif "recording" in news:
-            self._showRecording(news["recording"])
-        elif "warnings" in news:
-            setMessage(self.warningsLabel, "\n\n".join([self.warningsLabel.text, *news["warnings"]]).strip())
-        elif "problem" in news:
-            setMessage(self.problemLabel, news["problem"])
-            if not news["running"]:
+        elif "recording" in notice:
+            self._showRecording(notice["recording"])
+        elif "warnings" in notice:
+            setMessage(self.warningsLabel, "\n\n".join([self.warningsLabel.text, *notice["warnings"]]).strip())
+        elif "problem" in notice:
+            setMessage(self.problemLabel, notice["problem"])
+            if not notice["running"]:
                 self.stop()
-        elif self.display and self._running and news["run"] == self._runNumber:
-            self._show(self.display, unpack_update(news["update"]))
+        elif self.display and self._running and notice["run"] == self._runNumber:
+            self._show(self.display, unpack_update(notice["update"]))
 
     def _show(self, display: LiveDisplay, update: Update) -> None:
         slicesBefore = len(self._update.slices) if self._update else 0

@@ -1,6 +1,5 @@
 """Loading images into the scene: from the DICOM browser, Add Data, drag and drop, and Sample Data."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +18,6 @@ from cardiac4d.slicer_app.jobs import IMAGES
 from cardiac4d.slicer_app.worker import Message
 from cardiac4d.slicer_app.worker_client import Job, WorkerClient
 
-_TICK_S = 0.01
-
 
 def readImages(files: Iterable[Path | str], series: str | None = None) -> ImageSequence:
     arguments = {"files": [str(Path(file).absolute()) for file in files], "series": series}
@@ -32,34 +29,34 @@ def waitForImages(job: str, arguments: Message, text: str) -> ImageSequence:
     dialog = qt.QProgressDialog(text, _("Cancel"), 0, 0, slicer.util.mainWindow())
     dialog.windowTitle, dialog.windowModality = "Cardiac4D", qt.Qt.ApplicationModal
     read: list[ImageSequence] = []
-    failures: list[str | None] = [_("Loading was cancelled.")]
-    client = WorkerClient(lambda fraction, step: None, failures.append)
+    client = WorkerClient()
+    dialog.connect("canceled()", client.cancel)
     try:
         dialog.show()
         client.run(Job(job, lambda folder: arguments, lambda folder: read.append(load_images(folder / IMAGES))))
-        while client.busy and not dialog.wasCanceled:
-            slicer.app.processEvents()
-            time.sleep(_TICK_S)
+        client.wait()
     finally:
         client.close()
         dialog.close()
         dialog.deleteLater()
-    if not read:
-        raise Refusal(failures[-1])
     return read[0]
 
 
 def showImages(name: str, images: ImageSequence, *, inViews: bool = True) -> slicer.vtkMRMLScalarVolumeNode:
     volume = add_loaded(slicer.mrmlScene, name, images)
     if inViews:
-        hide_results(slicer.mrmlScene)  # or the last study's outlines and numbers would pass for this one's
-        slicer.util.setSliceViewerLayers(background=volume, fit=True, rotateToVolumePlane=True)
-        slicer.util.resetSliceViews()
-        sequences = slicer.modules.sequences
-        if browser := sequences.logic().GetFirstBrowserNodeForProxyNode(volume):
-            sequences.showSequenceBrowser(browser)
-        slicer.mrmlScene.InvokeEvent(LOADED_EVENT)
+        showVolume(volume)
     return volume
+
+
+def showVolume(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+    hide_results(slicer.mrmlScene)  # or the last study's contours and numbers would pass for this one's
+    slicer.util.setSliceViewerLayers(background=volume, fit=True, rotateToVolumePlane=True)
+    slicer.util.resetSliceViews()
+    sequences = slicer.modules.sequences
+    if browser := sequences.logic().GetFirstBrowserNodeForProxyNode(volume):
+        sequences.showSequenceBrowser(browser)
+    slicer.mrmlScene.InvokeEvent(LOADED_EVENT)
 
 
 def loadAndTell(

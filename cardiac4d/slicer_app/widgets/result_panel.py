@@ -1,6 +1,8 @@
 """The result on show: which study it is, its warnings, playback, its corrections, and its report and files."""
 
+import re
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 import qt
@@ -11,14 +13,16 @@ from vtkmodules.vtkCommonCore import VTK_OBJECT, vtkObject
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.measurements import Choices
-from cardiac4d.results.layout import REPORT
+from cardiac4d.core.result import Result
 from cardiac4d.scene.images import LOADED_EVENT
-from cardiac4d.scene.result import ResultNodes, add_result, results_in
-from cardiac4d.scene.views import LAYOUT, hide_results, show_result, shown_result, unclip_camera
-from cardiac4d.slicer_app.displays.analysis import Analysis
-from cardiac4d.slicer_app.widgets.controls import WARNING, button, group, plainLabel, row, setMessage
-from cardiac4d.slicer_app.widgets.result_sections import ChoicesPanel, DisplayPanel, ExportPanel
-from cardiac4d.slicer_app.widgets.window import makeRoom, showLayout
+from cardiac4d.scene.result import ResultNodes, results_in
+from cardiac4d.scene.views import RESULT_EVENT, hide_results, shown_result, unclip_camera
+from cardiac4d.slicer_app.jobs import REPORT
+from cardiac4d.slicer_app.logic import ResultLogic
+from cardiac4d.slicer_app.widgets.controls import ERROR, WARNING, button, group, plainLabel, row, setMessage
+from cardiac4d.slicer_app.widgets.result_sections import ChoicesPanel, DisplayPanel
+from cardiac4d.slicer_app.widgets.run_panel import RunPanel
+from cardiac4d.slicer_app.widgets.window import makeRoom, showResult
 from cardiac4d.slicer_app.worker_client import temporaryFolder
 
 
@@ -27,112 +31,67 @@ class ResultPanel(qt.QWidget):
 
     described = qt.Signal()
 
-    def __init__(self, parent: qt.QWidget | None = None) -> None:
-        super().__init__(parent)
-        self.result: ResultNodes | None = None
-        self._analyses: dict[ResultNodes, Analysis] = {}  # of this sitting only: a saved scene does not hold the files
-        self._reportFolders: dict[ResultNodes, Path] = {}
-        self._build()
+    def __init__(self, logic: ResultLogic) -> None:
+        super().__init__()
+        self.nodes: ResultNodes | None = None
+        self._build(logic)
         scene = slicer.mrmlScene
         self._observers = [
             scene.AddObserver(scene.EndImportEvent, self.followScene),
             scene.AddObserver(LOADED_EVENT, self.followScene),
+            scene.AddObserver(RESULT_EVENT, lambda *event: self._describe(shown_result(scene))),
             scene.AddObserver(scene.NodeRemovedEvent, self._onNodeRemoved),
         ]
         self.followScene()
 
-    @property
-    def analysis(self) -> Analysis | None:
-        return self._analyses.get(self.result) if self.result else None
-
-    def add(self, name: str, source: str, analysis: Analysis) -> None:
-        with slicer.util.RenderBlocker():
-            isFree = all(other.name != name for other in results_in(slicer.mrmlScene))
-            result = self._show(name, source, analysis, sameName=isFree)
-        result.browser.SetPlaybackActive(True)
-
-    def replace(self, old: ResultNodes, analysis: Analysis) -> ResultNodes:
-        with slicer.util.RenderBlocker():
-            result = self._show(old.name, old.summary.source, analysis, sameName=True)
-            if old.browser.GetScene():
-                old.remove()
-        return result
-
-    def showResult(self, result: ResultNodes | None) -> None:
-        """None puts every result away."""
-        with slicer.util.RenderBlocker():
-            if result:
-                showLayout(LAYOUT)
-                show_result(result)
-                slicer.modules.sequences.setToolBarActiveBrowserNode(result.browser)
-            else:
-                hide_results(slicer.mrmlScene)
-        self._describe(result)
+    def followScene(self, *event: object) -> None:
+        """An opened scene brings its own views, and its heart must not beat among those of earlier studies."""
+        if nodes := shown_result(slicer.mrmlScene):
+            hide_results(slicer.mrmlScene, but=nodes)
+            unclip_camera(slicer.mrmlScene)
+            qt.QTimer.singleShot(0, makeRoom)  # the views of an opened scene do not exist yet
+        self._describe(nodes)
 
     def choose(self, choices: Choices) -> None:
-        """Measure the result on show anew. A `Refusal` leaves it as it was."""
-        if result := self.result:
-            analysis = self._analyses[result] = self._analyses[result].with_choices(choices)
+        if nodes := self.nodes:
             with slicer.util.RenderBlocker():
-                result.update(analysis.measurements, analysis.edits)
-            self._describe(result)
-
-    def saveResults(self, parent: Path) -> None:
-        if self.result is None:
-            return
-        name = _("{study} results").format(study=self.result.name)
-        try:
-            with slicer.util.WaitCursor():
-                folder = self._analyses[self.result].save(parent, name)
-        except (Refusal, OSError) as error:
-            message = _("The results were not saved ({cause}); choose a folder that you may write to, with free space.")
-            setMessage(self.filesLabel, message.format(cause=error))
-        else:
-            setMessage(self.filesLabel, _("Saved in {folder}").format(folder=folder))
+                nodes.choose(choices)
+            self._describe(nodes)
 
     def removeResult(self) -> None:
-        if result := self.result:
+        if nodes := self._listed(self.resultBox.currentIndex):
             with slicer.util.RenderBlocker():
-                self.showResult(None)  # a plot view goes on drawing a chart that is removed while it is on show
-                result.remove()
+                showResult(None)  # a plot view goes on drawing a chart that is removed while it is on show
+                nodes.remove()
 
     def cleanup(self) -> None:
-        self.displayPanel.setResult(None)
-        self.exportPanel.cleanup()
+        self.displayPanel.setNodes(None)
+        self.filesPanel.removeReports()
         for observer in self._observers:
             slicer.mrmlScene.RemoveObserver(observer)
-        for result in [*self._analyses]:
-            self._forget(result)
 
-    def _show(self, name: str, source: str, analysis: Analysis, sameName: bool = False) -> ResultNodes:
-        study = slicer.mrmlScene, name, analysis.images, analysis.heart, analysis.measurements
-        result = add_result(*study, source=source, device=analysis.device, edits=analysis.edits, same_name=sameName)
-        self._analyses[result] = analysis
-        self.showResult(result)
-        return result
-
-    def _build(self) -> None:
+    def _build(self, logic: ResultLogic) -> None:
         self.resultBox = qt.QComboBox()
         self.resultBox.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
         self.resultBox.connect("activated(int)", self._onChosen)
         self.removeButton = button(_("Remove"), _("Remove this result from the scene."), self._remove)
-        self.sourceLabel, self.deviceLabel, self.filesLabel = plainLabel(), plainLabel(), plainLabel()
+        self.sourceLabel, self.deviceLabel, self.problemLabel = plainLabel(), plainLabel(), plainLabel(ERROR)
         self.warningsLabel, self.editsLabel = plainLabel(WARNING), plainLabel()
 
         self.playWidget = slicer.qMRMLSequenceBrowserPlayWidget()
         self.playWidget.RecordingControlsVisible = False
         self.seekWidget = slicer.qMRMLSequenceBrowserSeekWidget()
-        self.edButton = button(_("End-diastole"), _("Stop at the frame where EDV is measured."), self._goToEd)
-        self.esButton = button(_("End-systole"), _("Stop at the frame where ESV is measured."), self._goToEs)
-        self.reportButton = button(_("Open report"), _("Open the report in the web browser."), self._openReport)
-        self.saveButton = button(
-            _("Save results..."), _("Keep the measurements, meshes, labels, report and scene."), self._askWhereToSave
+        self.edButton = button(
+            _("End-diastole"), _("Stop at the frame where LV EDV is measured."), lambda: self._goTo("ed")
+        )
+        self.esButton = button(
+            _("End-systole"), _("Stop at the frame where LV ESV is measured."), lambda: self._goTo("es")
         )
 
         self.displayPanel = DisplayPanel()
         self.choicesPanel = ChoicesPanel(self.choose, self._currentFrame)
         self.choicesSection = group(_("Change the frames, height or weight"), self.choicesPanel)
-        self.exportPanel = ExportPanel()
+        self.filesPanel = FilesPanel(logic)
         self.correctionRow = qt.QVBoxLayout()  # for the module to fill
 
         self.details = qt.QWidget()
@@ -142,98 +101,150 @@ class ResultPanel(qt.QWidget):
             details.addWidget(widget)
         details.addLayout(row(self.edButton, self.esButton))
         details.addLayout(self.correctionRow)
-        for widget in (self.displayPanel, self.choicesSection, self.editsLabel):
+        for widget in (self.displayPanel, self.choicesSection, self.editsLabel, self.filesPanel):
             details.addWidget(widget)
-        details.addLayout(row(self.reportButton, self.saveButton))
-        details.addWidget(self.filesLabel)
-        details.addWidget(self.exportPanel)
 
         choice = row(qt.QLabel(_("Result:")), self.resultBox, self.removeButton)
         choice.setStretch(1, 1)
         layout = qt.QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addLayout(choice)
+        layout.addWidget(self.problemLabel)
         layout.addWidget(self.details)
 
-    def _describe(self, result: ResultNodes | None) -> None:
-        self.result = result
+    def _describe(self, nodes: ResultNodes | None) -> None:
         results = results_in(slicer.mrmlScene)
-        self.visible = bool(results)
+        self.visible, self.removeButton.enabled = bool(results), nodes is not None
         self.resultBox.clear()
         self.resultBox.addItem(_("None shown"), "")
         for other in results:
             self.resultBox.addItem(other.name, other.browser.GetID())
-        self.resultBox.currentIndex = results.index(result) + 1 if result else 0
+        self.resultBox.currentIndex = results.index(nodes) + 1 if nodes else 0
+        try:
+            result, problem = nodes.result if nodes else None, None
+        except Refusal as refusal:
+            nodes, result, problem = None, None, str(refusal)
+        setMessage(self.problemLabel, problem)
 
-        self.details.visible = self.removeButton.enabled = result is not None
+        self.nodes, self.details.visible = nodes, nodes is not None
         for widget in (self.playWidget, self.seekWidget):
-            widget.setMRMLSequenceBrowserNode(result and result.browser)
-        analysis = self.analysis
-        self.displayPanel.setResult(result)
-        self.choicesPanel.setMeasurements(analysis.measurements if analysis else None)
-        self.exportPanel.setAnalysis(result.name if result else "", analysis)
+            widget.setMRMLSequenceBrowserNode(nodes and nodes.browser)
+        self.displayPanel.setNodes(nodes)
+        self.choicesPanel.setMeasurements(result.measurements if result else None)
+        self.filesPanel.setResult(nodes.name if nodes else "", result)
         self.described.emit()
-        if result is None:
-            return
-        summary = result.summary
-        setMessage(self.warningsLabel, "\n\n".join(f"{n}. {warning}" for n, warning in enumerate(summary.warnings, 1)))
-        setMessage(self.editsLabel, "\n".join(summary.edits))
-        setMessage(self.sourceLabel, summary.source and _("From {source}").format(source=summary.source))
-        setMessage(self.deviceLabel, summary.device and _("Device: {device}").format(device=summary.device))
-        hasFiles = analysis is not None
-        self.reportButton.enabled = self.saveButton.enabled = self.choicesSection.visible = hasFiles
-        noFiles = _("A scene does not hold the report and the results folder; run the study again to make them.")
-        setMessage(self.filesLabel, None if hasFiles else noFiles)
-
-    def followScene(self, *event: object) -> None:
-        """An opened scene brings its own views, and its heart must not beat among those of earlier studies."""
-        result = shown_result(slicer.mrmlScene)
-        if result:
-            hide_results(slicer.mrmlScene, but=result)
-            unclip_camera(slicer.mrmlScene)
-            qt.QTimer.singleShot(0, makeRoom)  # the views of an opened scene do not exist yet
-        self._describe(result)
+        if nodes and result:
+            warnings, device = enumerate(result.warnings, 1), result.provenance.device
+            setMessage(self.warningsLabel, "\n\n".join(f"{number}. {warning}" for number, warning in warnings))
+            setMessage(self.editsLabel, "\n".join(result.all_edits))
+            origin = [_("From {source}").format(source=nodes.source)] if nodes.source else []
+            setMessage(self.sourceLabel, "\n".join([*origin, *result.notes]))
+            setMessage(self.deviceLabel, device and _("Device: {device}").format(device=device))
 
     @calldata_type(VTK_OBJECT)
     def _onNodeRemoved(self, scene: slicer.vtkMRMLScene, event: str, node: vtkObject) -> None:
         if node.IsA("vtkMRMLSequenceBrowserNode"):
-            self._forget(ResultNodes(node))
-            self._describe(None if self.result == ResultNodes(node) else self.result)
+            self._describe(None if self.nodes == ResultNodes(node) else self.nodes)
+            if not results_in(scene):
+                self.filesPanel.removeReports()
 
-    def _forget(self, result: ResultNodes) -> None:
-        self._analyses.pop(result, None)
-        if folder := self._reportFolders.pop(result, None):
-            shutil.rmtree(folder, ignore_errors=True)
+    def _listed(self, index: int) -> ResultNodes | None:
+        browser = slicer.mrmlScene.GetNodeByID(self.resultBox.itemData(index))
+        return ResultNodes(browser) if browser else None
 
     def _onChosen(self, index: int) -> None:
-        browser = slicer.mrmlScene.GetNodeByID(self.resultBox.itemData(index))
-        self.showResult(ResultNodes(browser) if browser else None)
+        showResult(nodes := self._listed(index))
+        self._describe(nodes)  # even if its chart, by which the scene tells which is on show, was deleted
 
     def _remove(self) -> None:
         if slicer.util.confirmOkCancelDisplay(_("Remove this result? What is not saved is lost.")):
             self.removeResult()
 
     def _currentFrame(self) -> int:
-        return self.result.browser.GetSelectedItemNumber() if self.result else 0
+        return self.nodes.browser.GetSelectedItemNumber() if self.nodes else 0
 
-    def _goToEd(self) -> None:
-        if self.result:
-            self.result.stop_at(self.result.summary.ed_frame)
+    def _goTo(self, phase: str) -> None:
+        if self.nodes:
+            self.nodes.stop_at(self.nodes.result.key_frames[phase])
 
-    def _goToEs(self) -> None:
-        if self.result:
-            self.result.stop_at(self.result.summary.es_frame)
 
-    def _openReport(self) -> None:
-        if self.result is None:
-            return
-        if self.result not in self._reportFolders or not self._reportFolders[self.result].exists():
-            self._reportFolders[self.result] = temporaryFolder()
-        path = self._reportFolders[self.result] / REPORT
-        path.write_bytes(self._analyses[self.result].files[REPORT])
-        if not qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path))):
-            setMessage(self.filesLabel, _("No web browser opened; save the results, and open the report from there."))
+class FilesPanel(qt.QWidget):
+    """The report, the results folder and the exports. Each is of the result as it stood when it was asked for."""
 
-    def _askWhereToSave(self) -> None:
+    def __init__(self, logic: ResultLogic) -> None:
+        super().__init__()
+        self._logic, self._name = logic, ""
+        self._result: Result | None = None
+        self._reportFolders: list[Path] = []
+        self.reportButton = button(_("Open report"), _("Open the report in the web browser."), self.openReport)
+        self.saveButton = button(
+            _("Save results..."), _("Keep the measurements, meshes, labels, report and scene."), self._askWhere
+        )
+        self.exportButton = button(
+            _("Export..."), _("Save the results, with these files."), lambda: self._askWhere(self.exports)
+        )
+        self.boxes = {
+            "dicom": qt.QCheckBox(_("DICOM segmentations and report")),
+            "stl": qt.QCheckBox(_("STL surfaces at ED and ES")),
+            "paraview": qt.QCheckBox(_("ParaView time series")),
+            "tetrahedra": qt.QCheckBox(_("Tetrahedral mesh of the wall")),
+            "video": qt.QCheckBox(_("Video of the beat")),
+        }
+        self.boxes["dicom"].toolTip = _("Only for a cine MRI read from DICOM files, and not in a reopened scene.")
+        self.runPanel, self.savedLabel = RunPanel(logic.writer), plainLabel()
+        self.runPanel.runButton.hide()
+        self.section = group(_("Export"), *self.boxes.values(), self.exportButton)
+        logic.writer.busyChanged.connect(self._updateEnabled)
+        for box in self.boxes.values():
+            box.toggled.connect(lambda checked: self._updateEnabled())
+
+        layout = qt.QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(row(self.reportButton, self.saveButton))
+        for widget in (self.section, self.runPanel, self.savedLabel):
+            layout.addWidget(widget)
+
+    @property
+    def exports(self) -> list[str]:
+        return [key for key, box in self.boxes.items() if box.checked]
+
+    def setResult(self, name: str, result: Result | None) -> None:
+        if result is not self._result and not self._logic.writer.busy:
+            self._logic.writer.cancel()  # the last job's outcome is not this result's
+            setMessage(self.savedLabel, None)
+        self._name, self._result = name, result
+        dicom, hasFiles = self.boxes["dicom"], bool(result and result.images.sources)
+        dicom.enabled, dicom.checked = hasFiles, dicom.checked and hasFiles
+        self._updateEnabled()
+
+    def save(self, parent: Path, exports: Collection[str] = ()) -> None:
+        def tell(folder: Path) -> None:
+            setMessage(self.savedLabel, _("Saved in {folder}").format(folder=folder))
+
+        assert self._result
+        setMessage(self.savedLabel, None)
+        name = re.sub(r'[<>:"/\\|?*]', "_", self._name)  # a node's name may hold what no file's can
+        self._logic.startSaving(self._result, parent / _("{study} results").format(study=name), exports, tell)
+
+    def openReport(self) -> None:
+        def show(page: bytes) -> None:
+            self._reportFolders.append(folder := temporaryFolder())
+            (folder / REPORT).write_bytes(page)
+            if not qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(folder / REPORT))):
+                raise Refusal(_("No web browser opened; save the results, and open the report from there."))
+
+        assert self._result
+        self._logic.startReport(self._result, show)
+
+    def removeReports(self) -> None:
+        while self._reportFolders:
+            shutil.rmtree(self._reportFolders.pop(), ignore_errors=True)
+
+    def _askWhere(self, exports: Collection[str] = ()) -> None:
         if parent := qt.QFileDialog.getExistingDirectory(self, _("Choose where to make the results folder")):
-            self.saveResults(Path(parent))
+            self.save(Path(parent), exports)
+
+    def _updateEnabled(self) -> None:
+        ready = self._result is not None and not self._logic.writer.busy
+        self.reportButton.enabled = self.saveButton.enabled = ready
+        self.exportButton.enabled = ready and bool(self.exports)

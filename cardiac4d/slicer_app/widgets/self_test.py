@@ -1,7 +1,6 @@
 """What the modules' self-tests share."""
 
 import os
-import time
 from unittest import SkipTest
 
 import qt
@@ -9,13 +8,9 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
 from cardiac4d.slicer_app.jobs import BASE, NETWORKS, PHANTOM_EF_PERCENT, lacking
+from cardiac4d.slicer_app.logic import ResultLogic
 from cardiac4d.slicer_app.widgets.loading import Sample, moduleWidget
-from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
-from cardiac4d.slicer_app.widgets.run_panel import RunPanel
 from cardiac4d.slicer_app.worker_client import INTERPRETER_SETTING
-
-_EF_ROW = "LV ejection fraction (%)"
-_TICK_S = 0.02
 
 
 def openWithPhantom(sample: Sample) -> ScriptedLoadableModuleWidget:
@@ -31,13 +26,8 @@ def openWithPhantom(sample: Sample) -> ScriptedLoadableModuleWidget:
     return widget
 
 
-def checkPhantomResult(runPanel: RunPanel, resultPanel: ResultPanel, *, withinPoints: float) -> None:
+def checkPhantomResult(logic: ResultLogic, *, withinPoints: float) -> None:
     """Waits for the run."""
-    while runPanel.client.busy:
-        slicer.app.processEvents()
-        time.sleep(_TICK_S)
-    assert resultPanel.result, runPanel.errorLabel.text
-    table = resultPanel.result.table
-    shown = {table.GetCellText(row, 0): table.GetCellText(row, 1) for row in range(table.GetNumberOfRows())}
-    ef = float(shown[_EF_ROW].split()[0])
+    logic.client.wait()
+    ef = logic.latest.result.numbers["lv.ef_percent"]
     assert abs(ef - PHANTOM_EF_PERCENT) < withinPoints, f"The EF is {ef}%, and the phantom's is {PHANTOM_EF_PERCENT}%."

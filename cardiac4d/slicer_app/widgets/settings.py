@@ -1,10 +1,9 @@
 """The settings under Advanced: which Python runs the engine, and which weights propose contours."""
 
-import os
-
 import qt
 from slicer.i18n import tr as _
 
+from cardiac4d.slicer_app.logic import WEIGHTS_SETTING, chosenWeights
 from cardiac4d.slicer_app.widgets.controls import plainLabel, setMessage
 from cardiac4d.slicer_app.widgets.source_chooser import pastedPath
 from cardiac4d.slicer_app.worker_client import INTERPRETER_SETTING
@@ -36,22 +35,13 @@ class InterpreterChooser(qt.QWidget):
             self.pathEdit.text = path
 
 
-_SETTING = "Cardiac4D/EchoWeights"
-
-
-def chosenWeights() -> str | None:
-    """None for those that are shipped."""
-    path = qt.QSettings().value(_SETTING, "")
-    return os.path.abspath(os.path.expanduser(path)) if path else None
-
-
 class WeightsChooser(qt.QWidget):
     """statementLabel: for the owner to place where it is never folded away."""
 
     def __init__(self, parent: qt.QWidget | None = None) -> None:
         super().__init__(parent)
         self.statementLabel = plainLabel()
-        self.pathEdit = qt.QLineEdit(qt.QSettings().value(_SETTING, ""))
+        self.pathEdit = qt.QLineEdit(qt.QSettings().value(WEIGHTS_SETTING, ""))
         self.pathEdit.placeholderText = _("Those that come with Cardiac4D")
         self.pathEdit.toolTip = _("A folder that `cardiac4d train --echo-network --fine-tune` wrote.")
         self.pathEdit.clearButtonEnabled = True
@@ -73,7 +63,7 @@ class WeightsChooser(qt.QWidget):
         setMessage(self.statementLabel, own.format(folder=folder) if (folder := chosenWeights()) else shipped)
 
     def _store(self, text: str) -> None:
-        qt.QSettings().setValue(_SETTING, pastedPath(text))
+        qt.QSettings().setValue(WEIGHTS_SETTING, pastedPath(text))
         self.showStatement()
 
     def _browse(self) -> None:

@@ -8,12 +8,11 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from cardiac4d.io.image_archive import SUFFIX, save_images
 from cardiac4d.io.volume_files import SUFFIXES, has_suffix
-from cardiac4d.scene.images import LOADED_EVENT, images_from_node
+from cardiac4d.scene.images import LOADED_EVENT
 from cardiac4d.scene.views import SLICE_VIEWS, shown_result
-from cardiac4d.slicer_app.displays.analysis import study_name
 from cardiac4d.slicer_app.jobs import CANDIDATES
+from cardiac4d.slicer_app.logic import ChosenInput
 from cardiac4d.slicer_app.worker_client import Job, WorkerClient
 
 
@@ -28,7 +27,8 @@ class SeriesBox(qt.QComboBox):
         self.toolTip = _("The exam has several cine stacks. Only a short-axis stack gives true volumes.")
         self.exam: Path | None = None
         # Whatever is wrong with the exam is said when it is run.
-        self.client = WorkerClient(lambda *progress: None, lambda message: qt.QTimer.singleShot(0, self._rest))
+        self.client = WorkerClient()
+        self.client.busyChanged.connect(lambda: qt.QTimer.singleShot(0, self._rest))
 
     def choice(self) -> str | None:
         return self.itemData(self.currentIndex) or None
@@ -54,33 +54,6 @@ class SeriesBox(qt.QComboBox):
     def _rest(self) -> None:
         if not self.client.busy:
             self.client.close()
-
-
-class ChosenInput:
-    """The choice at one moment, so that a job is not misnamed by what is chosen while it runs.
-
-    series: within a DICOM exam, as `read_cine` takes it.
-    """
-
-    def __init__(self, choice: Path | slicer.vtkMRMLNode, series: str | None = None) -> None:
-        self._choice, self.series = choice, series
-        self.path = choice if isinstance(choice, Path) else None
-        if isinstance(choice, Path):
-            self.name, self.description = study_name(choice), str(choice)
-            if series:
-                self.name = _("{study} series {series}").format(study=self.name, series=series)
-                self.description = _("{path}, series {series}").format(path=choice, series=series)
-        else:
-            self.name = _("{sequence} heart").format(sequence=choice.GetName())
-            self.description = _("the loaded sequence {name}").format(name=choice.GetName())
-
-    def pathFor(self, jobFolder: Path) -> Path:
-        """Where the worker can read it."""
-        if isinstance(self._choice, Path):
-            return self._choice
-        path = jobFolder / f"input{SUFFIX}"
-        save_images(images_from_node(self._choice), path)
-        return path
 
 
 class SourceChooser(qt.QWidget):

@@ -1,15 +1,28 @@
-"""Fitting the views and the panel on a laptop's screen."""
+"""Showing a result or a layout, and fitting the views and the panel on a laptop's screen."""
 
 from functools import cache
 
 import qt
 import slicer
 
-from cardiac4d.scene.views import LAYOUT
+from cardiac4d.scene.result import ResultNodes
+from cardiac4d.scene.views import LAYOUT, RESULT_EVENT, hide_results, show_result
 
 _LEAST_VIEW_WIDTH = 200  # pixels; three title bars at their own least width would push the window off the screen
 _LEAST_TABLE_WIDTH = 350  # or it shows the names, and only the first digits of the values
 _LOW_WINDOW = 900
+
+
+def showResult(nodes: ResultNodes | None) -> None:
+    """In every view and in the modules' panels. None puts every result away."""
+    with slicer.util.RenderBlocker():
+        if nodes is None:
+            hide_results(slicer.mrmlScene)
+        elif slicer.util.mainWindow():
+            showLayout(LAYOUT)
+            show_result(nodes)
+            slicer.modules.sequences.setToolBarActiveBrowserNode(nodes.browser)
+    slicer.mrmlScene.InvokeEvent(RESULT_EVENT)
 
 
 def showLayout(layout: int) -> None:
