@@ -20,7 +20,7 @@ def a_gpu_with_no_kernels(monkeypatch):
 def tracker_on_a_full_gpu(named):
     """And work that fails anywhere but on the CPU."""
     tracker = Tracker(device="cpu")
-    tracker.device, tracker._device_name = torch.device("cuda"), named
+    tracker._device.current, tracker._device._name = torch.device("cuda"), named
     moves = []
     tracker.model.to = moves.append
 

@@ -7,9 +7,11 @@ import pytest
 import torch
 
 from cardiac4d.core.errors import Refusal
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.tetheart.tracker import Tracker
+from cardiac4d.tetheart.training.layouts import read_study
 
 
 @pytest.fixture(scope="module")
@@ -99,3 +101,48 @@ def test_slices_far_beyond_the_heart_change_nothing(tracker, phantom, heart):
     longer = np.pad(phantom.sequence.voxels[[2, 3, 4, 0, 1]], ((0, 0), (0, 14), (0, 0), (0, 0)))
     found = measure(tracker.reconstruct(replace(phantom.sequence, voxels=longer)))
     np.testing.assert_allclose(found.volumes_ml["lv"], measure(heart).volumes_ml["lv"][[2, 3, 4, 0, 1]], rtol=0.02)
+
+
+def lv_centre(phantom):
+    return phantom.heart.meshes["lv"].points[0].mean(0)
+
+
+def test_an_infants_heart_is_found(tracker):
+    infant = cmr_phantom(frames=4, size=(112, 120), heart_scale=0.4, pixel_mm=0.6, slice_mm=4)
+    lv, truth = measure(tracker.reconstruct(infant.sequence)).ventricles["lv"], measure(infant.heart).ventricles["lv"]
+    assert lv.edv_ml == pytest.approx(truth.edv_ml, rel=0.1)
+    assert lv.ef_percent == pytest.approx(truth.ef_percent, abs=5)
+
+
+def test_a_point_chooses_between_two_hearts(tracker):
+    weak, strong = (cmr_phantom(frames=2, size=(112, 120), ef_percent=ef) for ef in (30, 60))
+    both = replace(weak.sequence, voxels=np.concatenate([weak.sequence.voxels, strong.sequence.voxels], -1))
+    beside = 120 * both.index_to_lps[:3, 0]
+    for point, ef_percent in ((lv_centre(weak), 30), (lv_centre(strong) + beside, 60)):
+        heart = tracker.reconstruct(both.with_lv_point(point))
+        assert measure(heart).ventricles["lv"].ef_percent == pytest.approx(ef_percent, abs=5)
+
+
+def test_a_heart_that_the_network_is_unsure_of_is_measured_at_the_users_point_with_a_warning(phantom):
+    tracker = Tracker(device="cpu")
+    tracker.model.config = replace(tracker.model.config, least_certainty=1)
+    two_frames = replace(phantom.sequence, voxels=phantom.sequence.voxels[[0, 2]], times_ms=None)
+    with pytest.raises(Refusal, match="--heart X Y Z"):
+        tracker.reconstruct(two_frames)
+    heart = tracker.reconstruct(two_frames.with_lv_point(lv_centre(phantom)))
+    assert any("unsure that this is a heart" in warning for warning in heart.warnings)
+
+
+def test_a_point_that_misses_the_heart_or_the_images_is_refused(tracker, phantom):
+    with pytest.raises(Refusal, match="outside the images"):
+        phantom.sequence.with_lv_point(lv_centre(phantom) + 1000)
+    corner = phantom.sequence.index_to_lps[:3] @ [3, 3, 5, 1]
+    with pytest.raises(Refusal, match="No left ventricle in short axis was found at the point"):
+        tracker.reconstruct(phantom.sequence.with_lv_point(corner))
+
+
+def test_a_stomach_is_not_taken_for_the_heart(tracker, real_data):
+    study = read_study(real_data / "hard" / "stomach")
+    heart = tracker.reconstruct(ImageSequence(study.voxels, np.diag([*study.spacing_mm, 1]), keyframes_only=True))
+    edv, esv = (study.labels == 3).sum((1, 2, 3))
+    assert measure(heart).ventricles["lv"].ef_percent == pytest.approx(100 * (1 - esv / edv), abs=8)

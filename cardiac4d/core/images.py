@@ -1,9 +1,10 @@
 """An image sequence: what every reader returns and both methods start from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cardiac4d.core.errors import Refusal
 
@@ -35,6 +36,7 @@ class ImageSequence:
     height_cm, weight_kg, beat_ms: the patient's size and R-R interval, where the header has plausible ones.
     sources: for DICOM, by frame and then slice; None for an image that was missing and has been filled in.
     notes: the reader's choices that put no number in doubt. They are stated, but are not warnings.
+    lv_point: inside the left ventricle, in LPS millimetres, where the user gave one in place of the search.
     """
 
     voxels: np.ndarray
@@ -48,6 +50,7 @@ class ImageSequence:
     beat_ms: float | None = None
     sources: tuple[tuple[SourceImage | None, ...], ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
+    lv_point: tuple[float, float, float] | None = None
 
     @property
     def frames(self) -> int:
@@ -61,6 +64,20 @@ class ImageSequence:
     def spacing_mm(self) -> np.ndarray:
         """(3,): between columns, rows and slices."""
         return np.linalg.norm(self.index_to_lps[:3, :3], axis=0)
+
+    def with_lv_point(self, point: ArrayLike) -> "ImageSequence":
+        """Refused unless it is three numbers that lie within the images."""
+        lps = np.asarray(point)
+        if lps.shape != (3,) or lps.dtype.kind not in "uif":
+            raise Refusal("The point in the left ventricle is not three numbers; give X, Y and Z in LPS millimetres.")
+        size, index = np.array(self.voxels.shape[:0:-1]), np.linalg.solve(self.index_to_lps, [*lps, 1])[:3]
+        if not (np.abs(index - (size - 1) / 2) <= size / 2).all():
+            middle = " ".join(f"{mm:.0f}" for mm in self.index_to_lps[:3] @ [*(size - 1) / 2, 1])
+            raise Refusal(
+                f"The point given lies outside the images, whose middle is at {middle}; give one inside the left "
+                "ventricle in LPS millimetres (Slicer shows RAS, whose first two signs are the other way)."
+            )
+        return replace(self, lv_point=(float(lps[0]), float(lps[1]), float(lps[2])))
 
     def middle_slices(self, count: int) -> range:
         if not 1 <= count <= self.slices:

@@ -32,7 +32,9 @@ def load_images(path: Path) -> ImageSequence:
 
 def details_of(images: ImageSequence) -> str:
     """All but the arrays, as JSON. It holds the paths of the source files, so it is not for logs."""
-    details = {"version": _VERSION} | {name: getattr(images, name) for name in _PLAIN_FIELDS}
+    details = {"version": _VERSION, "lv_point": images.lv_point} | {
+        name: getattr(images, name) for name in _PLAIN_FIELDS
+    }
     warnings = [[text, sorted(text.structures) if isinstance(text, Doubt) else None] for text in images.warnings]
     sources = [[source and astuple(source) for source in frame] for frame in images.sources]
     return json.dumps(details | {"warnings": warnings, "notes": images.notes, "sources": sources}, default=str)
@@ -45,6 +47,7 @@ def with_details(images: ImageSequence, text: str) -> ImageSequence:
     return replace(
         images,
         warnings=tuple(text if about is None else Doubt(text, about) for text, about in details["warnings"]),
+        lv_point=tuple(point) if (point := details.get("lv_point")) else None,
         notes=tuple(details.get("notes", ())),
         sources=tuple(tuple(map(_source, frame)) for frame in details["sources"]),
         **{name: details[name] for name in _PLAIN_FIELDS},

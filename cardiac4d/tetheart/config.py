@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+OVERVIEW_PIXEL_MM = 4.0  # of the images in which the locator looks for the heart
 PARTS = ("position", "image-query", "sharing", "distillation")  # of the paper's method, which an ablation may leave out
 
 
@@ -24,6 +25,7 @@ class Config:
     graph_width: int = 48
     graph_layers: int = 2
     motion_steps: int = 3
+    least_certainty: float = 0.84  # of the encoder, for a heart: below what its sound training studies give
     without: tuple[str, ...] = ()  # some of PARTS
 
 

@@ -11,7 +11,7 @@ from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.labels import LabelMasks
-from cardiac4d.tetheart.locate import find_view
+from cardiac4d.tetheart.locate import Location, locate
 from cardiac4d.tetheart.networks.encoder import ENDOCARDIUM, EPICARDIUM
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.networks.motion import Cage, Observation, Rest
@@ -32,18 +32,20 @@ class Reference:
     observation: Observation
     contours: ContourStack
     rest: Rest
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def build(
         cls, model: TetHeart, stack: Slab, frame: int, mirror_too: bool, labels: LabelMasks | None
     ) -> "Reference":
-        view_to_lps = labels.view() if labels and labels.drawn.all() else find_view(model, stack)
+        location = Location(labels.view()) if labels and labels.drawn.all() else locate(model, stack)
+        view_to_lps = location.view_to_lps
         encoded = model.encode(*stack.images(view_to_lps, model.config.image_size), mirror_too)
         queries = model.queries(encoded)
         observation = model.see(queries, encoded, model.neighbourhood(encoded))
         contours = labels.over(observation.contour_stack(0), view_to_lps) if labels else observation.contour_stack(0)
         cage = Cage.around(model.shape(observation.volumes, contours).tidy_surfaces(), model.config.motion_grid)
-        return cls(frame, view_to_lps, queries, observation, contours, Rest.of(cage, observation))
+        return cls(frame, view_to_lps, queries, observation, contours, Rest.of(cage, observation), location.warnings)
 
     @cached_property
     def outer(self) -> Tensor:

@@ -26,22 +26,29 @@ class Slab:
     """Some frames of some neighbouring slices.
 
     voxels: (frames, slices, rows, columns), with black at zero. index_to_lps: (4, 4).
+    lv_point: (3,), as in `ImageSequence`.
     """
 
     voxels: Tensor
     index_to_lps: Tensor
+    lv_point: Tensor | None = None
 
     @classmethod
     def of(cls, sequence: ImageSequence, frames: list[int], slices: range, device: torch.device) -> "Slab":
         voxels = torch.from_numpy(sequence.voxels[frames, slices.start : slices.stop].astype(np.float32)).to(device)
         index_to_lps = torch.tensor(sequence.index_to_lps, dtype=torch.float32, device=device)
         index_to_lps[:3, 3] += index_to_lps[:3, 2] * slices.start
-        return cls(voxels.sub_(voxels.amin((2, 3), keepdim=True)), index_to_lps)
+        lv_point = None if sequence.lv_point is None else index_to_lps.new_tensor(sequence.lv_point)
+        return cls(voxels.sub_(voxels.amin((2, 3), keepdim=True)), index_to_lps, lv_point)
+
+    def heights(self, view_to_lps: Tensor) -> Tensor:
+        """(slices,) in view space, of the slices near the heart, base first."""
+        heights = slice_heights(self.index_to_lps.inverse() @ view_to_lps, self.voxels.shape[1]).sort().values
+        return heights[heights.abs() < HEIGHT_LIMIT]
 
     def images(self, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor]:
         """(frames, slices, size, size) images of the slices near the heart, base first, and their planes."""
-        heights = slice_heights(self.index_to_lps.inverse() @ view_to_lps, self.voxels.shape[1]).sort().values
-        planes = level_planes(heights[heights.abs() < HEIGHT_LIMIT])
+        planes = level_planes(self.heights(view_to_lps))
         if not len(planes):
             raise Refusal("The slices that were asked for miss the heart: ask for more of them.")
         return self.cut(view_to_lps, planes, size), planes

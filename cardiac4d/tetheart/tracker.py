@@ -15,19 +15,19 @@ from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.resources import weights_path
-from cardiac4d.inference.device import choose_device, fall_back_to_cpu
+from cardiac4d.inference.device import Device
 from cardiac4d.tetheart.correction import follow_labels
 from cardiac4d.tetheart.cycle import follow_slices, follow_stacks
 from cardiac4d.tetheart.doubts import disagreements
 from cardiac4d.tetheart.labels import LabelMasks
-from cardiac4d.tetheart.locate import fullest_frame, mid_ventricle
+from cardiac4d.tetheart.locate import fullest_frame
 from cardiac4d.tetheart.networks.encoder import SliceEncoder
 from cardiac4d.tetheart.networks.layers import fold_normalisation
 from cardiac4d.tetheart.reference import Reference
 from cardiac4d.tetheart.slices import Slab, middle_slices
 from cardiac4d.tetheart.weights import load_weights
 
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 _NEAR_DIASTOLE = 0.12  # of the cycle
 
@@ -43,8 +43,15 @@ class Tracker:
                 fold_normalisation(network)
         self.model.unet.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         self.weights_description = {"name": weights.name, "sha256": hashlib.sha256(weights.read_bytes()).hexdigest()}
-        self.device, self.device_description = choose_device(device)
-        self._device_name = device
+        self._device = Device(device)
+
+    @property
+    def device(self) -> torch.device:
+        return self._device.current
+
+    @property
+    def device_description(self) -> str:
+        return self._device.description
 
     def reconstruct(
         self,
@@ -65,23 +72,22 @@ class Tracker:
             raise Refusal("Labels need the whole stack: leave out the number of slices.")
         return self.on_device(lambda: self._reconstruct(sequence, slices, refine, progress, labels or {}))
 
-    def on_device(self, work: Callable[[], Result]) -> Result:
+    def on_device(self, work: Callable[[], Output]) -> Output:
         """Do some work with the networks, and again on the CPU if the GPU fails at it."""
-        try:
-            self.model.to(self.device)
+
+        def attempt(device: torch.device) -> Output:
+            self.model.to(device)
             with torch.inference_mode():
                 return work()
-        except RuntimeError as error:  # cuBLAS and cuDNN report a lack of memory as no more than this
-            if self.device.type == "cpu":
-                raise
-            self.device, self.device_description = fall_back_to_cpu(self._device_name, error)
-            return self.on_device(work)
+
+        return self._device.run(attempt)
 
     def build(
         self, sequence: ImageSequence, seen: range, refine: bool = True, labels: Mapping[int, LabelMasks] | None = None
     ) -> Reference:
         """The heart in the frame where the `seen` slices show it fullest, or in a labelled frame close to that."""
-        frame = 0 if sequence.keyframes_only or sequence.frames == 1 else self._fullest_frame(sequence, seen)
+        is_cine = sequence.frames > 1 and not sequence.keyframes_only
+        frame = fullest_frame(self.model, sequence, seen, self.device) if is_cine else 0
         reach = round(_NEAR_DIASTOLE * sequence.frames)
         near = [(frame + step) % sequence.frames for step in sorted(range(-reach, reach + 1), key=abs)]
         frame = next((n for n in near if n in (labels or ())), frame)
@@ -122,13 +128,8 @@ class Tracker:
             times_ms=sequence.times_ms,
             ed_frame=reference.frame if sequence.keyframes_only or not whole else None,
             es_frame=1 if sequence.keyframes_only else None,
-            warnings=tuple(warnings),
+            warnings=(*reference.warnings, *warnings),
         )
-
-    def _fullest_frame(self, sequence: ImageSequence, seen: range) -> int:
-        average = replace(sequence, voxels=sequence.voxels.mean(0, np.float32, keepdims=True))
-        middle = mid_ventricle(self.model, Slab.of(average, [0], seen, self.device))
-        return fullest_frame(self.model, Slab.of(sequence, list(range(sequence.frames)), seen[middle], self.device))
 
 
 @cache

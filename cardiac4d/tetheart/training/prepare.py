@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.tetheart.config import OVERVIEW_PIXEL_MM
 from cardiac4d.tetheart.labels import base_first
-from cardiac4d.tetheart.locate import OVERVIEW_PIXEL_MM
 from cardiac4d.tetheart.networks.encoder import MYO, RV
 from cardiac4d.tetheart.training.cache import CACHE_VERSION, pack
 from cardiac4d.tetheart.training.layouts import LabelledStudy, find_studies, read_study

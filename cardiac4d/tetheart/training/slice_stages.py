@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from cardiac4d.inference import augment
 from cardiac4d.inference.device import mixed_precision
-from cardiac4d.tetheart.locate import OVERVIEW_PIXEL_MM
+from cardiac4d.tetheart.config import OVERVIEW_PIXEL_MM
 from cardiac4d.tetheart.networks.encoder import CLASSES, REACH, SliceEncoder
 from cardiac4d.tetheart.training.cache import CachedStudy
 from cardiac4d.tetheart.training.losses import class_shares, segmentation_loss
