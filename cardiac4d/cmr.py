@@ -1,6 +1,6 @@
 """A short-axis cine MRI to its result: read and reconstruct, and then the shared ending."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -38,6 +38,7 @@ def analyse(
     out: Path | None = None,
     *,
     series: str | None = None,
+    heart: Sequence[float] | None = None,
     slices: int | None = None,
     refine: bool = True,
     labels: Labels | None = None,
@@ -54,6 +55,7 @@ def analyse(
     """One cine's result, which is also written to the folder `out` if one is given.
 
     series: as for `read_cine`. slices, refine: as for `Tracker.reconstruct`. exports: keys of `export.FORMATS`.
+    heart: a point inside the left ventricle, in LPS millimetres, in place of the search.
     labels: to follow in place of the network's. drawn: they have our numbers, and were drawn over these very images.
     tracker: one to use again; without it, one is made from `weights` and `device`.
     scene: whether to write scene.mrb, or a writer to use again.
@@ -67,6 +69,7 @@ def analyse(
         progress(0, "Reading the images")
         with timed(timings_s, "read"):
             cine = source if isinstance(source, ImageSequence) else read_cine(source, series)
+            cine = cine if heart is None else cine.with_lv_point(heart)
             choices.check_frames(cine.frames)
             check_exports(exports, cine)
             given = read_labels(label_files, cine)
@@ -84,20 +87,20 @@ def analyse(
             def finding(done: float, step: str) -> None:
                 progress(0.3 + 0.5 * done, step)
 
-            heart = follow(find, given, cine, finding) if given else find(finding)
+            found = follow(find, given, cine, finding) if given else find(finding)
 
         provenance = Provenance(
             "TetHeart",
             tracker.device_description,
             tracker.weights_description,
-            {"slices": slices, "refine": refine},
+            {"slices": slices, "refine": refine, "heart": cine.lv_point and list(cine.lv_point)},
             software_versions("torch"),
             timings_s,
             checksum,
         )
         views = [View("stack", "short-axis", cine, labels_file=LABELS)]
-        heart = replace(heart, warnings=(*heart.warnings, *moves))
-        return finish(views, heart, provenance, output, choices=choices, edits=edits_of(heart), progress=progress)
+        found = replace(found, warnings=(*found.warnings, *moves))
+        return finish(views, found, provenance, output, choices=choices, edits=edits_of(found), progress=progress)
 
 
 def find_heart(

@@ -35,7 +35,7 @@ _MOST_PLACES, _WEAKEST_PLACE = 3, 0.25  # the second as a share of the strongest
 _MOST_LOOKS, _SETTLED = 3, 0.4  # the second in view units: how far a look may still move the view's edges
 _NO_HEART = (
     "No heart was found in short axis on these slices: give a short-axis cine of both ventricles or, if this is one, "
-    "a point inside the left ventricle (--heart X Y Z)."
+    "a point inside the left ventricle (--heart X Y Z, or a click in Slicer)."
 )
 
 
