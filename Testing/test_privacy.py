@@ -34,6 +34,9 @@ WATCH = """
 import os, sys
 
 def watch(event, arguments):
+    # Where requests is installed, pydicom imports urllib3, which asks so whether there is IPv6.
+    if event == "socket.bind" and sys._getframe(1).f_code.co_name == "_has_ipv6":
+        raise OSError("no network")
     if event in ("socket.connect", "socket.bind", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
         print(event, file=log, flush=True)
         raise OSError("no network")

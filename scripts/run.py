@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -12,8 +14,8 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 INSTALLED_FROM = VENV / "installed-pyproject.toml"
 
-CPU_TORCH = "torch==2.13.0+cpu"
-CPU_TORCH_INDEX = "https://download.pytorch.org/whl/cpu"
+TORCH = "torch==2.13.0"
+TORCH_INDEX = "https://download.pytorch.org/whl"
 
 COMMANDS = {"demo": ["cardiac4d", "demo", "--out", "demo"], "test": ["pytest"]}
 
@@ -25,6 +27,8 @@ def main() -> int:
     arguments = parser.parse_args()
     if sys.version_info < (3, 11):  # noqa: UP036 - pip would say so only after the long download
         sys.exit("Cardiac4D needs Python 3.11 or later; run this script with a newer Python.")
+    if (sys.platform, platform.machine()) == ("darwin", "x86_64") and sys.version_info >= (3, 13):
+        sys.exit("On an Intel Mac, torch exists only for Python 3.11 and 3.12; run this script with one of those.")
     try:
         set_up()
     except subprocess.CalledProcessError:
@@ -37,29 +41,40 @@ def set_up() -> None:
     if INSTALLED_FROM.exists() and INSTALLED_FROM.read_bytes() == project:
         return
     subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
-    # Only on Linux is PyPI's torch a CUDA build, of several gigabytes.
-    if sys.platform == "linux" and not has_nvidia_gpu():
-        install_cpu_torch()
+    if build := torch_build(sys.platform, compute_capability()):
+        install_torch(build)
     subprocess.run(pip_install("--editable", f"{ROOT}[dev]"), check=True)
     INSTALLED_FROM.write_bytes(project)
 
 
-def has_nvidia_gpu() -> bool:
-    return (
-        bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
-    )
+def compute_capability() -> float | None:
+    """The highest among the NVIDIA GPUs; None where there is none."""
+    if not shutil.which("nvidia-smi"):
+        return None
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    listing = subprocess.run(query, capture_output=True, text=True).stdout
+    return max(map(float, re.findall(r"^\d+\.\d+$", listing, re.MULTILINE)), default=None)
 
 
-def install_cpu_torch() -> None:
+def torch_build(system: str, capability: float | None) -> str | None:
+    """None where PyPI's is right. On Linux that is a CUDA build of several gigabytes, and on Windows a CPU build."""
+    if system == "linux" and capability is None:
+        return "cpu"
+    if system == "win32" and capability is not None:
+        return "cu130" if capability >= 10 else "cu126"  # CUDA 12.6 suits older drivers too, but ends at Hopper
+    return None
+
+
+def install_torch(build: str) -> None:
     """Take it from the sources that pip is set up with if they have it, as a mirror may, and else from PyTorch."""
-    print(f"No NVIDIA GPU was found, so installing {CPU_TORCH}", flush=True)
-    command = pip_install("--no-deps", CPU_TORCH)
+    print(f"Installing {TORCH}+{build}", flush=True)
+    command = pip_install("--no-deps", f"{TORCH}+{build}")
     if subprocess.run(command, capture_output=True).returncode:
-        subprocess.run([*command, "--index-url", CPU_TORCH_INDEX], check=True)
+        subprocess.run([*command, "--index-url", f"{TORCH_INDEX}/{build}"], check=True)
 
 
 def pip_install(*arguments: str) -> list[str]:
-    return [str(PYTHON), "-m", "pip", "install", *arguments]
+    return [str(PYTHON), "-m", "pip", "install", "--prefer-binary", *arguments]
 
 
 if __name__ == "__main__":

@@ -2,13 +2,13 @@ import csv
 
 import pytest
 
-from cardiac4d.batch.cohort import write_cohort
-from cardiac4d.batch.find import Study
-from cardiac4d.batch.study import Outcome
+from cardiac4d.batch.find import CohortStudy
+from cardiac4d.batch.run import write_cohort
+from cardiac4d.batch.worker import StudyOutcome
 
 
 def row_of(folder, name, outcome):
-    study = Study(name, folder, name)
+    study = CohortStudy(name, folder, name)
     write_cohort(folder, [study], {study: outcome} if outcome else {})
     with (folder / "cohort.csv").open(encoding="utf-8-sig", newline="") as file:
         (row,) = csv.DictReader(file)
@@ -17,7 +17,7 @@ def row_of(folder, name, outcome):
 
 @pytest.mark.parametrize("name", ["=1+1", " +x", "-a", "@b", "007", "1-2", "2024-01-02", "1e5", "12345678901234567"])
 def test_what_a_spreadsheet_would_run_or_convert_stays_text(tmp_path, name):
-    row = row_of(tmp_path, name, Outcome(name))
+    row = row_of(tmp_path, name, StudyOutcome(name))
     assert row["study"] == row["input"] == row["reason"] == f"'{name}"
 
 
@@ -27,7 +27,7 @@ def test_other_names_are_as_they_were(tmp_path, name):
 
 
 def test_numbers_stay_numbers_beside_their_warnings(tmp_path):
-    row = row_of(tmp_path, "a", Outcome("", {"lv.gls_percent": -18.25}, ("One.", "Two."), ("lv.gls_percent",)))
+    row = row_of(tmp_path, "a", StudyOutcome("", {"lv.gls_percent": -18.25}, ("One.", "Two."), ("lv.gls_percent",)))
     assert (row["status"], row["lv.gls_percent"], row["rv.edv_ml"]) == ("ok", "-18.25", "")
     assert (row["warnings"], row["estimates"]) == ("One. Two.", "lv.gls_percent")
 

@@ -1,4 +1,6 @@
+import os
 import shutil
+import sys
 from dataclasses import replace
 
 import pytest
@@ -83,3 +85,11 @@ def test_a_folder_without_studies_is_refused(tmp_path):
     touch(tmp_path, "notes.txt")
     with pytest.raises(Refusal, match="holds no studies"):
         found(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems hold every name as Unicode")
+def test_names_that_are_not_utf8_get_results_folders_that_are(tmp_path):
+    for name in (b"J\xf6rg.nii", b"J\xfcrg.nii", b"M\xfcller.nii"):
+        (tmp_path / os.fsdecode(name)).touch()
+    first, second, third = (study.name for study in find_studies(tmp_path, tmp_path / "out"))
+    assert first != second and first.startswith("J_rg-") and third == "M_ller"

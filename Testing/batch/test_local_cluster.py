@@ -1,14 +1,17 @@
 import os
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 from dask.system import CPU_COUNT
 
-from cardiac4d.batch.cluster import local_cluster
-from cardiac4d.batch.dispatch import dispatch
-from cardiac4d.batch.find import Study
-from cardiac4d.batch.study import Outcome
+from cardiac4d.batch.cluster import dispatch, local_cluster
+from cardiac4d.batch.find import CohortStudy
+from cardiac4d.batch.worker import StudyOutcome
 
 
 @pytest.fixture(scope="module")
@@ -37,11 +40,23 @@ def test_a_study_that_kills_its_worker_is_the_only_one_to_fail(client):
     def analyse(study):
         if study.name == "fatal":
             os._exit(1)
-        return Outcome(numbers={"ed_frame": 0})
+        return StudyOutcome(numbers={"ed_frame": 0})
 
-    studies = [Study(name, Path(name), name) for name in ("a", "fatal", "b", "c", "d")]
+    studies = [CohortStudy(name, Path(name), name) for name in ("a", "fatal", "b", "c", "d")]
     reasons = {
         study.name: outcome.reason for study, outcome in dispatch(client, studies, analyse, lambda workers: None)
     }
     assert "worker died" in reasons.pop("fatal")
     assert reasons == dict.fromkeys("abcd", "")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process group alone")
+def test_ctrl_c_while_the_workers_start_ends_in_one_line(tmp_path):
+    (tmp_path / "a.nii").touch()
+    command = [sys.executable, "-m", "cardiac4d", "batch", tmp_path, "--out", tmp_path / "out"]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as batch:
+        while len(batch.children()) < 2 and batch.poll() is None:  # Python's resource tracker, and a worker
+            time.sleep(0.01)
+        time.sleep(0.1)
+        os.killpg(batch.pid, signal.SIGINT)
+        assert (batch.communicate()[1].splitlines(), batch.returncode) == (["Interrupted."], 130)

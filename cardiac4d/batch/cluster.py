@@ -1,16 +1,23 @@
-"""The Dask cluster: one on this computer, or one that is running already."""
+"""The Dask cluster, local or already running, and handing it studies so that a fatal one harms no other."""
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import signal
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import resource_tracker
+from threading import current_thread, main_thread
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client, Future, KilledWorker, LocalCluster, wait
 from distributed.system import MEMORY_LIMIT
 from distributed.utils import silence_logging_cmgr
 
+from cardiac4d.batch.find import CohortStudy
+from cardiac4d.batch.worker import StudyOutcome
 from cardiac4d.core.errors import Refusal
 
 _BYTES_A_WORKER = 3e9  # room for a long echo study, and for the user's other programs
@@ -41,23 +48,39 @@ def local_cluster(studies: int, workers: int | None = None) -> Iterator[Client]:
         "distributed.worker.http.routes": [],
         "distributed.worker.profile.enabled": False,
     }
-    with (
-        _environment_restored(),
-        dask.config.set(configuration),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=threads,
-            processes=True,
-            host="127.0.0.1",
-            security=True,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # or it takes the usual dashboard's port even so
-            memory_limit=0,  # Dask would pause a worker for good, having nothing of its own to spill
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with _environment_restored(), dask.config.set(configuration), ExitStack() as running:
+        with _ctrl_c_held_back():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=threads,
+                processes=True,
+                host="127.0.0.1",
+                security=True,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # or it takes the usual dashboard's port
+                memory_limit=0,  # Dask would pause a worker for good, having nothing of its own to spill
+                silence_logs=logging.CRITICAL,
+            )
+            client = running.enter_context(Client(running.enter_context(cluster)))
         yield client
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A half-started cluster cannot be closed, so Ctrl-C waits. On POSIX, processes started meanwhile never get it."""
+    if current_thread() is not main_thread():
+        yield
+        return
+    pressed = []
+    with ExitStack() as restore:
+        restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: pressed.append(True)))
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # or its start would lift the block
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
+    if pressed:
+        signal.raise_signal(signal.SIGINT)
 
 
 @contextmanager
@@ -70,3 +93,64 @@ def _environment_restored() -> Iterator[None]:
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
+
+
+_LOOK_EVERY_S = 0.5
+_KILLED = "The worker died on this study, even with no other running; run it alone, with more memory if it is large."
+
+
+def dispatch(
+    client: Client,
+    studies: list[CohortStudy],
+    analyse: Callable[[CohortStudy], StudyOutcome],
+    on_wait: Callable[[int], None],
+) -> Iterator[tuple[CohortStudy, StudyOutcome]]:
+    """Yield each study as it ends. on_wait: called often, with the number of workers.
+
+    Dask blames every task that a dead worker held, so each is given one at a time, and a study that is blamed has
+    another go at the end, alone.
+    """
+    blamed = []
+    for study, outcome in _one_a_worker(client, studies, analyse, on_wait):
+        if outcome:
+            yield study, outcome
+        else:
+            blamed.append(study)
+    for suspect in blamed:
+        for study, outcome in _one_a_worker(client, [suspect], analyse, on_wait):
+            yield study, outcome or StudyOutcome(_KILLED)
+
+
+def _one_a_worker(
+    client: Client,
+    studies: list[CohortStudy],
+    analyse: Callable[[CohortStudy], StudyOutcome],
+    on_wait: Callable[[int], None],
+) -> Iterator[tuple[CohortStudy, StudyOutcome | None]]:
+    waiting, running = deque(studies), dict[Future, CohortStudy]()
+    while waiting or running:
+        with _cluster_faults():
+            workers = len(client.nthreads())
+        on_wait(workers)
+        while waiting and len(running) < max(workers, 1):  # a cluster that adapts starts no worker until it has a task
+            study = waiting.popleft()
+            running[client.submit(analyse, study, pure=False)] = study
+        with _cluster_faults(), suppress(TimeoutError):
+            wait(list(running), _LOOK_EVERY_S, "FIRST_COMPLETED")
+        for future in [future for future in running if future.done()]:
+            outcome = None
+            with _cluster_faults(), suppress(KilledWorker):
+                outcome = future.result()
+            yield running.pop(future), outcome
+
+
+@contextmanager
+def _cluster_faults() -> Iterator[None]:
+    """A study's own failure is an outcome, so whatever is raised is the cluster's."""
+    try:
+        yield
+    except Exception as error:
+        raise Refusal(
+            f"The Dask cluster failed ({type(error).__name__}); check that it is running, with this version of "
+            "Cardiac4D on the scheduler and every worker, and run the batch again to resume it."
+        ) from error

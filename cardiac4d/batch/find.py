@@ -22,11 +22,12 @@ from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, MANIFEST, MEASUREM
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tar.xz", ".tar.bz2", ".tgz", ".7z", ".rar")  # most only to get their reason
 _STUDY_SUFFIX = re.compile(rf"(\.seq)?({'|'.join(map(re.escape, (*SUFFIXES, *_ARCHIVES)))})$", re.IGNORECASE)
 _LABELS = re.compile(r"(_gt\.nii(\.gz)?|\.seg(\.seq)?\.nrrd)$", re.IGNORECASE)
+_NOT_UTF8 = re.compile("[\\ud800-\\udfff]")  # how Python holds a name's other bytes
 _IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID", "StudyDate")
 
 
 @dataclass(frozen=True)
-class Study:
+class CohortStudy:
     """name: of its results folder. relative: its path within the cohort's folder."""
 
     name: str
@@ -42,19 +43,19 @@ class _Found:
     exam: tuple[str, ...] | None = None
 
 
-def find_studies(folder: Path, out: Path) -> list[Study]:
+def find_studies(folder: Path, out: Path) -> list[CohortStudy]:
     """A folder that holds none counts as one, directly inside or among several that do, so that a row says why."""
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder; give the one that holds the studies.")
     if _is_one_study(folder):
-        return [Study(folder.name, folder, ".")]
+        return [CohortStudy(_NOT_UTF8.sub("_", folder.name), folder, ".")]
     shunned = (out.resolve(), folder.resolve())
     files, folders = _entries(folder, shunned)
     if not folders and not any(path.name.lower().endswith(_ARCHIVES) for path in files) and is_split_study(folder):
-        return [Study(folder.name, folder, ".")]
+        return [CohortStudy(_NOT_UTF8.sub("_", folder.name), folder, ".")]
     loose = _among(files)
     if not folders and len(loose) == 1 and loose[0].exam:
-        return [Study(folder.name, folder, ".")]
+        return [CohortStudy(_NOT_UTF8.sub("_", folder.name), folder, ".")]
     paths = [found.path for found in loose]
     if not any(found.exam for found in loose):
         paths += [path for path in files if path.suffix.lower() == ".dcm"]
@@ -130,7 +131,7 @@ def _is_results(folder: Path) -> bool:
         return False
 
 
-def _named(paths: list[Path], folder: Path) -> list[Study]:
+def _named(paths: list[Path], folder: Path) -> list[CohortStudy]:
     """By the path within the folder, without a file's suffix. A file that is alone in its folder takes that name."""
     holders = Counter(parent for path in paths for parent in (path, *path.parents))
     names = []
@@ -138,10 +139,11 @@ def _named(paths: list[Path], folder: Path) -> list[Study]:
         alone = path.is_file() and path.parent != folder and holders[path.parent] == 1
         name = "_".join((path.parent if alone else path).relative_to(folder).parts)
         names.append(re.sub(r"\.dcm$", "", _STUDY_SUFFIX.sub("", name)) if path.is_file() and not alone else name)
+    names = [_NOT_UTF8.sub("_", name) for name in names]
     uses = Counter(name.casefold() for name in (*names, COHORT))  # as on a disk that ignores case
     studies = []
     for name, path in zip(names, paths, strict=True):
         relative = path.relative_to(folder).as_posix()
         mark = "" if uses[name.casefold()] == 1 else f"-{zlib.crc32(bytes(path.relative_to(folder))):08x}"
-        studies.append(Study(name + mark, path, relative))
+        studies.append(CohortStudy(name + mark, path, relative))
     return studies

@@ -1,17 +1,71 @@
-"""A folder of studies to a folder of results."""
+"""A folder of studies to a results folder each, and cohort.csv with a row for each."""
 
+import csv
+import io
+import itertools
+import json
+import re
 import time
+import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from cardiac4d.batch.cohort import write_cohort
-from cardiac4d.batch.find import Study, find_studies
-from cardiac4d.batch.study import Outcome, Settings, analyse
+from cardiac4d.batch.find import CohortStudy, find_studies
+from cardiac4d.batch.worker import BatchSettings, StudyOutcome, analyse
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.table import KEYS
 from cardiac4d.results.export import check_packages
+from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, FORMAT_VERSION
+
+_NUMBERS = ("ed_frame", "es_frame", *KEYS)
+# What a spreadsheet would run as a formula, or turn into a date or another number.
+_NOT_TEXT = re.compile(r"\s*[-+=@].*|(?![1-9]\d{0,10}$)\d[-\d\s.,:/%eE+]*", re.DOTALL)
+
+
+def write_cohort(out: Path, studies: list[CohortStudy], outcomes: Mapping[CohortStudy, StudyOutcome]) -> None:
+    """The file is replaced at a stroke. One that the user has changed is kept under another name."""
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n")
+    writer.writerow(["study", "status", "reason", "warnings", *_NUMBERS, "estimates", "input", "format_version"])
+    for study in studies:
+        outcome = outcomes.get(study, StudyOutcome())
+        status = "failed" if outcome.reason else "ok" if outcome.numbers else "pending"
+        numbers = [f"{outcome.numbers[key]:.6g}" if key in outcome.numbers else "" for key in _NUMBERS]
+        name, reason, warnings, source = map(
+            _as_text, (study.name, outcome.reason, " ".join(outcome.warnings), study.relative)
+        )
+        writer.writerow([name, status, reason, warnings, *numbers, " ".join(outcome.estimates), source, FORMAT_VERSION])
+    text = table.getvalue()
+    # Without the mark, Excel misreads accents.
+    content = text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
+
+    _keep_if_changed(out)
+    unfinished = out / f".{COHORT}.unfinished"
+    unfinished.write_bytes(content)
+    unfinished.replace(out / COHORT)
+    (out / COHORT_CHECKSUM).write_text(_checksum(content), encoding="utf-8")
+
+
+def _as_text(text: str) -> str:
+    text = text.replace("\r", " ").replace("\n", " ")
+    text = re.sub(r";(?=[\s\"]*[-+=@])", ";'", text)  # in some languages, a semicolon starts a cell
+    return f"'{text}" if _NOT_TEXT.fullmatch(text) else text
+
+
+def _keep_if_changed(out: Path) -> None:
+    path, record = out / COHORT, out / COHORT_CHECKSUM
+    if path.exists() and not (record.exists() and record.read_text(encoding="utf-8") == _checksum(path.read_bytes())):
+        names = (path.with_stem(f"{path.stem}-edited-{number}") for number in itertools.count(1))
+        path.rename(next(name for name in names if not name.exists()))
+
+
+def _checksum(content: bytes) -> str:
+    return json.dumps({"format_version": FORMAT_VERSION, "crc32": zlib.crc32(content)})
+
 
 _WRITE_EVERY_S = 2
 
@@ -19,16 +73,15 @@ _WRITE_EVERY_S = 2
 def run_batch(
     folder: Path,
     out: Path,
-    settings: Settings,
+    settings: BatchSettings,
     *,
     scheduler: str | None = None,
     workers: int | None = None,
     progress: Progress = no_progress,
-) -> dict[Study, Outcome]:
+) -> dict[CohortStudy, StudyOutcome]:
     """scheduler: the address of a running cluster, whose workers see the same paths. workers: for a local one."""
     try:
-        from cardiac4d.batch.cluster import connect, local_cluster
-        from cardiac4d.batch.dispatch import dispatch
+        from cardiac4d.batch.cluster import connect, dispatch, local_cluster
     except ImportError as error:
         raise Refusal(f"A batch needs Dask ({error}); install Cardiac4D's extra `all`.") from error
     check_packages(settings.exports)
@@ -39,7 +92,7 @@ def run_batch(
     studies = find_studies(folder, out)
     _spare_the_studies(folder, studies, out)
 
-    outcomes: dict[Study, Outcome] = {}
+    outcomes: dict[CohortStudy, StudyOutcome] = {}
 
     def show(workers: int) -> None:
         failed = sum(bool(outcome.reason) for outcome in outcomes.values())
@@ -63,7 +116,7 @@ def run_batch(
     return {study: outcomes[study] for study in studies}
 
 
-def _spare_the_studies(folder: Path, studies: list[Study], out: Path) -> None:
+def _spare_the_studies(folder: Path, studies: list[CohortStudy], out: Path) -> None:
     """Results among a study's own files would count as a change to it."""
     if folder.is_relative_to(out) and any(folder.is_relative_to(out / study.name) for study in studies):
         out = folder

@@ -141,9 +141,9 @@ def add_batch(commands: Commands) -> None:
 
 def _batch(arguments: argparse.Namespace) -> None:
     from cardiac4d.batch.run import run_batch
-    from cardiac4d.batch.study import Settings
+    from cardiac4d.batch.worker import BatchSettings
 
-    settings = Settings(
+    settings = BatchSettings(
         slices=arguments.slices,
         refine=arguments.refine,
         weights=arguments.weights,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cardiac4d import __version__
-from cardiac4d.batch.find import Study
+from cardiac4d.batch.find import CohortStudy
 from cardiac4d.batch.receipt import digest, input_digest, spare_edited_results, still_stands, write_receipt
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
@@ -27,7 +27,7 @@ _ONE_AT_A_TIME = threading.Lock()  # a worker's threads share its networks and S
 
 
 @dataclass(frozen=True)
-class Settings:
+class BatchSettings:
     """slices, refine, weights: as for `run_cmr`. ignore_masks: as for `run_echo`."""
 
     slices: int | None = None
@@ -39,7 +39,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StudyOutcome:
     """reason: why there are no numbers, if there are none. resumed: the results were there already."""
 
     reason: str = ""
@@ -49,18 +49,18 @@ class Outcome:
     resumed: bool = False
 
 
-def analyse(study: Study, out: Path, settings: Settings) -> Outcome:
+def analyse(study: CohortStudy, out: Path, settings: BatchSettings) -> StudyOutcome:
     """Never raises, because Dask would log the study's path, which may name the patient."""
     try:
         with _ONE_AT_A_TIME:
             return _analyse(study.path, out / study.name, settings)
     except Refusal as refusal:
-        return Outcome(str(refusal))
+        return StudyOutcome(str(refusal))
     except Exception as error:
-        return Outcome(f"The analysis failed ({type(error).__name__}: {error}); run this study alone to see more.")
+        return StudyOutcome(f"The analysis failed ({type(error).__name__}: {error}); run this study alone to see more.")
 
 
-def _analyse(path: Path, out: Path, settings: Settings) -> Outcome:
+def _analyse(path: Path, out: Path, settings: BatchSettings) -> StudyOutcome:
     if not (out.parent / COHORT).exists():
         raise Refusal("A worker cannot see the results folder; put it on a disk that the cluster shares.")
     spare_edited_results(out)
@@ -78,10 +78,10 @@ def _analyse(path: Path, out: Path, settings: Settings) -> Outcome:
     numbers = {"ed_frame": measurements.ed_frame, "es_frame": measurements.es_frame}
     rows = measurements.rows()
     values, estimates = {row.key: float(row.value) for row in rows}, tuple(row.key for row in rows if row.estimate)
-    return Outcome("", numbers | values, tuple(map(str, measurements.warnings)), estimates, resumed)
+    return StudyOutcome("", numbers | values, tuple(map(str, measurements.warnings)), estimates, resumed)
 
 
-def _origin(path: Path, settings: Settings) -> dict:
+def _origin(path: Path, settings: BatchSettings) -> dict:
     """All that bears on the results. The device does not."""
     options = vars(settings) | {"exports": sorted(settings.exports), "weights": _weights_digest(settings.weights)}
     del options["device"]
@@ -95,14 +95,14 @@ def _weights_digest(weights: Path | None) -> str:
     )
 
 
-def _run(path: Path, out: Path, settings: Settings) -> None:
+def _run(path: Path, out: Path, settings: BatchSettings) -> None:
     import torch
     from distributed import get_worker
 
     from cardiac4d.cmr import run_cmr
     from cardiac4d.echo import read_radial, run_echo
 
-    # Never more than Dask allows it: by default each worker claims every core, and they would spin on each other.
+    # Never more than Dask allows it: by default each worker claims every core, and they would wait on each other.
     torch.set_num_threads(min(torch.get_num_threads(), get_worker().state.nthreads))
     study = read_radial(path, settings.ignore_masks) if is_case(path) else read_study(path)
     cine = study if isinstance(study, ImageSequence) and not is_echo(study) else None
