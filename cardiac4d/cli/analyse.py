@@ -31,6 +31,13 @@ def add_cmr(commands: Commands) -> None:
     add_out(parser)
     add_series(parser)
     parser.add_argument(
+        "--heart",
+        type=float,
+        nargs=3,
+        metavar=("X", "Y", "Z"),
+        help="a point inside the left ventricle, in LPS millimetres, in place of the search",
+    )
+    parser.add_argument(
         "--labels",
         type=Path,
         action="append",
@@ -68,6 +75,7 @@ def _cmr(arguments: argparse.Namespace) -> None:
                 arguments.input,
                 arguments.out,
                 series=arguments.series,
+                heart=arguments.heart,
                 slices=arguments.slices,
                 refine=arguments.refine,
                 labels=dict(zip(frames, files, strict=True)) if frames else files,
