@@ -3,7 +3,7 @@ import pytest
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.io.echo import read_echo
-from cardiac4d.io.ge_scale import scale_from_ruler
+from cardiac4d.io.ge_4dview import scale_from_ruler
 
 av = pytest.importorskip("av")
 

@@ -90,8 +90,7 @@ def add_scale(commands: Commands) -> None:
 def _scale(arguments: argparse.Namespace) -> None:
     from PIL import Image
 
-    from cardiac4d.io.ge_4dview import is_4dview, ruler_picture, scale_file
-    from cardiac4d.io.ge_scale import scale_from_ruler, write_scale
+    from cardiac4d.io.ge_4dview import is_4dview, ruler_picture, scale_file, scale_from_ruler, write_scale
 
     if not is_4dview(arguments.input):
         raise Refusal("This is not a 4DView export: give the folder that holds video/time1.avi.")

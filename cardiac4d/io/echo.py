@@ -8,8 +8,7 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.io.ge_4dview import is_4dview, read_4dview
-from cardiac4d.io.ge_scale import Scale
+from cardiac4d.io.ge_4dview import Scale, is_4dview, read_4dview
 from cardiac4d.io.reading import SPACING_RANGE_MM, is_echo_spacing
 from cardiac4d.io.volume_files import KRETZ, has_suffix, is_kretz
 from cardiac4d.io.volume_folder import read_volume_folder

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.radial_case import RadialGrid
-from cardiac4d.io.ge_scale import scale_from_ruler
+from cardiac4d.io.ge_4dview import scale_from_ruler
 from cardiac4d.radial.slicing import FIELD, grid_about
 
 

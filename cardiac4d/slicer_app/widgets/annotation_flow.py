@@ -10,8 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.io.ge_4dview import needs_scale, scale_file
-from cardiac4d.io.ge_scale import Scale, write_scale
+from cardiac4d.io.ge_4dview import Scale, needs_scale, scale_file, write_scale
 from cardiac4d.scene.views import LAYOUT
 from cardiac4d.slicer_app.annotation.pickers import Ruler
 from cardiac4d.slicer_app.annotation.study import EchoStudy, case_at
