@@ -12,7 +12,7 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.result import Result
 from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.io.label_grid import onto_cine
+from cardiac4d.io.labels import onto_cine
 from cardiac4d.scene.alignment import is_aligned
 from cardiac4d.scene.images import image_data, index_to_ras
 from cardiac4d.scene.models import colour
