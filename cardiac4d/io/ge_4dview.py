@@ -1,4 +1,7 @@
-"""A GE 4DView export: `video/time<N>.avi`, one a time point, whose frames are parallel slices, and `scale.txt`."""
+"""A GE 4DView export: `video/time<N>.avi`, one a time point, whose frames are parallel slices.
+
+The voxel size comes from `scale.txt`, or from two points on the ruler at the screen's edge.
+"""
 
 import math
 import re

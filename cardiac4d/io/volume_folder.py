@@ -79,6 +79,8 @@ def read_volume_folder(
         raise Refusal(
             "The folder's volumes are not named as the frames of one sequence: give one file, or number them."
         )
+    if not volumes and len(files) > 1:
+        raise Refusal("Each file holds a single 2D image: give the DICOM folder, or a file a slice or a file a frame.")
     return _read_file((volumes or files)[0], check)
 
 
