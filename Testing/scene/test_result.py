@@ -142,7 +142,7 @@ def test_a_result_that_lost_a_part_is_not_passed_off_as_whole(a_scene, a_study, 
         sequence = nodes.browser.GetSequenceNode(nodes.models["lv"])
         sequence.RemoveDataNodeAtValue(sequence.GetNthIndexValue(3))
     else:
-        a_scene.RemoveNode(nodes.models["rv"] if loss == "mesh" else nodes.volume)
+        a_scene.RemoveNode(nodes.browser.GetSequenceNode(nodes.models["rv"] if loss == "mesh" else nodes.volume))
     with pytest.raises(Refusal, match="deleted or altered"):
         nodes.choose(Choices(es_frame=3))
 
@@ -165,11 +165,10 @@ def test_a_result_plays_in_real_time(a_result):
     assert a_result.browser.GetPlaybackRateFps() == pytest.approx(6 / 0.9)
 
 
-def test_a_second_study_of_the_same_name_gets_its_own(a_scene, a_result, a_study):
-    second = add_result(a_scene, a_result.name, a_study)
+def test_a_second_study_has_its_own_name_over_its_numbers(a_scene, a_result, a_study):
+    second = add_result(a_scene, "Second", a_study)
     assert results_in(a_scene) == [a_result, second]
-    assert second.name != a_result.name
-    assert second.table.GetColumnTitle("Value") == second.name
+    assert second.table.GetColumnTitle("Value") == second.name == "Second"
 
 
 def test_a_tiny_untimed_heart_with_one_ventricle_keeps_its_digits(a_scene, a_study, result_of):

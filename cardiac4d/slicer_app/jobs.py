@@ -35,7 +35,7 @@ PHANTOM_EF_PERCENT = 60.0
 # The name on PyPI of each module that a job imports. An annotator need not install torch.
 BUNDLED = {"numpy": "numpy", "pydicom": "pydicom", "scipy": "scipy", "SimpleITK": "SimpleITK", "vtkmodules": "vtk"}
 BASE = BUNDLED | {"nibabel": "nibabel", "nrrd": "pynrrd", "PIL": "pillow"}
-FILES = {"filelock": "filelock", "jinja2": "Jinja2", "matplotlib": "matplotlib"}
+FILES = {"filelock": "filelock", "jinja2": "jinja2", "matplotlib": "matplotlib"}
 NETWORKS = {"safetensors": "safetensors", "torch": "torch"}
 # Only some inputs and exports need these, so a job finds that it lacks one when it comes to import it.
 OCCASIONAL = {"av": "av", "highdicom": "highdicom", "nibabel": "nibabel", "nrrd": "pynrrd"}
