@@ -109,7 +109,9 @@ def test_a_bare_python_names_every_package_that_the_project_needs(start_worker):
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
     reply = start_worker("-E", "-S", "-m", "cardiac4d.slicer_app.worker").outcome("cmr", source="")
     assert reply == {"event": "missing", "packages": [*JOBS["cmr"].needs.values()]}
-    assert {*reply["packages"], *JOBS["write"].needs.values()} == {re.split("[<>=]", dependency)[0] for dependency in dependencies}
+    assert {*reply["packages"], *JOBS["write"].needs.values()} == {
+        re.split("[<>=]", dependency)[0] for dependency in dependencies
+    }
 
 
 def test_an_annotator_is_not_asked_to_install_torch(start_worker):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import slicer
 
-from cardiac4d.core.errors import Refusal
+from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BY_A_STACK, IN_FULL, BeatingHeart, BeatingMesh, SliceShifts
 from cardiac4d.core.measurements import Choices
 from cardiac4d.core.result import Provenance, Result, View
@@ -37,6 +37,7 @@ _SUMMARY_V1, _CHOICES_V1 = "Cardiac4D.Result.v1", "Cardiac4D.Choices.v1"
 DRAWING, _PART, _LABELS = "Cardiac4D.drawing", "Cardiac4D.part", "Cardiac4D.labels"
 FRAME = "Cardiac4D.Frame"  # the attribute of a drawing, or of given labels, that says which frame they are of
 
+_ROWS_V1 = {LV: "LV ejection fraction (%)", MYO: "LV mass (g)", RV: "RV ejection fraction (%)"}
 _ALTERED = (
     "Some of this result's images or meshes were deleted or altered in the scene, so it can only be viewed; "
     "run the study again."
@@ -192,7 +193,7 @@ class ResultNodes:
         )
         found = measure(heart, header_size=(images.height_cm, images.weight_kg), beat_ms=images.beat_ms)
         chosen = remeasure(replace(found, found_rv_frames=None), Choices(**self._stored(_CHOICES_V1)))
-        measurements = replace(chosen, warnings=tuple(summary["warnings"]))
+        measurements = replace(chosen, warnings=self._warnings_of_version_1(summary["warnings"]))
         return Result(
             (View("images", "short-axis" if has_rv else "volume", images, acquired=has_rv),),
             replace(heart, warnings=standing_warnings(measurements)),
@@ -200,6 +201,14 @@ class ResultNodes:
             Provenance("Not recorded in the scene", summary["device"]),
             tuple(edit for edit in summary["edits"] if edit not in measurements.edits),
         )
+
+    def _warnings_of_version_1(self, warnings: list[str]) -> tuple[str, ...]:
+        """Only the table says which structures each one puts in doubt, as in "60.0 (see warnings 1, 2)"."""
+        rows = range(self.table.GetNumberOfRows() if self.table else 0)
+        notes = {self.table.GetCellText(row, 0): self.table.GetCellText(row, 1).partition("see")[2] for row in rows}
+        cited = {key: re.findall(r"\d+", notes.get(row, "")) for key, row in _ROWS_V1.items()}
+        doubted = ([key for key in cited if str(number) in cited[key]] for number in range(1, len(warnings) + 1))
+        return tuple(Doubt(text, keys) if keys else text for text, keys in zip(warnings, doubted, strict=True))
 
     def _stored(self, attribute: str) -> dict:
         return json.loads(self.browser.GetAttribute(attribute) or "{}")
