@@ -152,8 +152,7 @@ def cmr(
     progress(0.1, "Loading the network")
     from cardiac4d.tetheart.tracker import shared_tracker
 
-    point: dict[str, Any] = {"heart": heart} if heart else {}
-    result = analyse(images, choices=Choices(**choices or {}), tracker=shared_tracker(), progress=progress, **point)
+    result = analyse(images, choices=Choices(**choices or {}), tracker=shared_tracker(), heart=heart, progress=progress)
     save_result(result, folder / RESULT, keep_sources=True)
 
 

@@ -175,10 +175,8 @@ class CineLogic(ResultLogic):
 
     def undoCorrections(self, nodes: ResultNodes) -> None:
         def prepare(folder: Path) -> dict:
-            result, path = nodes.result, folder / f"input{SUFFIX}"
-            save_images(result.images, path)
-            choices, heart = asdict(result.measurements.choices), result.provenance.options.get("heart")
-            return {"source": str(path), "series": None, "heart": heart, "choices": choices}
+            save_images(nodes.result.images, path := folder / f"input{SUFFIX}")
+            return {"source": str(path), "choices": asdict(nodes.result.measurements.choices)}
 
         self._replace(nodes, "cmr", prepare)
 
@@ -297,7 +295,7 @@ class EchoLogic(ResultLogic):
 
         def collect(folder: Path) -> None:
             result = load_result(folder / RESULT)
-            editor.inference.use_tracked(result.heart)
+            editor.previews.use_tracked(result.heart)
             self.add(study.name, result, case, [old for old in results_in(slicer.mrmlScene) if old.source == case])
 
         self.client.run(Job("echo", prepare, collect), then)

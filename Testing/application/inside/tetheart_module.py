@@ -264,7 +264,7 @@ def step_a_click_in_the_left_ventricle_says_where_the_heart_is():
     assert not module.heartPicker.hintLabel.visible
     nodes = finish(module)
     assert nodes, run_panel.errorLabel.text
-    assert math.dist(nodes.result.provenance.options["heart"], point) < 6 and nodes.result.images.sources
+    assert math.dist(nodes.result.images.lv_point, point) < 6 and nodes.result.images.sources
     assert abs(ef_in_the_table_view() - TRUE_EF["first"]) < 8
 
 
