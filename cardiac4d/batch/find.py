@@ -15,8 +15,8 @@ from cardiac4d.io.feecho4d import is_case
 from cardiac4d.io.ge_4dview import is_4dview
 from cardiac4d.io.reading import decoding
 from cardiac4d.io.ultrasound_dicom import holds_volume
-from cardiac4d.io.volume_files import SUFFIXES
 from cardiac4d.io.volume_folder import is_split_study
+from cardiac4d.io.volumes import SUFFIXES
 from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, MANIFEST, MEASUREMENTS, PREVIOUS
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tar.xz", ".tar.bz2", ".tgz", ".7z", ".rar")  # most only to get their reason

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from cardiac4d.io.ge_4dview import is_4dview
-from cardiac4d.io.volume_files import METAIMAGE, NIFTI, SUFFIXES, has_suffix, is_4d, is_kretz
 from cardiac4d.io.volume_folder import is_split_study
+from cardiac4d.io.volumes import METAIMAGE, NIFTI, SUFFIXES, has_suffix, is_4d, is_kretz
 
 
 def is_droppable_file(path: Path) -> bool:

@@ -10,9 +10,16 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.io.ge_4dview import Scale, is_4dview, read_4dview
 from cardiac4d.io.reading import SPACING_RANGE_MM, is_echo_spacing
-from cardiac4d.io.volume_files import KRETZ, has_suffix, is_kretz
 from cardiac4d.io.volume_folder import read_volume_folder
-from cardiac4d.io.volumes import is_placed, read_volumes, with_plain_voxels, with_slices_last
+from cardiac4d.io.volumes import (
+    KRETZ,
+    has_suffix,
+    is_kretz,
+    is_placed,
+    read_volumes,
+    with_plain_voxels,
+    with_slices_last,
+)
 
 _LEAST_VOXELS = 16  # along any axis
 

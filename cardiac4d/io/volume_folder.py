@@ -15,8 +15,7 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.io.nifti import read_sidecar
 from cardiac4d.io.reading import SizeCheck, check_cine_size, check_files, check_size, decoding, true_times
-from cardiac4d.io.volume_files import SUFFIXES, has_suffix, stated_sizes
-from cardiac4d.io.volumes import read_volumes, with_slices_last
+from cardiac4d.io.volumes import SUFFIXES, has_suffix, read_volumes, stated_sizes, with_slices_last
 
 if TYPE_CHECKING:
     from cardiac4d.io.dicom import Exam

@@ -8,7 +8,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from cardiac4d.io.volume_files import SUFFIXES, has_suffix
+from cardiac4d.io.volumes import SUFFIXES, has_suffix
 from cardiac4d.scene.images import LOADED_EVENT
 from cardiac4d.scene.views import SLICE_VIEWS, shown_result
 from cardiac4d.slicer_app.jobs import CANDIDATES
