@@ -214,3 +214,19 @@ def test_progress_only_moves_forward(a_small_phantom, tmp_path):
     fractions = []
     run(a_small_phantom, tmp_path, progress=lambda fraction, step: fractions.append(fraction))
     assert len(fractions) > 3 and fractions == sorted(fractions) and 0 <= fractions[0] < fractions[-1] <= 1
+
+
+def test_the_method_and_the_results_get_the_stack_without_its_duplicate(a_small_phantom, tmp_path):
+    cine = a_small_phantom.sequence
+    doubled = replace(cine, voxels=np.insert(cine.voxels, 6, cine.voxels[:, 5], 1))
+    (warning,) = run(a_small_phantom, tmp_path, doubled).warnings
+    assert "Slice 6 repeats slice 5" in warning
+    assert sitk.ReadImage(tmp_path / "labels.nii.gz").GetSize()[2] == cine.slices
+
+
+def test_the_right_ventricle_s_frames_are_stored_and_read_back(a_small_phantom, tmp_path):
+    written = run(a_small_phantom, tmp_path, choices=Choices(rv_es_frame=3))
+    rv = json.loads((tmp_path / "measurements.json").read_text())["rv"]
+    assert (rv["ed_frame"], rv["es_frame"], rv["esv_ml"]) == (0, 3, written.volumes_ml["rv"][3])
+    read = read_results(tmp_path)[1]
+    assert (read.frames_of("rv"), read.found_rv_frames, read.edits) == ((0, 3), (0, 2), written.edits)

@@ -16,6 +16,7 @@ from cardiac4d.core.result import Provenance, Result, View, software_versions
 from cardiac4d.ending import finish, input_checksum, open_output
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.labels import Labels, label_sources, read_labels
+from cardiac4d.io.repair import repair_slices
 from cardiac4d.measurements.checks.cine import check_cine
 from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import labels_kept
@@ -69,6 +70,8 @@ def analyse(
         progress(0, "Reading the images")
         with timed(timings_s, "read"):
             cine = source if isinstance(source, ImageSequence) else read_cine(source, series)
+            if not (slices or drawn):  # the slices that are not seen may hold anything
+                cine = repair_slices(cine, labelled=bool(label_files))
             cine = cine if heart is None else cine.with_lv_point(heart)
             choices.check_frames(cine.frames)
             check_exports(exports, cine)

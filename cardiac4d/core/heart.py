@@ -95,10 +95,6 @@ class BeatingHeart:
     def frames(self) -> int:
         return self.meshes[LV].points.shape[0]
 
-    @property
-    def from_short_axis(self) -> bool:  # moved to `determined`
-        return self.determined == BY_A_STACK
-
     @cached_property
     def aligned(self) -> "BeatingHeart":
         """The heart without the shifts between breath-holds. It does not lie on the images."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cardiac4d.core.heart import BY_A_STACK, BeatingHeart, BeatingMesh
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import VENTRICULAR
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.tetheart.contours import ContourStack
 from cardiac4d.tetheart.labels import LabelMasks
@@ -64,7 +64,7 @@ class Reference:
 
     def in_patient_space(self, points: list[Tensor]) -> dict[str, Tensor]:
         """Each mesh's (..., 3) points, from view space to LPS millimetres."""
-        return {key: transform(self.view_to_lps, part).cpu() for key, part in zip(STRUCTURES, points, strict=True)}
+        return {key: transform(self.view_to_lps, part).cpu() for key, part in zip(VENTRICULAR, points, strict=True)}
 
     def heart(self, points: list[Tensor]) -> BeatingHeart:
         """From each mesh's (frames, vertices, 3) points in view space."""

@@ -8,6 +8,7 @@ from cardiac4d.core.heart import Determined
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.result import View
 from cardiac4d.geometry.rasterise import label_image
+from cardiac4d.measurements.checks.beat import partial_beat_doubts
 from cardiac4d.measurements.checks.review import review
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
@@ -176,3 +177,9 @@ def test_frames_that_cover_part_of_the_r_r_interval_are_named(a_beat, frames, sh
 @pytest.mark.parametrize("frames", [slice(18), slice(16), slice(13), slice(3, 20)])
 def test_part_of_a_beat_gives_no_heart_rate_of_its_own(a_beat, frames):
     assert part_of_beat(a_beat, frames, None)[0] is None
+
+
+@pytest.mark.parametrize(("beat_ms", "doubts"), [(900, 0), (None, 1)])
+def test_images_that_drift_pass_only_where_the_header_shows_a_whole_beat(a_beat, beat_ms, doubts):
+    measurements, drift = replace(a_beat[1], beat_ms=beat_ms), np.arange(20.0)[:, None]
+    assert len([*partial_beat_doubts(measurements, drift)]) == doubts

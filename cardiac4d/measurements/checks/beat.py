@@ -61,6 +61,8 @@ def partial_beat_doubts(measurements: Measurements, images: np.ndarray | None = 
         if round(covered, 2) < _LEAST_COVERED or (misses_r_wave and covered < 1 - _NEAR_R_WAVE):
             yield Doubt(f"The frames cover only {covered:.0%} of the heartbeat, {consequence}")
             return
+        if covered > 1 - _NEAR_R_WAVE:
+            images = None  # the beat is whole, so what keeps them from closing is breathing
     if _is_open(measurements.volumes_ml[LV], _OPEN_CURVE) or (images is not None and _is_open(images, _OPEN_IMAGES)):
         yield Doubt(f"The cine does not return to its start: it covers only part of the heartbeat, {consequence}")
 

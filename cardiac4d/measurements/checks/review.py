@@ -26,8 +26,6 @@ ViewCheck = Callable[[BeatingHeart, Measurements, list[ImageSequence]], Iterator
 
 def review(heart: BeatingHeart, measurements: Measurements, views: Sequence[View] = ()) -> Measurements:
     """The measurements with their doubts among the warnings; refused where they mean nothing."""
-    if not isinstance(views, Sequence):  # STOPGAP
-        views = [View("images", "short-axis", views)] if isinstance(views, ImageSequence) else []
     doubts: list[Doubt] = []
     for kind, check in _VIEW_CHECKS.items():
         if images := [view.images for view in views if view.kind == kind]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import VENTRICULAR
 from cardiac4d.geometry.surface import Surface, tidy
 from cardiac4d.geometry.tet_grid import TetGrid
 from cardiac4d.tetheart.config import Config
@@ -22,7 +22,7 @@ _WALL_MARGINS = (0.02, 0.03, 0.04)
 
 @dataclass(frozen=True)
 class DeformedGrid:
-    """sdf: (STRUCTURES, vertices). vertices: (STRUCTURES, vertices, 3). band: the vertices that the GCN set."""
+    """sdf: (VENTRICULAR, vertices). vertices: (VENTRICULAR, vertices, 3). band: the vertices that the GCN set."""
 
     grid: TetGrid
     sdf: Tensor
@@ -59,8 +59,8 @@ class ShapeHead(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.cells = config.shape_grid
-        self.gcn = GCN(config.volume_widths[0] + len(STRUCTURES) + 3, config.graph_width, config.graph_layers)
-        self.output = silent(nn.Linear(config.graph_width, 4 * len(STRUCTURES)))
+        self.gcn = GCN(config.volume_widths[0] + len(VENTRICULAR) + 3, config.graph_width, config.graph_layers)
+        self.output = silent(nn.Linear(config.graph_width, 4 * len(VENTRICULAR)))
 
     def forward(self, volume: Tensor, contours: ContourStack) -> DeformedGrid:
         """volume: (1, width, z, y, x), the static features."""
@@ -74,4 +74,4 @@ class ShapeHead(nn.Module):
         # Offsets of under a quarter of a cell cannot turn a tetrahedron inside out.
         offsets = output[..., 1:] * 0.4 / nodes.new_tensor(self.cells[::-1])
         sdf = distances.index_add(1, band, output[..., 0] * REACH / 4)
-        return DeformedGrid(grid, sdf, grid.vertices.repeat(len(STRUCTURES), 1, 1).index_add(1, band, offsets), band)
+        return DeformedGrid(grid, sdf, grid.vertices.repeat(len(VENTRICULAR), 1, 1).index_add(1, band, offsets), band)
