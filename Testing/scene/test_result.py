@@ -7,6 +7,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingMesh, SliceShifts
+from cardiac4d.core.images import SourceImage
 from cardiac4d.core.measurements import Choices
 from cardiac4d.measurements.measure import remeasure
 from cardiac4d.scene.alignment import is_aligned, set_aligned
@@ -182,3 +183,16 @@ def test_a_tiny_untimed_heart_with_one_ventricle_keeps_its_digits(a_scene, a_stu
     assert lines(result.chart)["LV"][0].tolist() == [0, 1, 2, 3, 4, 5]
     assert result.chart.GetXAxisTitle() == "Frame"
     assert result.chart.GetYAxisRange()[1] < 2
+
+
+def test_only_a_scene_that_names_its_study_keeps_the_paths_of_the_dicom_files(new_scene, a_study, result_of, tmp_path):
+    sources = ((SourceImage(tmp_path / "Jane.dcm"),) * a_study.images.slices,) * a_study.images.frames
+    result, scene, reopened = (
+        result_of(replace(a_study.images, sources=sources), a_study.heart),
+        new_scene(),
+        new_scene(),
+    )
+    for source in ("Jane's folder", ""):
+        add_result(scene, "Heart", result, source)
+    assert scene.WriteToMRB(str(tmp_path / "scene.mrb")) and reopened.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    assert [nodes.result.images.sources for nodes in results_in(reopened)] == [sources, ()]

@@ -17,7 +17,7 @@ from cardiac4d.measurements.document import result_from_json, result_to_json
 from cardiac4d.measurements.measure import measure, remeasure, standing_warnings
 from cardiac4d.measurements.segments import vertex_segments
 from cardiac4d.scene.charts import add_charts, add_marker, add_measurements, fill_charts, fill_measurements
-from cardiac4d.scene.images import add_images, fill, images_from_sequence, in_ras, style_images
+from cardiac4d.scene.images import add_images, fill, images_from_sequence, in_ras, keep_details, style_images
 from cardiac4d.scene.models import (
     add_mesh,
     add_palette,
@@ -55,7 +55,7 @@ class ResultNodes:
 
     @property
     def result(self) -> Result:
-        """In a reopened scene it is read from the nodes, and lacks the DICOM files' paths and the attachments."""
+        """In a reopened scene it is read from the nodes, and lacks the attachments."""
         if getattr(self.browser, "cardiac4d_result", None) is None:
             self.browser.cardiac4d_result = self._read()
         return self.browser.cardiac4d_result
@@ -164,11 +164,13 @@ class ResultNodes:
         views = {name: self._part(f"view{number}") for number, name in enumerate(names)}
         images = {name: images_from_sequence(node, placed=False) for name, node in views.items() if node}
         result = result_from_json(text, meshes, {name: each.voxels for name, each in images.items()}, given)
+        sources = images[names[0]].sources
         frames = {len(mesh.points) for mesh in meshes.values()} | {images[names[0]].frames}
         is_whole = frames == {result.measurements.frames} and {MYO, *result.measurements.volumes_ml} <= {*meshes}
         if not (is_whole and np.allclose(images[names[0]].index_to_lps, result.images.index_to_lps, atol=1e-2)):
             raise Refusal(_ALTERED)
-        return result
+        view, *others = result.views
+        return replace(result, views=(replace(view, images=replace(view.images, sources=sources)), *others))
 
     def _read_version_1(
         self, sequence: slicer.vtkMRMLSequenceNode, meshes: dict[str, BeatingMesh], given: dict[int, np.ndarray]
@@ -228,7 +230,10 @@ def results_in(scene: slicer.vtkMRMLScene) -> list[ResultNodes]:
 
 
 def add_result(scene: slicer.vtkMRMLScene, name: str, result: Result, source: str = "") -> ResultNodes:
-    """Add the nodes, at end-diastole. The scene must have a `vtkSlicerSequencesLogic`, as the application's has."""
+    """Add the nodes, at end-diastole. The scene must have a `vtkSlicerSequencesLogic`, as the application's has.
+
+    source: where the study came from. Without it the scene names no path, not even those of the DICOM files.
+    """
     heart, measurements, images = result.heart, result.measurements, result.images
     timeline = Timeline(heart.frames, measurements.times_ms)
     browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", name)
@@ -243,6 +248,8 @@ def add_result(scene: slicer.vtkMRMLScene, name: str, result: Result, source: st
     ]
     parts = {"volume": _play(browser, views[0])} | {f"view{number}": view for number, view in enumerate(views)}
     style_images(parts["volume"], images)
+    if source:
+        keep_details(views[0], images, browser)
     for frame, labels in (heart.given_labels or {}).items():
         node = scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode", f"{name} frame {frame} labels")
         fill(node, labels, images.index_to_lps)

@@ -190,7 +190,7 @@ class FilesPanel(qt.QWidget):
             "tetrahedra": qt.QCheckBox(_("Tetrahedral mesh of the wall")),
             "video": qt.QCheckBox(_("Video of the beat")),
         }
-        self.boxes["dicom"].toolTip = _("Only for a cine MRI read from DICOM files, and not in a reopened scene.")
+        self.boxes["dicom"].toolTip = _("Only for a cine MRI that was read from DICOM files.")
         self.runPanel, self.savedLabel = RunPanel(logic.writer), plainLabel()
         self.runPanel.runButton.hide()
         self.section = group(_("Export"), *self.boxes.values(), self.exportButton)
