@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, replace
+from itertools import count, takewhile
 
 import numpy as np
 import slicer
@@ -79,6 +80,11 @@ class ResultNodes:
     @property
     def volume(self) -> slicer.vtkMRMLScalarVolumeNode:
         return self._part("volume")
+
+    @property
+    def further_views(self) -> list[slicer.vtkMRMLSequenceNode]:
+        """The images of the result's views but the first. They are held for its report, and are not on show."""
+        return [*takewhile(bool, (self._part(f"view{number}") for number in count(1)))]
 
     @property
     def models(self) -> dict[str, slicer.vtkMRMLModelNode]:
@@ -216,8 +222,8 @@ class ResultNodes:
         return json.loads(self.browser.GetAttribute(attribute) or "{}")
 
     def _parts(self, role: str) -> list[slicer.vtkMRMLNode]:
-        count = self.browser.GetNumberOfNodeReferences(role)
-        return [part for n in range(count) if (part := self.browser.GetNthNodeReference(role, n))]
+        numbers = range(self.browser.GetNumberOfNodeReferences(role))
+        return [part for n in numbers if (part := self.browser.GetNthNodeReference(role, n))]
 
     def _part(self, role: str) -> slicer.vtkMRMLNode:
         return self.browser.GetNodeReference(f"Cardiac4D.{role}")

@@ -82,6 +82,7 @@ def step_one_click_gives_a_result_that_says_nobody_has_checked_it():
     assert panel.proposals.deviceLabel.visible
     assert any("axis was found automatically" in warning for warning in result["warnings"])
     assert "torch" not in sys.modules
+    assert module.chooser.sequenceBox.nodeCount() == 2  # its volume and that sequence, but none of the radial planes
 
 
 def step_its_contours_are_marked_as_the_networks_with_the_most_doubtful_on_show():

@@ -10,7 +10,8 @@ from slicer.i18n import tr as _
 
 from cardiac4d.io.volumes import SUFFIXES, has_suffix
 from cardiac4d.scene.images import LOADED_EVENT
-from cardiac4d.scene.views import SLICE_VIEWS, shown_result
+from cardiac4d.scene.result import results_in
+from cardiac4d.scene.views import RESULT_EVENT, SLICE_VIEWS, shown_result
 from cardiac4d.slicer_app.jobs import CANDIDATES
 from cardiac4d.slicer_app.logic import ChosenInput
 from cardiac4d.slicer_app.worker_client import Job, WorkerClient
@@ -98,7 +99,12 @@ class SourceChooser(qt.QWidget):
         layout.addRow(self._seriesLabel, self.seriesBox)
         layout.addRow(_("Or loaded:"), self.sequenceBox)
         self._showSeries()
-        self._observer = slicer.mrmlScene.AddObserver(LOADED_EVENT, self._chooseWhatIsShown)
+        self._hideViewsOfResults()
+        scene = slicer.mrmlScene
+        self._observers = [scene.AddObserver(LOADED_EVENT, self._chooseWhatIsShown)]
+        self._observers += [
+            scene.AddObserver(event, self._hideViewsOfResults) for event in (RESULT_EVENT, scene.EndBatchProcessEvent)
+        ]
 
     def source(self) -> ChosenInput | None:
         if path := self._path():
@@ -107,7 +113,8 @@ class SourceChooser(qt.QWidget):
         return ChosenInput(sequence) if sequence else None
 
     def cleanup(self) -> None:
-        slicer.mrmlScene.RemoveObserver(self._observer)
+        for observer in self._observers:
+            slicer.mrmlScene.RemoveObserver(observer)
         self.seriesBox.client.close()
 
     def showEvent(self, event: qt.QShowEvent) -> None:
@@ -121,6 +128,10 @@ class SourceChooser(qt.QWidget):
             browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(volume)
             self.pathEdit.text = ""
             self.sequenceBox.setCurrentNode(browser.GetSequenceNode(volume) if browser else volume)
+
+    def _hideViewsOfResults(self, *event: object) -> None:
+        views = [view for nodes in results_in(slicer.mrmlScene) for view in nodes.further_views]
+        self.sequenceBox.sortFilterProxyModel().hiddenNodeIDs = [view.GetID() for view in views]
 
     def _path(self) -> Path | None:
         text = pastedPath(self.pathEdit.text)
