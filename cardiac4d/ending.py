@@ -16,7 +16,7 @@ from cardiac4d.core.result import Provenance, Result, View
 from cardiac4d.measurements.checks.review import review
 from cardiac4d.measurements.measure import measure
 from cardiac4d.results.folder import results_folder
-from cardiac4d.results.layout import MEASUREMENTS
+from cardiac4d.results.layout import MEASUREMENTS, VOLUMES
 from cardiac4d.results.manifest import own_files, read_manifest
 from cardiac4d.results.scene_writer import SceneWriter, scene_writer
 from cardiac4d.results.write import write_results, write_truth
@@ -97,5 +97,5 @@ def input_checksum(*arrays: np.ndarray) -> int:
 
 def spare_written_images(out: Path) -> None:
     """What `demo` wrote has a manifest too, so it would be set aside as if it were an earlier result."""
-    if MEASUREMENTS not in read_manifest(out) and own_files(out):
+    if {MEASUREMENTS, VOLUMES}.isdisjoint(read_manifest(out)) and own_files(out):
         raise Refusal(f"{out} holds images that results would replace; give another folder, such as {out / 'results'}.")

@@ -5,11 +5,14 @@ import re
 import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 
 from cardiac4d.cli.main import main
+from cardiac4d.ending import open_output
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.phantom.cmr import cmr_phantom
 
@@ -20,28 +23,54 @@ def command(*arguments):
     )
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process alone")
-def test_a_replayed_phantom_is_followed_until_ctrl_c_writes_the_results(tmp_path):
-    cine = cmr_phantom(frames=8, ef_percent=55).sequence
-    write_nifti(cine, tmp_path / "cine.nii")
-    write_nifti(replace(cine, voxels=cine.voxels[:1], times_ms=None), tmp_path / "ed.nii")
-    with command("replay", tmp_path / "cine.nii", "--port", 0, "--slices", 3, "--beats", 2, "--rate", 4) as replay:
+@pytest.fixture(scope="module")
+def cine(tmp_path_factory):
+    cine, folder = cmr_phantom(frames=8, ef_percent=55).sequence, tmp_path_factory.mktemp("cine")
+    write_nifti(cine, folder / "cine.nii")
+    write_nifti(replace(cine, voxels=cine.voxels[:1], times_ms=None), folder / "ed.nii")
+    return folder
+
+
+@contextmanager
+def after_two_beats(cine, out):
+    """A `live` process that has written the rows of a replay of 16 frames, and waits for more."""
+    with command("replay", cine / "cine.nii", "--port", 0, "--slices", 3, "--beats", 2, "--rate", 4) as replay:
         address = re.search(r"127\.0\.0\.1:\d+", replay.stderr.readline())[0]
-        with command(
-            "live", tmp_path / "ed.nii", "--connect", address, "--out", tmp_path / "out", "--reconnect"
-        ) as live:
+        with command("live", cine / "ed.nii", "--connect", address, "--out", out, "--reconnect") as live:
             try:
                 assert replay.wait(300) == 0
-                live.send_signal(signal.SIGINT)
-                assert live.wait(300) == 0, live.stderr.read()
+                deadline = time.monotonic() + 60
+                while not re.search(r"^\d+,37\d\d", (out / "volumes.csv").read_text(), re.MULTILINE):  # the last, in ms
+                    assert time.monotonic() < deadline
+                    time.sleep(0.1)
+                yield live
             finally:
                 live.kill()
                 replay.kill()
-    document = json.loads((tmp_path / "out" / "measurements.json").read_bytes())
-    assert document["frames_received"] in (15, 16)  # Ctrl-C may overtake the last
-    assert document["frames_missed"] == document["messages_malformed"] == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these to one process alone")
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGHUP"])
+def test_ctrl_c_or_a_closed_terminal_writes_the_results(cine, tmp_path, ending):
+    with after_two_beats(cine, tmp_path) as live:
+        if ending == "SIGHUP":
+            live.stderr.close()
+        live.send_signal(getattr(signal, ending))
+        assert live.wait(300) == 0
+    document = json.loads((tmp_path / "measurements.json").read_bytes())
+    assert (document["frames_received"], document["frames_missed"], document["messages_malformed"]) == (16, 0, 0)
     assert document["lv"]["ef_percent"] == pytest.approx(55, abs=12)
-    assert all((tmp_path / "out" / name).exists() for name in ("scene.mrb", "report.html", "labels.nii.gz"))
+    assert all((tmp_path / name).exists() for name in ("scene.mrb", "report.html", "labels.nii.gz"))
+
+
+def test_a_killed_run_leaves_its_tables_and_the_next_command_keeps_them(cine, tmp_path):
+    with after_two_beats(cine, tmp_path) as live:
+        live.kill()
+    tables = {name: (tmp_path / name).read_text() for name in ("volumes.csv", "beats.csv")}
+    assert len(tables["beats.csv"].splitlines()) == 2
+    with open_output(tmp_path, [], False, (), None):
+        pass
+    assert {name: (tmp_path / "previous-results" / name).read_text() for name in tables} == tables
 
 
 def test_a_bad_address_is_refused_before_anything_is_read(tmp_path, capsys):

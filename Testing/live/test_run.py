@@ -74,6 +74,7 @@ def test_a_run_writes_a_row_and_meshes_for_each_frame_and_reports_a_whole_beat(r
         mesh = read_vtp([out / "meshes" / f"lv_{document[frame]:03d}.vtp"])
         assert enclosed_volume(mesh.points, mesh.triangles) / 1000 == pytest.approx([document["lv"][volume]], rel=1e-4)
         assert float(rows[document[frame]]["lv_ml"]) == pytest.approx(document["lv"][volume], rel=1e-4)
+        assert float(rows[document["rv"][frame]]["rv_ml"]) == pytest.approx(document["rv"][volume], rel=1e-4)
     assert nibabel.load(out / "labels.nii.gz").shape == (64, 56, 11, 36)
     assert document["mesh_frames"] == list(range(36))
     assert len(rows_of(out / "beats.csv")) == document["whole_beats"] == 2
@@ -125,3 +126,24 @@ def test_an_address_where_nothing_listens_is_refused(a_small_phantom, a_tracker,
     with socket.socket() as closed, pytest.raises(Refusal, match="Nothing answered"):
         closed.bind(("127.0.0.1", 0))
         run_live(a_small_phantom.sequence, closed.getsockname(), tmp_path / "out", tracker=a_tracker, stop=Event())
+
+
+def test_the_tables_outlast_a_failure_and_every_later_run(run, heartbeat, tmp_path, monkeypatch):
+    def fill_the_disk(*arguments):
+        raise OSError("No space left on device")
+
+    out = tmp_path / "out"
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr("cardiac4d.live.run.write_run", fill_the_disk)
+        run(heartbeat(np.arange(36) / 12.5))
+    assert [len(rows_of(out / name)) for name in ("volumes.csv", "beats.csv")] == [36, 2]
+    run([100] * 3)
+    run([100] * 4)
+    assert [len(rows_of(path)) for path in sorted(out.glob("**/volumes.csv"))] == [36, 3, 4]
+    assert len(rows_of(out / "previous-results" / "beats.csv")) == 2
+
+
+def test_a_heart_much_larger_than_in_the_stack_is_followed_and_warned_of(run, heartbeat):
+    document = run(1.4 * heartbeat(np.arange(26) / 12.5))
+    assert document["lv"]["edv_ml"] == pytest.approx(1.4 * 140, rel=0.03)
+    assert has_warning(document, "ml in the stack")

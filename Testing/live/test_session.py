@@ -1,4 +1,5 @@
 import tracemalloc
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 
 from cardiac4d.core.heart import BeatingMesh
 from cardiac4d.live import status
-from cardiac4d.live.session import LiveSession, journal_in
+from cardiac4d.live.session import Journal, LiveSession
 from cardiac4d.live.status import StreamMonitor, StreamState
 from cardiac4d.slicer_app.live_messages import Update
 
@@ -30,7 +31,7 @@ def test_memory_does_not_grow_with_the_run(
     monkeypatch.setattr("cardiac4d.live.session.time", type("Clock", (), {"perf_counter": lambda: clock[0]}))
     monkeypatch.setattr("cardiac4d.live.beats.KEPT_FRAMES", 30)
     held = []
-    with journal_in(tmp_path) as journal:
+    with closing(Journal(tmp_path)) as journal:
         session = LiveSession(a_quick_follower, a_small_phantom.sequence, journal)
         tracemalloc.start()
         for frame in range(501):

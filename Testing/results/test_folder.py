@@ -111,14 +111,14 @@ def test_a_killed_run_leaves_no_result_and_the_next_run_clears_up(tmp_path):
 @pytest.mark.parametrize("moves", range(10))
 def test_wherever_the_moves_are_cut_short_the_folder_is_whole_or_has_no_measurements(tmp_path, monkeypatch, moves):
     publish(tmp_path, study("first"))
-    rename, calls = Path.rename, count()
+    rename, calls = Path.replace, count()
 
     def rename_until_cut(source, target):
         if next(calls) == moves:
             raise KeyboardInterrupt
         return rename(source, target)
 
-    monkeypatch.setattr(Path, "rename", rename_until_cut)
+    monkeypatch.setattr(Path, "replace", rename_until_cut)
     with pytest.raises(KeyboardInterrupt):
         publish(tmp_path, study("second"))
     assert contents(tmp_path) == study("first") or not (tmp_path / "measurements.json").exists()
@@ -165,7 +165,7 @@ def test_results_save_on_a_drive_where_macos_keeps_a_sidecar_with_each_file(tmp_
 
         return call
 
-    for name in ("rename", "unlink"):
+    for name in ("replace", "unlink"):
         monkeypatch.setattr(Path, name, with_sidecars(getattr(Path, name)))
     for run in ("first", "second"):
         files = study(run) | {"mask/a_slice001time001.png": run}

@@ -1,7 +1,6 @@
 """The commands that write results: `cmr`, `echo`, `batch` and `demo`."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from cardiac4d.cli.options import (
@@ -20,7 +19,7 @@ from cardiac4d.cli.options import (
     positive_integer,
 )
 from cardiac4d.cli.process import start_loading_torch
-from cardiac4d.cli.terminal import print_results, terminal_progress
+from cardiac4d.cli.terminal import print_results, say, terminal_progress
 from cardiac4d.core.errors import Refusal
 from cardiac4d.results.layout import COHORT
 
@@ -175,7 +174,7 @@ def _batch(arguments: argparse.Namespace) -> None:
     print(
         f"Analysed: {len(done)} (done before: {resumed}; with warnings: {warned}). Failed: {len(outcomes) - len(done)}."
     )
-    print(f"The numbers, warnings and reasons are in {table}.", file=sys.stderr)
+    say(f"The numbers, warnings and reasons are in {table}.")
 
 
 DRAWN_SLICES = (0, 6, 12, 18, 24, 30)

@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Event
 
 from cardiac4d.cli.options import Commands, add_device, add_out, add_series, add_weights, positive_integer
-from cardiac4d.cli.terminal import print_results, terminal_line
+from cardiac4d.cli.terminal import print_results, say, terminal_line
 from cardiac4d.core.errors import Refusal
 from cardiac4d.live.protocol import DEFAULT_PORT, LOOPBACK, parse_address
 from cardiac4d.live.status import StreamState, StreamStatus
@@ -37,7 +37,7 @@ def _live(arguments: argparse.Namespace) -> None:
 
     address = parse_address(arguments.connect)
     stack = read_stack(arguments.stack, arguments.series)
-    print("Building the heart. Ctrl-C ends the run and writes its results.", file=sys.stderr)
+    say("Building the heart. Ctrl-C ends the run and writes its results.")
 
     from cardiac4d.live.run import run_live  # only now, so that bad input is refused before torch loads
     from cardiac4d.tetheart.tracker import Tracker
@@ -62,8 +62,8 @@ def _live(arguments: argparse.Namespace) -> None:
     else:
         print(counts)
         for warning in document["warnings"]:
-            print(f"Warning: {warning}", file=sys.stderr)
-        print(f"There is no ejection fraction. The volumes are in {arguments.out}.", file=sys.stderr)
+            say(f"Warning: {warning}")
+        say(f"There is no ejection fraction. The volumes are in {arguments.out}.")
 
 
 def _line(status: StreamStatus) -> str:
@@ -76,9 +76,13 @@ def _line(status: StreamStatus) -> str:
 
 @contextmanager
 def _stopped_by_signals() -> Iterator[Event]:
-    """Ctrl-C or a request to terminate ends the run, between frames. Another one does not cut the writing short."""
+    """Ctrl-C, a request to terminate or a closed terminal ends the run between frames, and its results are written."""
     stop = Event()
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    hang_up = signal.SIGBREAK if sys.platform == "win32" else signal.SIGHUP
+    if signal.getsignal(hang_up) != signal.SIG_IGN:  # under nohup the run goes on
+        numbers.append(hang_up)
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
     try:
         yield stop
     finally:
@@ -122,9 +126,9 @@ def _replay(arguments: argparse.Namespace) -> None:
         messages = partial(cine_messages, cine, arguments.slices or 1, beats, arguments.rate)
         messages()  # likewise too many slices
         if cine.times_ms is None and not arguments.rate:
-            print(f"The cine has no times: it plays at {UNTIMED_RATE_HZ} Hz, not at its heart rate.", file=sys.stderr)
+            say(f"The cine has no times: it plays at {UNTIMED_RATE_HZ} Hz, not at its heart rate.")
     with listen(arguments.host, arguments.port) as server:
-        print(f"Waiting for a client on {arguments.host}:{server.getsockname()[1]}.", file=sys.stderr, flush=True)
+        say(f"Waiting for a client on {arguments.host}:{server.getsockname()[1]}.")
         serve(server, messages)
 
 

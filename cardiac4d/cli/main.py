@@ -1,13 +1,13 @@
 """The commands, and how their failures reach the user."""
 
 import argparse
-import sys
 
 from cardiac4d import __version__
 from cardiac4d.cli.analyse import add_batch, add_cmr, add_demo, add_echo
 from cardiac4d.cli.evaluate import add_benchmark, add_evaluate
 from cardiac4d.cli.live import add_live, add_replay
 from cardiac4d.cli.prepare import add_info, add_scale, add_segment, add_slice
+from cardiac4d.cli.terminal import say
 from cardiac4d.cli.train import add_train
 from cardiac4d.core.errors import Refusal
 
@@ -46,13 +46,13 @@ def main(argv: list[str] | None = None) -> int:
     try:
         arguments.run(arguments)
     except Refusal as refusal:
-        print(refusal, file=sys.stderr)
+        say(refusal)
         return 1
     except OSError as error:
-        print(_sentence(error), file=sys.stderr)
+        say(_sentence(error))
         return 1
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
+        say("Interrupted.")
         return INTERRUPTED
     return 0
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from cardiac4d.core.measurements import Measurements
 
 LOG_INTERVAL_S = 5
+
+
+def say(text: object, end: str = "\n") -> None:
+    """On standard error. A terminal that has closed must not end the work."""
+    with suppress(OSError):
+        print(text, end=end, file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -31,14 +37,14 @@ def terminal_line() -> Iterator[Callable[[str], None]]:
 
     def rewrite(line: str) -> None:
         width = shutil.get_terminal_size().columns - 1
-        print(f"\r{line:<{width}.{width}}", end="\r", file=sys.stderr, flush=True)
+        say(f"\r{line:<{width}.{width}}", end="\r")
 
     def show(line: str) -> None:
         nonlocal last_logged
         if on_terminal:
             rewrite(line)
         elif time.monotonic() - last_logged >= LOG_INTERVAL_S:
-            print(line, file=sys.stderr, flush=True)
+            say(line)
             last_logged = time.monotonic()
 
     try:
@@ -53,7 +59,7 @@ def print_results(measurements: "Measurements", out: Path, truth: "Measurements 
     from cardiac4d.results.layout import MEASUREMENTS
 
     for number, warning in enumerate(measurements.warnings, 1):
-        print(f"Warning: {warning} [{number}]", file=sys.stderr)
+        say(f"Warning: {warning} [{number}]")
     true_texts = {row.key: row.text for row in truth.rows()} if truth else {}
     if truth:
         print(f"{'':33}{'Measured':>9}{'True':>9}")
@@ -65,4 +71,4 @@ def print_results(measurements: "Measurements", out: Path, truth: "Measurements 
     for edit in json.loads((out / MEASUREMENTS).read_bytes()).get("edits", ()):  # a live run has none
         print(edit)
     # Standard error escapes what the console's encoding lacks, where standard output would raise.
-    print(f"Results are in {out}; open report.html to check the contours.", file=sys.stderr)
+    say(f"Results are in {out}; open report.html to check the contours.")

@@ -10,6 +10,8 @@ import numpy as np
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import LiveSlice
 from cardiac4d.core.measurements import Ventricle
+from cardiac4d.core.structures import LV
+from cardiac4d.core.volume_curve import own_frames
 
 KEPT_FRAMES = 200  # 8 s at 25 Hz
 RATE_RANGE_BPM = (20, 250)  # outside it, the stamps are not true times
@@ -57,8 +59,13 @@ class Beat:
     es: int
     length_ms: float | None
 
+    def frames_of(self, key: str) -> tuple[int, int]:
+        """A ventricle's ED and ES."""
+        curve = np.array([moment.volumes_ml[key] for moment in self.moments])
+        return (self.ed, self.es) if key == LV else own_frames(curve, self.ed, self.es)
+
     def ventricle(self, key: str) -> Ventricle:
-        return Ventricle(self.moments[self.ed].volumes_ml[key], self.moments[self.es].volumes_ml[key])
+        return Ventricle(*(self.moments[frame].volumes_ml[key] for frame in self.frames_of(key)))
 
     @property
     def has_few_frames(self) -> bool:
@@ -113,7 +120,7 @@ class BeatFinder:
 
     def _without_spikes(self) -> tuple[list[TrackedFrame], np.ndarray]:
         """Leave out each frame that stands far above or below both of its neighbours."""
-        curve = np.array([moment.volumes_ml["lv"] for moment in self.moments])
+        curve = np.array([moment.volumes_ml[LV] for moment in self.moments])
         limit = _SPIKE * np.percentile(np.abs(np.diff(curve)), 75) if len(curve) > 1 else 0
         padded = np.pad(curve, 1, "reflect")
         before, after = padded[:-2], padded[2:]

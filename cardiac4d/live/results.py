@@ -14,7 +14,9 @@ from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.result import Provenance, View
+from cardiac4d.core.structures import LV, RV
 from cardiac4d.ending import Output, finish
+from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.io.labels import write_labels
 from cardiac4d.io.vtp import write_vtp
 from cardiac4d.live.beats import KEPT_FRAMES, Beat, moved
@@ -22,17 +24,18 @@ from cardiac4d.live.session import LiveSession, percentile
 from cardiac4d.measurements.checks.review import review_anatomy
 from cardiac4d.results.layout import BEAT, FORMAT_VERSION, LABELS, MEASUREMENTS, MESHES, REPORT, SCENE, mesh_path
 from cardiac4d.results.manifest import write_manifest
-from cardiac4d.results.save import save_images
+from cardiac4d.results.save import save_images, write_document
 from cardiac4d.results.scene_writer import SceneWriter
 
 ESTIMATES = Doubt("The motion is seen only on the live slices and inferred elsewhere, so every figure is an estimate.")
 _MOST_DROPPED = 0.1
 _EF_SPREAD = 5  # points
+_EDV_CHANGE = 0.2  # since the stack
 
 
 def reported_beat(session: LiveSession) -> Beat | None:
     """Of the last few whole beats, the one with the median EF. A short run that has none gives its extremes."""
-    if beats := sorted(session.beats, key=lambda beat: beat.ventricle("lv").ef_percent):
+    if beats := sorted(session.beats, key=lambda beat: beat.ventricle(LV).ef_percent):
         return beats[(len(beats) - 1) // 2]
     is_short = session.frames_processed - session.frames_missed <= KEPT_FRAMES
     return session.finder.extremes() if is_short else None
@@ -54,6 +57,13 @@ def run_entries(session: LiveSession) -> dict[str, Any]:
 
 def beat_warnings(session: LiveSession, beat: Beat) -> Iterator[str]:
     yield ESTIMATES
+    built = session.follower.heart.meshes[LV]
+    built_ml, edv_ml = enclosed_volume(built.points[0], built.triangles) / 1000, beat.ventricle(LV).edv_ml
+    if abs(edv_ml / built_ml - 1) > _EDV_CHANGE:
+        yield Doubt(
+            f"The LV's end-diastolic volume is {edv_ml:.0f} ml, and was {built_ml:.0f} ml in the stack; "
+            "unless the heart has changed, check the slices' position and pixel size."
+        )
     if beat.length_ms is None:
         yield Doubt(
             "No whole beat was seen from one end-diastole to the next ejection, so the volumes are the largest and "
@@ -65,7 +75,7 @@ def beat_warnings(session: LiveSession, beat: Beat) -> Iterator[str]:
     if beat.rate_bpm is None:
         yield "No heart rate is given, since the frames were too far apart or their time stamps are not true times."
     low, high = (percentile(session.beat_efs_percent, percent) or 0 for percent in (10, 90))
-    ef_percent = beat.ventricle("lv").ef_percent
+    ef_percent = beat.ventricle(LV).ef_percent
     if max(ef_percent - low, high - ef_percent) > _EF_SPREAD:
         yield Doubt(
             f"The LV ejection fraction varied from {low:.0f} to {high:.0f}% between beats; "
@@ -123,7 +133,7 @@ def write_run(
     except Refusal as refusal:  # a run cannot be repeated, so its volumes are kept all the same
         measurements, document = None, _without_numbers((str(refusal), *warnings), provenance)
     document |= run_entries(session) | {"mesh_frames": rows}
-    (folder / MEASUREMENTS).write_text(json.dumps(document, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+    write_document(folder, document)
     return measurements, document
 
 
@@ -150,15 +160,12 @@ def _write_beat(
     images = replace(_images(beat), times_ms=heart.times_ms, beat_ms=beat.length_ms if beat.rate_bpm else None)
     view = View("Live slice", "live", replace(images, height_cm=stack.height_cm, weight_kg=stack.weight_kg))
 
+    def check(heart: BeatingHeart, measured: Measurements, _: object) -> Measurements:
+        return review_anatomy(heart, replace(measured, found_rv_frames=beat.frames_of(RV)), stack)
+
     inner = folder / BEAT
     inner.mkdir()
-    result = finish(
-        [view],
-        heart,
-        provenance,
-        Output(inner, scene),
-        check=lambda heart, measured, _: review_anatomy(heart, measured, stack),
-    )
+    result = finish([view], heart, provenance, Output(inner, scene), check=check)
     for name in (REPORT, SCENE):
         if (inner / name).exists():
             (inner / name).rename(folder / name)
@@ -168,6 +175,7 @@ def _write_beat(
     document = json.loads((inner / MEASUREMENTS).read_bytes())
     del document["basis"]  # it counts frames as the inner folder does
     rows = [moment.row for moment in beat.moments]
+    document[RV] |= {key: rows[frame] for key, frame in document[RV].items() if key in ("ed_frame", "es_frame")}
     return result.measurements, document | {"ed_frame": rows[beat.ed], "es_frame": rows[beat.es], "beat_frames": rows}
 
 
@@ -193,8 +201,8 @@ def _without_numbers(warnings: tuple[str, ...], provenance: Provenance) -> dict[
         "format_version": FORMAT_VERSION,
         "ed_frame": None,
         "es_frame": None,
-        "lv": ventricle | dict.fromkeys(("mass_g", "gls_percent")),
-        "rv": ventricle,
+        LV: ventricle | dict.fromkeys(("mass_g", "gls_percent")),
+        RV: ventricle,
         "warnings": warnings,
         **asdict(provenance),
     }

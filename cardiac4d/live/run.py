@@ -1,6 +1,6 @@
 """A live run to a results folder: build the heart, connect, follow, write."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -14,13 +14,16 @@ from cardiac4d.core.result import Provenance, software_versions
 from cardiac4d.ending import spare_written_images
 from cardiac4d.live.recording import Recorder
 from cardiac4d.live.results import write_run
-from cardiac4d.live.session import LiveSession, journal_in
+from cardiac4d.live.session import Journal, LiveSession
 from cardiac4d.live.sources import receive
 from cardiac4d.live.status import StreamMonitor, Watcher
 from cardiac4d.results.folder import results_folder
+from cardiac4d.results.layout import BEATS, VOLUMES
 from cardiac4d.results.scene_writer import scene_writer
 from cardiac4d.tetheart.follower import LiveTracker
 from cardiac4d.tetheart.tracker import Tracker
+
+_TABLES = (VOLUMES, BEATS)
 
 
 def run_live(
@@ -38,12 +41,12 @@ def run_live(
     """Follow the sender until it closes or `stop` is set. Returns what `write_run` does."""
     spare_written_images(out)
     timings_s: dict[str, float] = {}
-    with results_folder(out) as folder:
+    with results_folder(out, growing=_TABLES) as folder:
         with timed(timings_s, "reconstruct"):
             follower = LiveTracker(tracker, stack)
 
         with timed(timings_s, "stream"), ExitStack() as files:
-            session = LiveSession(follower, stack, files.enter_context(journal_in(folder)))
+            session = LiveSession(follower, stack, files.enter_context(closing(Journal(out))))
             if record:
                 session.feed.recorder = Recorder(record, stack)
                 files.callback(session.feed.recorder.close)

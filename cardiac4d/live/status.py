@@ -9,6 +9,8 @@ from itertools import pairwise
 from statistics import median
 from typing import TYPE_CHECKING
 
+from cardiac4d.core.structures import LV, RV
+
 if TYPE_CHECKING:
     from cardiac4d.live.session import LiveSession
 
@@ -90,7 +92,7 @@ class StreamMonitor:
         beat = session.beats[-1] if session.beats else None
         if not beat or moment.time_ms - beat.moments[-1].time_ms > _BEATS_SHOWN_FOR * (beat.length_ms or 0):
             return StreamStatus(StreamState.LIVE, *counts, frames_per_second)
-        efs_percent = beat.ventricle("lv").ef_percent, beat.ventricle("rv").ef_percent
+        efs_percent = beat.ventricle(LV).ef_percent, beat.ventricle(RV).ef_percent
         return StreamStatus(
             StreamState.LIVE, *counts, frames_per_second, *efs_percent, beat.rate_bpm, beat.has_few_frames
         )

@@ -21,7 +21,7 @@ from cardiac4d.results.layout import (
     PREVIOUS,
     RESULT_PATTERNS,
 )
-from cardiac4d.results.manifest import is_sidecar, own_files, read_manifest, write_manifest
+from cardiac4d.results.manifest import is_sidecar, own_files, read_manifest, write_listing, write_manifest
 
 if TYPE_CHECKING:
     from cardiac4d.io.labels import LabelSource
@@ -31,22 +31,27 @@ _LOCK = ".cardiac4d-lock"
 
 
 @contextmanager
-def results_folder(out: Path) -> Iterator[Path]:
+def results_folder(out: Path, growing: Sequence[str] = ()) -> Iterator[Path]:
     """Yield an empty folder to write in, whose files move into `out` if the block ends well.
 
     Earlier results are then deleted only if the new ones supersede them.
+    growing: files that the block writes in `out` itself, so that they outlast a failure or a kill.
     """
     with claim(out) as set_aside:
         staging = out / f"{_STAGING_PREFIX}{uuid.uuid4().hex[:8]}"
         try:
             staging.mkdir()
+            if growing:
+                write_listing(out, dict.fromkeys(growing))
             yield staging
-            _publish(staging, out)
+            _publish(staging, out, growing)
             for earlier in out.glob(f"{PREVIOUS}*/"):
                 if _supersedes(out, earlier):
                     _delete_results(earlier)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+            if growing and not any((out / name).exists() for name in growing):
+                (out / MANIFEST).unlink(missing_ok=True)
             if set_aside and (set_aside / MANIFEST).exists():
                 logging.getLogger(__name__).warning("The folder's earlier results are kept in %s.", set_aside.name)
 
@@ -142,11 +147,13 @@ def _supersedes(folder: Path, earlier: Path) -> bool:
     return same_input and set(old["edits"]) <= set(new["edits"])
 
 
-def _publish(staging: Path, out: Path) -> None:
+def _publish(staging: Path, out: Path, growing: Sequence[str]) -> None:
+    for name in growing:
+        shutil.copyfile(out / name, staging / name)
     write_manifest(staging)
     # The manifest goes first, so that the next run knows the files of a move that was cut short.
     names = [MANIFEST, *reversed(_measurements_first(read_manifest(staging)))]
-    _refuse_to_replace(out / name for name in names)
+    _refuse_to_replace(out / name for name in names if not (growing and name in (MANIFEST, *growing)))
     _need_folders({out / parent for name in names for parent in Path(name).parents})
     _move(names, staging, out)
 
@@ -171,7 +178,7 @@ def _refuse_to_replace(paths: Iterable[Path]) -> None:
 def _move(names: list[str], source: Path, target: Path) -> None:
     for name in names:
         (target / name).parent.mkdir(parents=True, exist_ok=True)
-        (source / name).rename(target / name)
+        (source / name).replace(target / name)
     _remove_if_empty({source / parent for name in names for parent in Path(name).parents[:-1]})
 
 

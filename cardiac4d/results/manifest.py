@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from cardiac4d.core.errors import Refusal
@@ -12,12 +13,16 @@ def write_manifest(folder: Path) -> None:
     """List every file that is in the folder now."""
     (folder / MANIFEST).unlink(missing_ok=True)
     paths = sorted(path for path in folder.rglob("*") if path.is_file() and not is_sidecar(path.name))
-    files = {path.relative_to(folder).as_posix(): _checksum(path) for path in paths}
+    write_listing(folder, {path.relative_to(folder).as_posix(): _checksum(path) for path in paths})
+
+
+def write_listing(folder: Path, files: Mapping[str, int | None]) -> None:
+    """files: checksums by path within the folder; None for a file that is still growing."""
     document = {"format_version": FORMAT_VERSION, "crc32": files}
     (folder / MANIFEST).write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
 
 
-def read_manifest(folder: Path) -> dict[str, int]:
+def read_manifest(folder: Path) -> dict[str, int | None]:
     """Checksums by path within the folder; none where there is no manifest."""
     path = folder / MANIFEST
     if not path.exists():
@@ -37,10 +42,11 @@ def own_files(folder: Path) -> list[str]:
     return [name for name, checksum in read_manifest(folder).items() if is_intact(folder, name, checksum)]
 
 
-def is_intact(folder: Path, name: str, checksum: int) -> bool:
+def is_intact(folder: Path, name: str, checksum: int | None) -> bool:
     path = folder / name
     # A folder may come from someone else, so its manifest has no say over anything outside it.
-    return path.is_file() and path.resolve().is_relative_to(folder.resolve()) and _checksum(path) == checksum
+    inside = path.is_file() and path.resolve().is_relative_to(folder.resolve())
+    return inside and checksum in (None, _checksum(path))
 
 
 def is_sidecar(name: str) -> bool:
