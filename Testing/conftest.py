@@ -1,4 +1,5 @@
 import os
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -31,12 +32,20 @@ def a_small_echo():
     return echo_phantom(frames=2, voxels=48, pixels=63, slices=13, shadows=0)
 
 
+@pytest.fixture
+def released(tmp_path):
+    """What release 0.1.0 wrote: the results cmr/ and echo/, annotation/ and run.c4dlive. See release/make_files.py."""
+    with tarfile.open(Path(__file__).parent / "release" / "0.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path / "released", filter="data")
+    return tmp_path / "released"
+
+
 @pytest.fixture(scope="session")
 def result_of():
     """A stack's result, with no checks."""
 
     def make(stack, heart, choices=NO_CHOICES, edits=()):
-        views = (View("stack", "short-axis", stack, labels_file="labels.nii.gz"),)
+        views = (View("stack", "short-axis", stack),)
         measurements = measure(heart, choices, header_size=(stack.height_cm, stack.weight_kg), beat_ms=stack.beat_ms)
         return Result(views, heart, measurements, Provenance("TetHeart", "CPU"), edits)
 

@@ -20,7 +20,6 @@ from cardiac4d.io.repair import repair_slices
 from cardiac4d.measurements.checks.cine import check_cine
 from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import labels_kept
-from cardiac4d.results.layout import LABELS
 from cardiac4d.results.scene_writer import SceneWriter
 from cardiac4d.tetheart.breath_holds import Mover, with_shifts
 from cardiac4d.tetheart.labelled.labelled import FrameLabels, edits_of, heart_from_drawings, heart_from_labels
@@ -101,7 +100,7 @@ def analyse(
             timings_s,
             checksum,
         )
-        views = [View("stack", "short-axis", cine, labels_file=LABELS)]
+        views = [View("stack", "short-axis", cine)]
         found = replace(found, warnings=(*found.warnings, *moves))
         return finish(views, found, provenance, output, choices=choices, edits=edits_of(found), progress=progress)
 

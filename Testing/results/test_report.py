@@ -59,7 +59,7 @@ def test_a_report_says_what_was_edited_and_puts_doubts_beside_their_numbers(a_sm
     assert "Edited Redrawn &lt;b&gt;. End-systole was changed from frame 2 to frame 3." in text
     assert "RV end-diastolic volume 150.0 ml 75.0 ml/m² see warning 2 RV" in text
     assert "LV end-diastolic volume 140.0 ml 70.0 ml/m²" in text and not re.search("g/m² see warning 2", text)
-    assert "end-systole (frame 3)" in text
+    assert "end-systole (frame 3); the right ventricle&#39;s end-systole (frame 2)." in text
 
 
 def test_a_heart_with_no_right_ventricle_has_no_named_segment(a_small_echo, tmp_path):

@@ -17,6 +17,7 @@ from cardiac4d.measurements.document import result_from_json, result_to_json
 from cardiac4d.measurements.measure import measure, remeasure
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.read import load_result
+from cardiac4d.results.report.page import write_report
 from cardiac4d.results.save import save_result
 from cardiac4d.results.scene_writer import SceneWriter
 from cardiac4d.results.write import write_results
@@ -101,7 +102,7 @@ def test_the_paths_of_the_dicom_files_are_saved_only_on_request(a_result, saved,
 def test_a_folder_with_a_scene_holds_each_image_once_and_loads_with_what_slicer_bundles(a_result, tmp_path):
     with results_folder(tmp_path) as folder:
         write_results(a_result, folder, scene=SceneWriter())
-    assert list(np.load(tmp_path / "images.npz")) == ["Slice 2, 10°"]
+    assert not (tmp_path / "images.npz").exists()
     assert_same(load_result(tmp_path), a_result)
 
     code = (
@@ -117,7 +118,8 @@ def test_the_numbers_outlive_a_scene_that_the_user_saved_over(a_result, tmp_path
         write_results(a_result, folder, scene=SceneWriter())
     (tmp_path / "scene.mrb").write_text("another study")
     loaded = load_result(tmp_path)
-    assert [view.kind for view in loaded.views] == ["4ch"]
+    assert loaded.views == ()
+    write_report(tmp_path / "again.html", loaded)
     assert loaded.numbers == pytest.approx(a_result.numbers)
 
 

@@ -20,14 +20,12 @@ class View:
     name: unique within the study. The report captions a plane with it.
     kind: "short-axis", "radial", "live", "volume", or a long-axis view's, such as "4ch". It selects the checks.
     acquired: False where the images were resampled from the other views, for display.
-    labels_file: where in a results folder the heart's segmentation on this grid is written, if anywhere.
     """
 
     name: str
     kind: str
     images: ImageSequence
     acquired: bool = True
-    labels_file: str | None = None
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def load_result(folder: Path | str) -> Result:
             voxels = dict(arrays)
     if GIVEN_LABELS in intact:
         voxels[GIVEN_LABELS] = _read_own_images(folder / GIVEN_LABELS).voxels
-    in_scene = _scene_images(folder / SCENE) if SCENE in intact else None
+    in_scene = _scene_images(folder / SCENE) if SCENE in intact else []
     result = _load(folder, voxels, in_scene)
     masks = {name: (folder / name).read_bytes() for name in intact if name.startswith(f"{MASKS}/")}
     return replace(result, attachments=masks)
@@ -54,11 +54,11 @@ def load_result(folder: Path | str) -> Result:
 
 def read_results(folder: Path) -> tuple[BeatingHeart, Measurements]:
     """The heart and its measurements alone, which need only numpy and VTK."""
-    result = _load(folder, {}, None)
+    result = _load(folder, {}, [])
     return result.heart, result.measurements
 
 
-def _load(folder: Path, voxels: Mapping[str, np.ndarray], in_scene: ImageSequence | None) -> Result:
+def _load(folder: Path, voxels: Mapping[str, np.ndarray], in_scene: list[ImageSequence]) -> Result:
     """Refused unless the files of the meshes and the numbers are all as they were written."""
     listed = read_manifest(folder)
     if MEASUREMENTS not in listed:
@@ -75,11 +75,10 @@ def _load(folder: Path, voxels: Mapping[str, np.ndarray], in_scene: ImageSequenc
     paths = {key: mesh_paths(folder, key, len(tables["volumes"]["frame"])) for key in STRUCTURES}
     meshes = {key: read_vtp(files) for key, files in paths.items() if files[0].exists()}
     given = {frame: labels for frame, labels in enumerate(voxels.get(GIVEN_LABELS, ())) if labels.any()}
-    if in_scene and "views" in document:
-        voxels = {document["views"][0]["name"]: in_scene.voxels, **voxels}
-    result = from_document(document, tables, meshes, voxels, given)
+    of_views = {view["name"]: images.voxels for view, images in zip(document.get("views", ()), in_scene, strict=False)}
+    result = from_document(document, tables, meshes, {**of_views, **voxels}, given)
     if in_scene and "views" not in document:
-        return replace(result, views=(_view_of_version_0_1(in_scene, result.measurements, LABELS in listed),))
+        return replace(result, views=(_view_of_version_0_1(in_scene[0], result.measurements, LABELS in listed),))
     return result
 
 
@@ -89,7 +88,7 @@ def _view_of_version_0_1(images: ImageSequence, measurements: Measurements, is_s
     images = replace(
         images, times_ms=measurements.times_ms, height_cm=height_cm, weight_kg=weight_kg, beat_ms=measurements.beat_ms
     )
-    return View("stack", "short-axis", images, labels_file=LABELS) if is_stack else View("volume", "volume", images)
+    return View("stack", "short-axis", images) if is_stack else View("volume", "volume", images, acquired=False)
 
 
 def _read_curves(path: Path) -> dict[str, np.ndarray]:
@@ -98,10 +97,12 @@ def _read_curves(path: Path) -> dict[str, np.ndarray]:
     return {column: np.array([float(row[column] or "nan") for row in rows]) for column in rows[0]}
 
 
-def _scene_images(scene: Path) -> ImageSequence:
+def _scene_images(scene: Path) -> list[ImageSequence]:
+    """In the order of the views, which is that of the numbers that end their nodes' IDs."""
     with zipfile.ZipFile(scene) as bundle, tempfile.TemporaryDirectory() as folder:
-        name = next(name for name in bundle.namelist() if name.endswith(".seq.nrrd") and not is_sidecar(name))
-        return _read_own_images(Path(bundle.extract(name, folder)))
+        names = [name for name in bundle.namelist() if name.endswith(".seq.nrrd") and not is_sidecar(name)]
+        names.sort(key=lambda name: (len(name), name))
+        return [_read_own_images(Path(bundle.extract(name, folder))) for name in names]
 
 
 def _read_own_images(path: Path) -> ImageSequence:

@@ -17,13 +17,6 @@ from cardiac4d.results.report.contours import ContouredImage, contoured_slices
 from cardiac4d.results.report.plots import report_plots
 from cardiac4d.results.report.render import HeartRenderer
 
-# Why a number is an estimate, by its key.
-_ESTIMATES = {
-    "lv.gls_percent": "Short-axis slices fix the ventricle's length only to a slice, so the longitudinal strain is an "
-    "estimate from the wall's length and volume. Do not compare it with normal ranges.",
-    "lv.grs_percent": "The wall is a few pixels thick, so half a pixel moves its thickening by about ten points.",
-    "heart_rate_bpm": "The images state no heart rate, so it and the output assume that the frames fill one beat.",
-}
 # The options that a reader needs. Who made which frames is said under "Edited".
 _OPTIONS = {
     "slices": "slices used",
@@ -42,13 +35,12 @@ def write_report(path: Path, result: Result) -> None:
     templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
     templates.filters |= {"png_url": _png_url, "svg_path": _svg_path}
     measurements, renderer = result.measurements, HeartRenderer(result.heart, result.measurements)
-    rows = measurements.rows()
+    phases = _phases(result)
     page = templates.get_template("report.html").render(
         result=result,
         measurements=measurements,
         structures=STRUCTURES,
-        rows=with_indexed(rows),
-        estimate_notes=[_ESTIMATES[row.key] for row in rows if row.estimate and row.key in _ESTIMATES],
+        rows=with_indexed(measurements.rows()),
         plots=report_plots(measurements),
         orientation_notes=ORIENTATION_NOTES,
         wall_doubts=see_warnings(doubts_about(result.warnings, with_wall(LV))),
@@ -56,16 +48,27 @@ def write_report(path: Path, result: Result) -> None:
             "End-diastole": renderer.render(measurements.ed_frame),
             "End-systole": renderer.render(measurements.es_frame),
         },
-        slices=list(_slices(result)),
+        phases=phases,
+        slices=list(_slices(result, [*phases])),
         facts=_facts(result),
     )
     path.write_text(page, encoding="utf-8")
 
 
-def _slices(result: Result) -> Iterator[tuple[str, list[ContouredImage]]]:
-    """A caption, and the images at ED and ES."""
+def _phases(result: Result) -> dict[int, str]:
+    """The frames at which numbers are taken, with their names."""
+    phases: dict[int, str] = {}
+    for key in result.measurements.ventricles:
+        owner = "" if key == LV else f"the {STRUCTURES[key].name.lower()}'s "
+        for name, frame in zip(("end-diastole", "end-systole"), result.measurements.frames_of(key), strict=True):
+            phases.setdefault(frame, owner + name)
+    return phases
+
+
+def _slices(result: Result, frames: list[int]) -> Iterator[tuple[str, list[ContouredImage]]]:
+    """A caption, and an image for each frame."""
     for view in result.acquired_views:
-        for index, images in contoured_slices(view.images, result.heart, [*result.key_frames.values()]).items():
+        for index, images in contoured_slices(view.images, result.heart, frames).items():
             yield f"Slice {index}" if view.images.slices > 1 else view.name, images
 
 

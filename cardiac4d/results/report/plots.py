@@ -104,7 +104,7 @@ def _bullseyes(measurements: Measurements, segments: Segments) -> Figure:
         axes.add_collection(PolyCollection([sector.outline for sector in sectors], facecolors=colours, edgecolors="w"))
         for sector in sectors:
             x, y = sector.middle
-            axes.text(x, y, sector.text, color=np.divide(sector.ink, 255), ha="center", va="center")
+            axes.text(x, y, sector.text, color=np.divide(sector.ink, 255), size=8, ha="center", va="center")
         for text, x, y, turn in SIDE_LABELS[segments.orientation]:
             axes.text(x, y, text, rotation=-turn, ha="center", va="center")
         plot_colour_bar(figure.add_axes(((column + 0.14) / 3, 0.08, 0.72 / 3, 0.03)), wall_map)
