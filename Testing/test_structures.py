@@ -29,7 +29,7 @@ heart, lv = phantom.heart, phantom.heart.meshes["lv"]
 centre = lv.points[0].mean(0)
 atrium = replace(lv, points=centre + (lv.points[::-1] - centre) / 2 - 75 * heart.long_axis)
 heart = replace(heart, meshes=heart.meshes | {"la": atrium})
-views = [View("stack", "short-axis", phantom.sequence, labels_file="labels.nii.gz")]
+views = [View("stack", "short-axis", phantom.sequence)]
 with open_output(out, [], False, ["stl"], None) as output:
     finish(views, heart, Provenance("Phantom"), output)
 assert "la" in load_result(out).heart.meshes and "la.max_ml" in KEYS

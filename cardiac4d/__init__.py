@@ -3,12 +3,12 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from cardiac4d.core import __version__ as __version__
 from cardiac4d.core.errors import Refusal
 
 if TYPE_CHECKING:
     from cardiac4d.api import Result, analyse_cmr, analyse_echo, from_array, load_result
 
-__version__ = "0.2.0"
 __all__ = ["Refusal", "Result", "analyse_cmr", "analyse_echo", "from_array", "load_result"]
 
 # Idle threads must sleep. By default they spin, which is many times slower where other programs keep the cores busy.

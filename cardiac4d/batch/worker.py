@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cardiac4d import __version__
 from cardiac4d.batch.find import CohortStudy
 from cardiac4d.batch.receipt import digest, input_digest, spare_edited_results, still_stands, write_receipt
+from cardiac4d.core import __version__
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.resources import weights_path

@@ -2,13 +2,13 @@
 
 import argparse
 
-from cardiac4d import __version__
 from cardiac4d.cli.analyse import add_batch, add_cmr, add_demo, add_echo
 from cardiac4d.cli.evaluate import add_benchmark, add_evaluate
 from cardiac4d.cli.live import add_live, add_replay
 from cardiac4d.cli.prepare import add_info, add_scale, add_segment, add_slice
 from cardiac4d.cli.terminal import say
 from cardiac4d.cli.train import add_train
+from cardiac4d.core import __version__
 from cardiac4d.core.errors import Refusal
 
 # Each adds a command's parser, and sets the default `run` to a function of the parsed arguments.

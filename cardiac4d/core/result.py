@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
-from cardiac4d import __version__
+from cardiac4d.core import __version__
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import Measurements

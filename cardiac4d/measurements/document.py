@@ -103,7 +103,9 @@ def from_document(
         given_labels=given_labels or None,
     )
     views = tuple(_view(entry, voxels[entry["name"]]) for entry in document.get("views", ()) if entry["name"] in voxels)
-    provenance = Provenance(**{field.name: document.get(field.name) for field in fields(Provenance)})
+    provenance = Provenance(
+        **{field.name: document[field.name] for field in fields(Provenance) if field.name in document}
+    )
     edits = tuple(edit for edit in document["edits"] if edit not in measurements.edits)
     return Result(views, heart, measurements, provenance, edits)
 
@@ -181,8 +183,7 @@ def _view_entry(view: View, keep_sources: bool) -> Document:
 def _view(entry: Document, voxels: np.ndarray) -> View:
     times_ms = None if entry["times_ms"] is None else np.array(entry["times_ms"])
     images = ImageSequence(voxels, np.array(entry["index_to_lps"]), times_ms)
-    stated = {field.name: entry[field.name] for field in fields(View)}
-    return View(**stated | {"images": with_details(images, json.dumps(entry["images"]))})
+    return View(entry["name"], entry["kind"], with_details(images, json.dumps(entry["images"])), entry["acquired"])
 
 
 def _strain_columns(determined: Determined) -> dict[str, str]:

@@ -8,7 +8,7 @@ from cardiac4d.core.structures import STRUCTURES
 if TYPE_CHECKING:
     from cardiac4d.core.heart import BeatingHeart
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of the manifest, and of the tables of a batch or a live run
 
 MEASUREMENTS = "measurements.json"
 VOLUMES = "volumes.csv"

@@ -6,7 +6,7 @@ import highdicom as hd
 from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 
-from cardiac4d import __version__
+from cardiac4d.core import __version__
 from cardiac4d.core.result import RESEARCH_USE, Result
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.core.table import INDEXED, Row

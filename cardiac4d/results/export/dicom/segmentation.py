@@ -15,7 +15,7 @@ from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 from pydicom.valuerep import format_number_as_ds
 
-from cardiac4d import __version__
+from cardiac4d.core import __version__
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.result import Result
