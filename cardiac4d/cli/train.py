@@ -117,13 +117,13 @@ def _train_cmr(arguments: argparse.Namespace) -> None:
             prepare_cache(arguments.data, cache, progress)
         wait_for_all()
         torch.manual_seed(arguments.seed)
-        model = TetHeart(replace(CONFIGS[arguments.config], without=tuple(arguments.without)))
+        shipped = load_weights(weights_path("tetheart")) if arguments.keep_slice_networks else None
+        config = shipped.config if shipped else CONFIGS[arguments.config]
+        model = TetHeart(replace(config, without=tuple(arguments.without)))
         steps = {stage: getattr(arguments, f"{stage}_steps") for stage in STEPS}
-        if arguments.keep_slice_networks:
-            shipped = load_weights(weights_path("tetheart"))
-            for name in SLICE_STAGES:
-                setattr(model, name, getattr(shipped, name))
-                steps[name] = 0
+        for name in SLICE_STAGES if shipped else ():
+            setattr(model, name, getattr(shipped, name))
+            steps[name] = 0
         train(model.to(device), cache, _checkpoints(arguments), steps, arguments.seed, progress)
         if is_leader():
             save_weights(model, arguments.out / "tetheart.safetensors")

@@ -45,29 +45,55 @@ def tilt(planes: Tensor, degrees: float) -> Tensor:
     return torch.cat([planes[:, :1], planes[:, 1:] @ turn.T], 1)
 
 
-def smooth_noise(count: int, knots: int, size: int) -> Tensor:
+def smooth_noise(count: int, knots: int, size: int, device: torch.device | None = None) -> Tensor:
     """(count, size, size), of about unit spread."""
-    return functional.interpolate(torch.randn(1, count, knots, knots), size, mode="bicubic", align_corners=True)[0]
+    identity = torch.eye(knots, device=device)[None, :, :, None]
+    spread = functional.interpolate(identity, (size, 1), mode="bicubic", align_corners=True)[0, :, :, 0]
+    return spread.T @ torch.randn(count, knots, knots, device=device) @ spread
 
 
-def restyle(images: Tensor) -> Tensor:
-    """Another scanner's look for (slices, size, size) images of 0 to 255, alike in all of them."""
-    size = images.shape[-1]
-    scanned = images > 0
-    images = (images / 255).clamp(0, 1) ** math.exp(uniform(-0.5, 0.45))
-    if chance(0.2):  # another sequence: tissues change contrast, and now and then their order
-        steps = torch.rand(5) + 0.1 if chance(0.8) else torch.randn(5)
-        curve = functional.pad(steps.cumsum(0), (1, 0))
-        curve = (curve - curve.min()) / (curve.max() - curve.min())
-        table = functional.interpolate(curve[None, None], 256, mode="linear", align_corners=True)[0, 0]
-        images = table[(images * 255).long()]
-    images = images * (smooth_noise(1, 3, size) * uniform(0, 0.3)).exp()
-    full_size = not chance(0.25)
-    if not full_size:
-        coarse = [round(size * uniform(0.45, 0.9)) for _ in range(2)]
-        images = functional.interpolate(images[None], coarse, mode="bilinear", antialias=True)[0]
-    if chance(0.5):
-        images = images + torch.randn_like(images) * images.std() * uniform(0, 0.45) ** 2
-    if not full_size:
-        images = functional.interpolate(images[None], size, mode="bilinear")[0]
-    return (images.abs() + 1e-4) * scanned
+class Draws:
+    """Random values for a batch of slices, on its device. Slices of one stack get the same.
+
+    stacks: (slices,), each slice's stack, numbered from 0.
+    """
+
+    def __init__(self, stacks: Tensor) -> None:
+        self._stacks = stacks
+
+    def uniform(self, low: float, high: float) -> Tensor:
+        """(slices, 1, 1)."""
+        return self._stacks.new_empty(len(self._stacks), 1, 1, dtype=torch.float32).uniform_(low, high)[self._stacks]
+
+    def chance(self, probability: float) -> Tensor:
+        """(slices, 1, 1): 1 with this probability, and else 0."""
+        return (self.uniform(0, 1) < probability).float()
+
+    def field(self, knots: int, size: int) -> Tensor:
+        """(slices, size, size): smooth noise of about unit spread."""
+        return smooth_noise(len(self._stacks), knots, size, self._stacks.device)[self._stacks]
+
+
+def restyle(images: Tensor, draws: Draws) -> Tensor:
+    """Another scanner's look for (frames, slices, size, size) images of 0 to 1. Zero means beyond the scan."""
+    size, scanned = images.shape[-1], images > 0
+    ceiling = 1 - draws.chance(0.2) * draws.uniform(0, 0.5)
+    images = (images / ceiling).clamp(0, 1) ** draws.uniform(-0.55, 0.5).exp()
+    bend = draws.chance(0.3)  # another sequence, in which the tissues have other contrasts
+    for waves in (2, 3, 4):
+        images = images + bend * draws.uniform(-0.7, 0.7) * (images * waves * math.pi).sin() / (waves * math.pi)
+    images = images * (draws.field(3, size) * draws.uniform(0, 0.35)).exp()
+    band = (-(draws.field(3, size) / draws.uniform(0.04, 0.15)).square()).exp()  # off resonance
+    images = images * (1 - band * draws.chance(0.12) * draws.uniform(0.3, 0.9))
+    images = images.lerp(images.roll(size // 7, -1), draws.chance(0.08) * draws.uniform(0, 0.25))  # a breath's ghost
+
+    softness = draws.chance(0.45) * draws.uniform(-0.6, 2)  # below zero it sharpens
+    soft = _blurred(images)
+    images = images.lerp(soft, softness.clamp(max=1)).lerp(_blurred(_blurred(soft)), (softness - 1).clamp(min=0))
+    noise = torch.randn_like(images)
+    noise = noise.lerp(3 * _blurred(noise), draws.uniform(0, 1))
+    return ((images + noise * draws.chance(0.5) * draws.uniform(0, 0.28).square()).abs() + 2e-3) * scanned
+
+
+def _blurred(images: Tensor) -> Tensor:
+    return functional.avg_pool2d(images, 3, 1, 1, count_include_pad=False)

@@ -59,4 +59,4 @@ def mixed_precision(device: torch.device) -> torch.autocast:
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
         native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=native, cache_enabled=False)  # a graph cannot cache

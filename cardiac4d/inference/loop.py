@@ -6,6 +6,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,13 +59,17 @@ _DECAY_SHARE = 0.6
 
 @dataclass(frozen=True)
 class Stage:
-    """`losses` draws a random batch and returns its weighted loss terms by name."""
+    """`losses` draws a random batch and returns its weighted loss terms by name.
+
+    replayable: `losses` has fixed shapes and never waits for its device, so a GPU can replay it as one graph.
+    """
 
     name: str
     network: nn.Module
     losses: Callable[[], dict[str, Tensor]]
     steps: int
     learning_rate: float
+    replayable: bool = False
 
 
 def run_stage(stage: Stage, folder: Path, seed: int, progress: Progress = no_progress) -> None:
@@ -80,33 +85,62 @@ def run_stage(stage: Stage, folder: Path, seed: int, progress: Progress = no_pro
         for optimiser, state in zip(optimisers, saved["optimisers"], strict=True):
             optimiser.load_state_dict(state)
 
-    history: dict[str, list[float]] = defaultdict(list)
+    history: dict[str, list[Tensor]] = defaultdict(list)
+    differentiate: Callable[[], dict[str, Tensor]] = partial(_differentiate, stage)
+    if stage.replayable and first_step < stage.steps and weights[0].is_cuda:
+        differentiate = _as_graph(differentiate)
     started = time.monotonic()
     for step in range(first_step, stage.steps):
         progress(step / stage.steps, f"Training the {stage.name} stage")
         # Seeding each step makes a resumed run draw the batches that an unbroken one would.
         torch.manual_seed(zlib.crc32(f"{seed} {stage.name} {step} {rank()}".encode()))
-        stage.network.zero_grad()
-        losses = stage.losses()
-        torch.stack(list(losses.values())).sum().backward()
+        losses = differentiate()
         average_gradients(weights)
-        if nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
-            share = min((step + 1) / _WARM_UP_STEPS, 1, (stage.steps - step) / (_DECAY_SHARE * stage.steps))
-            for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = stage.learning_rate * share
-                optimiser.step()
+        share = min((step + 1) / _WARM_UP_STEPS, 1, (stage.steps - step) / (_DECAY_SHARE * stage.steps))
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = stage.learning_rate * share
+            optimiser.step()
         for name, loss in losses.items():
-            history[name].append(loss.item())
+            history[name].append(loss.clone())
         if is_leader() and ((step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == stage.steps):
             states = [optimiser.state_dict() for optimiser in optimisers]
-            partial = checkpoint.with_suffix(".part")
-            torch.save({"step": step + 1, "network": stage.network.state_dict(), "optimisers": states}, partial)
-            partial.replace(checkpoint)
-            means = {name: round(sum(values) / len(values), 5) for name, values in history.items()}
+            unfinished = checkpoint.with_suffix(".part")
+            torch.save({"step": step + 1, "network": stage.network.state_dict(), "optimisers": states}, unfinished)
+            unfinished.replace(checkpoint)
+            means = {name: round(float(torch.stack(values).mean()), 5) for name, values in history.items()}
             with checkpoint.with_suffix(".jsonl").open("a") as log:
                 print(json.dumps({"step": step + 1, "seconds": round(time.monotonic() - started), **means}), file=log)
             history.clear()
     share_statistics(stage.network)
+
+
+def _differentiate(stage: Stage) -> dict[str, Tensor]:
+    """Leave one batch's gradients on the weights: clipped, and zero if any of them is not finite."""
+    stage.network.zero_grad()
+    losses = stage.losses()
+    torch.stack(list(losses.values())).sum().backward()
+    nn.utils.clip_grad_norm_(stage.network.parameters(), 1.0)
+    for weight in stage.network.parameters():
+        if weight.grad is not None:
+            weight.grad.nan_to_num_(0, 0, 0)
+    return {name: loss.detach() for name, loss in losses.items()}
+
+
+def _as_graph(work: Callable[[], dict[str, Tensor]]) -> Callable[[], dict[str, Tensor]]:
+    """Small networks keep a GPU waiting for Python, unless their kernels are recorded once and replayed."""
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(3):  # the libraries set themselves up, which cannot be recorded
+            work()
+    with torch.cuda.graph(graph, stream=stream):
+        outputs = work()
+
+    def replay() -> dict[str, Tensor]:
+        graph.replay()
+        return outputs
+
+    return replay
 
 
 def _optimisers(weights: list[nn.Parameter], learning_rate: float) -> list[torch.optim.Optimizer]:

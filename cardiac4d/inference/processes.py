@@ -44,8 +44,8 @@ def average_gradients(weights: list[nn.Parameter]) -> None:
     gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
     flat = torch.cat([gradient.flatten() for gradient in gradients]) / distributed.get_world_size()
     distributed.all_reduce(flat)
-    for weight, part in zip(weights, flat.split([weight.numel() for weight in weights]), strict=True):
-        weight.grad = part.view(weight.shape)
+    for weight, gradient, part in zip(weights, gradients, flat.split([w.numel() for w in weights]), strict=True):
+        weight.grad = gradient.copy_(part.view(weight.shape))  # in place, since a replayed graph writes there
 
 
 def share_statistics(network: nn.Module) -> None:

@@ -1,7 +1,7 @@
 """A weights file: safetensors in half precision, with the format's version and the network's sizes in its header."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,15 +23,20 @@ def save_network(network: nn.Module, path: Path, file_format: str, sizes: dict) 
     save_file(tensors, path, {"format": file_format, "config": json.dumps(sizes)})
 
 
-def load_network(path: Path, file_format: str, title: str, build: Callable[..., Network]) -> Network:
-    """title: what a refusal calls the network. build: makes it from its sizes, given by name."""
+def load_network(
+    path: Path, file_format: str, title: str, build: Callable[..., Network], earlier: Collection[str] = ()
+) -> Network:
+    """title: what a refusal calls the network. build: makes it from its sizes, given by name.
+
+    earlier: the released formats that `build` also takes.
+    """
     try:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is not a mapping)
     except (OSError, SafetensorError) as error:
         raise Refusal(f"{path} is not a readable safetensors file: give one that `cardiac4d train` wrote.") from error
-    if header.get("format") != file_format:
+    if header.get("format") not in (file_format, *earlier):
         raise Refusal(f"{path} does not hold {title} weights of this version: give some that `cardiac4d train` wrote.")
     sizes = {
         name: tuple(size) if isinstance(size, list) else size for name, size in json.loads(header["config"]).items()

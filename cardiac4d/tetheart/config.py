@@ -11,7 +11,9 @@ class Config:
     """Sizes of the networks. Grids count cells along (z, y, x) of view space, which is about 150 mm wide."""
 
     image_size: int = 96
-    locator_widths: tuple[int, ...] = (16, 32, 48, 64)
+    segmenter_size: int = 128
+    segmenter_widths: tuple[int, ...] = (32, 64, 96, 128, 192)  # none in weights of version 1
+    locator_widths: tuple[int, ...] = (24, 48, 64, 96)
     encoder_widths: tuple[int, ...] = (32, 64, 96, 160)
     feature_level: int = 1  # the level of the 2D encoder whose features the assembler takes
     volume_grid: tuple[int, int, int] = (12, 24, 24)
@@ -46,5 +48,5 @@ CONFIGS = {
 }
 
 # The training steps of the shipped weights, by stage.
-STEPS = {"encoder": 24000, "locator": 4000, "shape": 600, "motion": 15000}
-SLICE_STAGES = ("encoder", "locator")  # each trains the network of its name, and nothing else
+STEPS = {"segmenter": 20000, "encoder": 24000, "locator": 4000, "shape": 600, "motion": 15000}
+SLICE_STAGES = ("segmenter", "encoder", "locator")  # each trains the network of its name, and nothing else

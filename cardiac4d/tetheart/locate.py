@@ -107,12 +107,13 @@ def _look_closely(model: TetHeart, stack: Slab, view_to_lps: Tensor) -> Location
         images_to_lps = view_to_lps @ images_to_view
         if not (ventricles := next(_ventricles(probabilities, _pixel_of(stack, images_to_lps)), None)):
             return None
-        before, view_to_lps = view_to_lps, view_around(*ventricles, images_to_lps, base_first=True)
+        left, right = ventricles
+        before, view_to_lps = view_to_lps, view_around(left, right, images_to_lps, base_first=True)
         change = view_to_lps.inverse() @ before - torch.eye(4).to(before)
         if change[:2, :2].norm(dim=0).max() + change[:2, 3].norm() < _SETTLED:
             break
     certainty = probabilities[:, [RV, MYO, LV]].amax(1)[probabilities[:, BACKGROUND] < 0.5].mean().nan_to_num()
-    return Location(view_to_lps, float(certainty), _slices_of(ventricles[0]))
+    return Location(view_to_lps, float(certainty), _slices_of(left))
 
 
 def _survey(locator: SliceEncoder, slab: Slab, pixel_mm: float) -> tuple[Tensor, Tensor, Tensor]:

@@ -8,7 +8,7 @@ from cardiac4d.inference.weights import load_network, save_network
 from cardiac4d.tetheart.config import Config
 from cardiac4d.tetheart.networks.model import TetHeart
 
-_FORMAT = "cardiac4d-tetheart-1"
+_FORMAT, _FIRST_FORMAT = "cardiac4d-tetheart-2", "cardiac4d-tetheart-1"
 
 
 def save_weights(model: TetHeart, path: Path) -> None:
@@ -16,10 +16,10 @@ def save_weights(model: TetHeart, path: Path) -> None:
 
 
 def load_weights(path: Path) -> TetHeart:
-    return load_network(path, _FORMAT, "TetHeart", _build)
+    return load_network(path, _FORMAT, "TetHeart", _build, earlier=[_FIRST_FORMAT])
 
 
 def _build(**sizes: Any) -> TetHeart:
-    if "picture_size" in sizes:  # the first version's name for it
-        sizes["image_size"] = sizes.pop("picture_size")
+    if "picture_size" in sizes:  # only the first format calls it so, and that has no segmenter
+        sizes |= {"image_size": sizes.pop("picture_size"), "segmenter_widths": ()}
     return TetHeart(Config(**sizes))

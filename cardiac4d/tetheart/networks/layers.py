@@ -1,6 +1,6 @@
 """The layers that the networks are built from: a residual U-Net in two or three dimensions, and graph convolutions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
@@ -64,14 +64,17 @@ class UNet(nn.Module):
             self.narrow.append(convolution(dimensions, coarse, fine, kernel=1, level=level))
             self.up.append(Residual(dimensions, fine, 1, level))
 
-    def forward(self, features: Tensor) -> list[Tensor]:
-        """The upward stream's (batch, width, ...) features at each level, the finest first."""
+    def forward(self, features: Tensor, context: Callable[[str, Tensor], Tensor] = lambda _, own: own) -> list[Tensor]:
+        """The upward stream's (batch, width, ...) features at each level, the finest first.
+
+        context: may add to the features as they enter a stage, such as "down2" or "up1".
+        """
         levels = [self.down[0](features)]
         for level, reduce in enumerate(self.reduce, start=1):
-            levels.append(self.down[level](reduce(levels[-1]).relu_()))
+            levels.append(self.down[level](context(f"down{level}", reduce(levels[-1]).relu_())))
         for level in reversed(range(len(self.up))):
             coarse = functional.interpolate(self.narrow[level](levels[level + 1]), levels[level].shape[2:])
-            levels[level] = self.up[level](levels[level] + coarse)
+            levels[level] = self.up[level](context(f"up{level}", levels[level] + coarse))
         return levels
 
 

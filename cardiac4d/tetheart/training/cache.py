@@ -10,9 +10,9 @@ from torch import Tensor
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.geometry.distance import signed_distance
-from cardiac4d.tetheart.networks.encoder import border_masks
+from cardiac4d.tetheart.networks.encoder import CLASSES, border_masks
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3  # in version 2 every class was labelled, and the images were "pictures"
 _REACH_MM = 20
 
 
@@ -20,7 +20,7 @@ _REACH_MM = 20
 class CachedStudy:
     """images: (frames, slices, rows, columns), bytes: ED, ES, and then any unlabelled frames.
 
-    labels: (2, slices, rows, columns), at ED and ES.
+    labels: (2, slices, rows, columns), at ED and ES. labelled: (CLASSES,), those that can be learned from.
     overview: (2, slices, rows, columns), bytes: the whole field of view in coarse pixels.
     The (4, 4) matrices take the images' indices, view space and the overview's indices to millimetres.
     """
@@ -28,6 +28,7 @@ class CachedStudy:
     name: str
     images: Tensor
     labels: Tensor
+    labelled: Tensor
     index_to_mm: Tensor
     view_to_mm: Tensor
     overview: Tensor
@@ -55,10 +56,12 @@ def load_cache(cache: Path) -> list[CachedStudy]:
     studies = []
     for path in sorted(cache.glob("*.npz")):
         with np.load(path) as file:
-            if file["version"] != CACHE_VERSION:
+            if file["version"] not in (2, CACHE_VERSION):
                 raise Refusal(f"The cache in {cache} is from another version: delete it and prepare it again.")
             arrays = {name: file[name] for name in file.files if name != "version"}
-        arrays |= {"images": _unpack(arrays.pop("pictures")), "overview": _unpack(arrays["overview"])}
+        if "pictures" in arrays:
+            arrays |= {"images": arrays.pop("pictures"), "labelled": np.ones(CLASSES, bool)}
+        arrays |= {name: _unpack(arrays[name]) for name in ("images", "overview")}
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
         studies.append(CachedStudy(path.stem.rsplit(".", 1)[-1], **tensors))
     if not studies:

@@ -54,7 +54,7 @@ class Example:
         """(frames, slices, size, size), all with one scanner's look."""
         stacks = self.study.images[:, None]
         images = torch.cat([sample_stack(stacks[frame].float(), self._indices(planes, frame)) for frame in frames])
-        return augment.restyle(images.flatten(0, 1)).view(images.shape).to(self.device)
+        return augment.restyle(images / 255, augment.Draws(torch.zeros(len(planes)).long())).to(self.device)
 
     def truth(self, frame: int, grid: TetGrid) -> Truth:
         indices = self._indices(self.planes, frame)

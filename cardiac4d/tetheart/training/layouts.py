@@ -1,4 +1,4 @@
-"""Labelled studies in the official layouts of ACDC, M&Ms and M&Ms-2."""
+"""Labelled studies in the official layouts of ACDC, M&Ms and M&Ms-2, or with one cavity a file."""
 
 import re
 from collections.abc import Callable
@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from scipy import ndimage
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.io.acdc import keyframe_numbers
 from cardiac4d.io.nifti import read_nifti
+from cardiac4d.tetheart.networks.encoder import LV, MYO, RV
 
+_USUAL_WALL_MM = 8
 _HELD_OUT = {"testing", "validation"}
 _FROM_MNMS_LABELS = np.array([0, 3, 2, 1], np.uint8)  # M&Ms swaps the two ventricles
 
@@ -22,11 +25,13 @@ class LabelledStudy:
 
     labels: (2, slices, rows, columns) at ED and ES: 1 RV, 2 myocardium, 3 LV.
     spacing_mm: (3,), between columns, rows and slices.
+    labelled: the values that were drawn. The others only show roughly where the rest of the heart is.
     """
 
     voxels: np.ndarray
     labels: np.ndarray
     spacing_mm: np.ndarray
+    labelled: tuple[int, ...] = (0, RV, MYO, LV)
 
 
 def find_studies(folder: Path, split: Literal["training", "validation", "all"]) -> list[Path]:
@@ -49,6 +54,33 @@ def find_studies(folder: Path, split: Literal["training", "validation", "all"]) 
             f"{folder} has no labelled studies of the split '{split}': give a folder of ACDC, M&Ms or M&Ms-2."
         )
     return chosen
+
+
+def read_parts(folder: Path) -> dict[str, LabelledStudy]:
+    """By the ending of their names: the study itself, or one for each ventricle where each has its own files."""
+    if not (folder / "LV_ED_gt.nii.gz").exists():
+        return {"": read_study(folder)}
+    lv, rv = (_read(folder / f"{name}_ED_gt.nii.gz")[0].max(0) > 0 for name in ("LV", "RV"))
+    return {"-lv": _read_cavity(folder, "LV", LV, rv), "-rv": _read_cavity(folder, "RV", RV, lv)}
+
+
+def _read_cavity(folder: Path, name: str, value: int, other: np.ndarray) -> LabelledStudy:
+    """Each file has only the slices with a label, so ED and ES keep those that they share, matched by correlation.
+
+    other: (rows, columns), the other ventricle's silhouette.
+    """
+    (ed, spacing_mm), (es, _) = (_read(folder / f"{name}_{phase}.nii.gz") for phase in ("ED", "ES"))
+    likeness = np.corrcoef(ed.reshape(len(ed), -1), es.reshape(len(es), -1))[: len(ed), len(ed) :]
+    least = min(len(ed), len(es), 3)
+    offset = max(range(least - len(ed), len(es) - least + 1), key=lambda n: likeness.diagonal(n).mean())
+    count = len(likeness.diagonal(offset))
+    shared = [slice(first, first + count) for first in (max(-offset, 0), max(offset, 0))]
+    masks = [_read(folder / f"{name}_{phase}_gt.nii.gz")[0] > 0 for phase in ("ED", "ES")]
+    cavity = np.stack([mask[part] for mask, part in zip(masks, shared, strict=True)])
+    lv, rv = np.broadcast_arrays(*((cavity, other) if value == LV else (other, cavity)))
+    wall = ndimage.binary_dilation(lv, np.ones((1, 1, 3, 3)), round(_USUAL_WALL_MM / spacing_mm[0]))
+    labels = np.select([cavity, lv, wall, rv], [value, LV, MYO, RV]).astype(np.uint8)
+    return LabelledStudy(np.stack([ed[shared[0]], es[shared[1]]]), labels, spacing_mm, (value,))
 
 
 def read_study(folder: Path) -> LabelledStudy:

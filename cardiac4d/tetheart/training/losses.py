@@ -28,6 +28,26 @@ def segmentation_loss(scores: Tensor, shares: Tensor) -> Tensor:
     return -(shares * log_probabilities).sum(1).mean() + (difference / (total + 1)).mean()
 
 
+def stack_loss(scores: Tensor, shares: Tensor, labelled: Tensor, stacks: Tensor) -> dict[str, Tensor]:
+    """Cross-entropy, and soft Dice for each frame of each stack, so that a small cavity counts as much as a large one.
+
+    scores, shares: (frames, slices, CLASSES, rows, columns). stacks: (slices,), from 0.
+    labelled: (slices, CLASSES). The other classes count as one.
+    """
+    known, logs = labelled[:, :, None, None], functional.log_softmax(scores, 2)
+    probabilities, shares = logs.exp() * known, shares * known
+    rest = (1 - shares.sum(2)).clamp(min=0) * ~known.all(1) * (1 - probabilities.sum(2)).clamp(min=1e-6).log()
+    members = (stacks == torch.arange(len(stacks), device=stacks.device)[:, None]).float()
+    difference = members @ (probabilities - shares)[:, :, 1:].square().sum((3, 4))
+    total = members @ (probabilities.square() + shares.square())[:, :, 1:].sum((3, 4))
+    floor = scores[0, 0, 0].numel() / 200  # pixels, so that a sliver's Dice does not swamp the others
+    counted = len(scores) * (members @ labelled[:, 1:].float()).clamp(max=1).sum()
+    return {
+        "entropy": -2 * ((shares * logs).sum(2) + rest).mean(),
+        "dice": (difference / (total + floor)).sum() / counted,
+    }
+
+
 def surface_distances(predicted: Surface, target: Surface) -> tuple[Tensor, Tensor]:
     """The chamfer distance (squared, both directions added) and the mean distance along the target's normals.
 

@@ -12,7 +12,7 @@ from cardiac4d.tetheart.config import OVERVIEW_PIXEL_MM
 from cardiac4d.tetheart.labels import base_first
 from cardiac4d.tetheart.networks.encoder import MYO, RV
 from cardiac4d.tetheart.training.cache import CACHE_VERSION, pack
-from cardiac4d.tetheart.training.layouts import LabelledStudy, find_studies, read_study
+from cardiac4d.tetheart.training.layouts import LabelledStudy, find_studies, read_parts
 from cardiac4d.tetheart.view import coarsen, view_around
 
 _MOST_UNLABELLED_FRAMES = 6
@@ -26,11 +26,12 @@ def prepare_cache(folders: Sequence[Path], cache: Path, progress: Progress = no_
     cache.mkdir(parents=True, exist_ok=True)
     for done, (folder, study) in enumerate(studies):
         progress(done / len(studies), "Preparing the cache")
-        path = cache / f"{folder.resolve().name}.{study.name}.npz"
-        if not path.exists():
-            with path.with_suffix(".part").open("wb") as file:
-                np.savez_compressed(file, version=CACHE_VERSION, **_cached_arrays(read_study(study)))
-            path.with_suffix(".part").replace(path)
+        for suffix, part in read_parts(study).items():
+            path = cache / f"{folder.resolve().name}.{study.name}{suffix}.npz"
+            if not path.exists():
+                with path.with_suffix(".part").open("wb") as file:
+                    np.savez_compressed(file, version=CACHE_VERSION, **_cached_arrays(part))
+                path.with_suffix(".part").replace(path)
 
 
 def _cached_arrays(study: LabelledStudy) -> dict:
@@ -53,8 +54,9 @@ def _cached_arrays(study: LabelledStudy) -> dict:
     (left, top), (right, bottom) = (centre - half).clamp(min=0).int().tolist(), (centre + half + 1).int().tolist()
     index_to_mm[:2, 3] += index_to_mm.diagonal()[:2] * torch.tensor([left, top])
     return {
-        "pictures": pack(_to_bytes(voxels[..., top:bottom, left:right])),
+        "images": pack(_to_bytes(voxels[..., top:bottom, left:right])),
         "labels": labels[..., top:bottom, left:right].byte().numpy(),
+        "labelled": np.isin(np.arange(4), study.labelled),
         "index_to_mm": index_to_mm.numpy(),
         "view_to_mm": view.numpy(),
         "overview": pack(_to_bytes(overview)),

@@ -1,4 +1,4 @@
-"""The stages that train on single slices: the locator, and the 2D encoder ahead of the paper's two stages."""
+"""The stages of the 2D networks: the segmenter, the locator, and the encoder ahead of the paper's two stages."""
 
 import torch
 from torch import Tensor
@@ -8,11 +8,14 @@ from cardiac4d.inference import augment
 from cardiac4d.inference.device import mixed_precision
 from cardiac4d.tetheart.config import OVERVIEW_PIXEL_MM
 from cardiac4d.tetheart.networks.encoder import CLASSES, REACH, SliceEncoder
+from cardiac4d.tetheart.networks.segmenter import Segmenter
 from cardiac4d.tetheart.training.cache import CachedStudy
-from cardiac4d.tetheart.training.losses import class_shares, segmentation_loss
+from cardiac4d.tetheart.training.losses import class_shares, segmentation_loss, stack_loss
+from cardiac4d.tetheart.training.stacks import SliceBank
 from cardiac4d.tetheart.view import level_planes, plane_points, sample_stack, slice_heights, transform
 
 _BATCH = 16
+_STACK_SLICES = {False: 24, True: 96}  # a step, at two frames each, by whether it is on a GPU
 _LOCATOR_IMAGE_SIZE = 64
 
 
@@ -26,17 +29,21 @@ def encoder_losses(encoder: SliceEncoder, studies: list[CachedStudy], size: int)
     }
 
 
-def locator_losses(locator: SliceEncoder, studies: list[CachedStudy]) -> dict[str, Tensor]:
-    images, distances, heights = _batch([_locator_example(augment.pick(studies)) for _ in range(_BATCH)], locator)
-    with mixed_precision(images.device):
-        maps, _ = locator(images)
-    shares = class_shares(distances, OVERVIEW_PIXEL_MM)
-    heart = 1 - shares[:, 0]
-    height_error = (maps[:, CLASSES] - heights[:, None, None]).abs()
-    return {
-        "segmentation": segmentation_loss(maps[:, :CLASSES], shares),
-        "height": 0.5 * (height_error * heart).sum() / heart.sum().clamp(min=1),
-    }
+def segmenter_losses(segmenter: Segmenter, bank: SliceBank, size: int) -> dict[str, Tensor]:
+    batch = bank.close_ups(_STACK_SLICES[bank.images.is_cuda], size)
+    with mixed_precision(batch.images.device):
+        scores = segmenter(batch.images, batch.stacks.diff(prepend=batch.stacks[:1] - 1) == 0)
+    return stack_loss(scores, batch.shares, batch.labelled, batch.stacks)
+
+
+def locator_losses(locator: SliceEncoder, bank: SliceBank) -> dict[str, Tensor]:
+    batch = bank.overviews_of(_STACK_SLICES[bank.images.is_cuda], _LOCATOR_IMAGE_SIZE, OVERVIEW_PIXEL_MM)
+    with mixed_precision(batch.images.device):
+        maps = locator(batch.images.flatten(0, 1))[0].unflatten(0, (2, -1))
+    heart = (batch.shares * batch.labelled[:, :, None, None])[:, :, 1:].sum(2)
+    height_error = (maps[:, :, CLASSES] - batch.heights[:, None, None]).abs()
+    losses = stack_loss(maps[:, :, :CLASSES], batch.shares, batch.labelled, batch.stacks // 8)
+    return losses | {"height": 0.5 * (height_error * heart).sum() / heart.sum().clamp(min=1)}
 
 
 def _batch(examples: list[tuple[Tensor, ...]], network: SliceEncoder) -> list[Tensor]:
@@ -63,27 +70,5 @@ def _encoder_example(study: CachedStudy, size: int) -> tuple[Tensor, ...]:
     indices[..., 2] -= near.start
     image = sample_stack(study.images[frame, None, near].float(), indices)[0]
     distances_mm = sample_stack(study.distances_mm[frame, :, near].float(), indices, "border")[:, 0]
-    return augment.restyle(image)[0], distances_mm / (REACH * view_to_mm[:3, :2].norm(dim=0).mean())
-
-
-def _locator_example(study: CachedStudy) -> tuple[Tensor, ...]:
-    """A coarse image from anywhere in the scan, its signed distances in millimetres, and its height in view space."""
-    size = _LOCATOR_IMAGE_SIZE
-    frame, level = augment.pick([0, 1]), augment.pick(range(study.labels.shape[1]))
-    half_width_mm = size * OVERVIEW_PIXEL_MM / 2
-    jitter = augment.jitter(degrees=180, zoom=0.35, shift=augment.pick([0.3, 0.6, 0.6, 1.2]))
-    points_mm = transform(jitter, plane_points(level_planes(torch.zeros(1)), size)) * half_width_mm
-    points_mm += study.view_to_mm[:3, 3]
-
-    def sample(stack: Tensor, index_to_mm: Tensor, outside: str) -> Tensor:
-        indices = transform(index_to_mm.inverse(), points_mm) * torch.tensor([1, 1, 0])
-        return sample_stack(stack[:, level, None].float(), indices, outside)[:, 0]
-
-    image = sample(study.overview[frame, None], study.overview_to_mm, "zeros")
-    far_mm = 10  # what lies beyond the cached crop is this far outside every border
-    distances_mm = sample(study.distances_mm[frame] - far_mm, study.index_to_mm, "zeros") + far_mm
-    if augment.chance(0.03):  # blobs and noise are no heart
-        image = augment.smooth_noise(1, augment.pick([6, 12, 24, size]), size).mul(60).add(80).clamp(1, 255)
-        distances_mm = torch.full_like(distances_mm, far_mm)
-    height = slice_heights(study.index_to_mm.inverse() @ study.view_to_mm, study.labels.shape[1])[level]
-    return augment.restyle(image)[0], distances_mm, height
+    image = augment.restyle(image[None] / 255, augment.Draws(torch.zeros(1).long()))[0, 0]
+    return image, distances_mm / (REACH * view_to_mm[:3, :2].norm(dim=0).mean())

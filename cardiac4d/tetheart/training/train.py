@@ -12,7 +12,8 @@ from cardiac4d.tetheart.config import SLICE_STAGES, STEPS
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.training.cache import fullest_of_each_patient, load_cache
 from cardiac4d.tetheart.training.heart_stages import motion_losses, shape_losses
-from cardiac4d.tetheart.training.slice_stages import encoder_losses, locator_losses
+from cardiac4d.tetheart.training.slice_stages import encoder_losses, locator_losses, segmenter_losses
+from cardiac4d.tetheart.training.stacks import SliceBank
 
 
 def train(
@@ -24,14 +25,19 @@ def train(
     progress: Progress = no_progress,
 ) -> None:
     """Run the stages in turn, on the model's device. Each goes on from its checkpoint, where it has one."""
-    cached = load_cache(cache)
-    studies = fullest_of_each_patient(cached)
+    config, cached = model.config, load_cache(cache)
+    patients = fullest_of_each_patient(cached)
+    studies = [study for study in patients if study.labelled.all()]
     cines = [study for study in cached if len(study.images) > 2]
-    encoder = partial(encoder_losses, model.encoder, studies, model.config.image_size)
+    bank = SliceBank(patients, model.condense.weight.device)
+    encoder = partial(encoder_losses, model.encoder, studies, config.image_size)
     slice_stages = [
         Stage("encoder", model.encoder, encoder, steps["encoder"], 3e-3),
-        Stage("locator", model.locator, partial(locator_losses, model.locator, studies), steps["locator"], 3e-3),
+        Stage("locator", model.locator, partial(locator_losses, model.locator, bank), steps["locator"], 3e-3, True),
     ]
+    if model.segmenter:
+        segmenter = partial(segmenter_losses, model.segmenter, bank, config.segmenter_size)
+        slice_stages.insert(0, Stage("segmenter", model.segmenter, segmenter, steps["segmenter"], 3e-3, True))
     # The slice networks stay as they are from here on, which makes a step about twice as fast.
     heads = torch.nn.ModuleDict({n: part for n, part in model.named_children() if n not in SLICE_STAGES})
     heart_stages = [
