@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -111,6 +112,14 @@ def test_a_folder_with_a_scene_holds_each_image_once_and_loads_with_what_slicer_
     )
     loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).split()
     assert not {"torch", "nibabel", "nrrd", "matplotlib", "jinja2", "filelock"}.intersection(loaded)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_folders_name_need_not_be_utf_8(a_result, tmp_path):
+    out = tmp_path / os.fsdecode(b"M\xfcller")
+    with results_folder(out) as folder:
+        write_results(a_result, folder, exports=["stl"])
+    assert_same(load_result(out), a_result)
 
 
 def test_the_numbers_outlive_a_scene_that_the_user_saved_over(a_result, tmp_path):

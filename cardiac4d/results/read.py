@@ -45,7 +45,7 @@ def load_result(folder: Path | str) -> Result:
         with np.load(folder / IMAGES) as arrays:
             voxels = dict(arrays)
     if GIVEN_LABELS in intact:
-        voxels[GIVEN_LABELS] = _read_own_images(folder / GIVEN_LABELS).voxels
+        voxels[GIVEN_LABELS] = _read_own_images((folder / GIVEN_LABELS).read_bytes(), ".nii.gz").voxels
     in_scene = _scene_images(folder / SCENE) if SCENE in intact else []
     result = _load(folder, voxels, in_scene)
     masks = {name: (folder / name).read_bytes() for name in intact if name.startswith(f"{MASKS}/")}
@@ -99,17 +99,19 @@ def _read_curves(path: Path) -> dict[str, np.ndarray]:
 
 def _scene_images(scene: Path) -> list[ImageSequence]:
     """In the order of the views, which is that of the numbers that end their nodes' IDs."""
-    with zipfile.ZipFile(scene) as bundle, tempfile.TemporaryDirectory() as folder:
+    with zipfile.ZipFile(scene) as bundle:
         names = [name for name in bundle.namelist() if name.endswith(".seq.nrrd") and not is_sidecar(name)]
         names.sort(key=lambda name: (len(name), name))
-        return [_read_own_images(Path(bundle.extract(name, folder))) for name in names]
+        return [_read_own_images(bundle.read(name), ".nrrd") for name in names]
 
 
-def _read_own_images(path: Path) -> ImageSequence:
+def _read_own_images(content: bytes, suffix: str) -> ImageSequence:
     """A file that passed its checksum needs none of `io`'s guards, whose libraries Slicer does not bundle."""
     import SimpleITK as sitk
 
-    image = sitk.ReadImage(path)
+    with tempfile.TemporaryDirectory() as folder:  # ITK reads only files, and only those whose path is UTF-8
+        (path := Path(folder, f"images{suffix}")).write_bytes(content)
+        image = sitk.ReadImage(path)
     voxels, size = sitk.GetArrayFromImage(image), image.GetDimension()
     if size == 3:  # ITK takes a sequence's frames for the components of a vector
         voxels = np.ascontiguousarray(np.moveaxis(voxels, -1, 0))

@@ -1,5 +1,6 @@
 """The surfaces at ED and ES as binary STL, in LPS millimetres."""
 
+import os
 from pathlib import Path
 
 from vtkmodules.vtkIOGeometry import vtkSTLWriter
@@ -21,7 +22,7 @@ def write(folder: Path, result: Result) -> None:
             for phase, frame in zip(result.key_frames, result.measurements.frames_of(key), strict=True):
                 path = folder / f"{STL}{ending}" / f"{key}_{phase}.stl"
                 writer.SetInputData(poly_data(mesh.points[frame], mesh.triangles))
-                writer.SetFileName(str(path))
+                writer.SetFileName(os.fsencode(path))  # type: ignore[call-overload]  # a name need not be UTF-8
                 writer.Write()
                 if path.stat().st_size != _HEADER_BYTES + _FACET_BYTES * len(mesh.triangles):  # VTK raises nothing
                     raise OSError(f"could not write {path.name}")
