@@ -5,7 +5,6 @@ import subprocess
 import warnings
 from dataclasses import replace
 
-import highdicom as hd
 import numpy as np
 import pydicom
 import pytest
@@ -20,6 +19,8 @@ from cardiac4d.io.dicom import read_headers
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.results.export import check_exports, write_exports
+
+hd = pytest.importorskip("highdicom")
 
 FILES = ("segmentation_ed.dcm", "segmentation_es.dcm", "measurement_report.dcm")
 LABELS = {"Left ventricle": 3, "Myocardium": 2, "Right ventricle": 1}
@@ -114,29 +115,45 @@ def test_an_independent_validator_finds_no_error(name, make, stack, export, erro
 def test_the_report_has_every_number_with_its_unit_and_its_warnings(a_folder, measured, export):
     _, out = export(a_folder, edits=("Frame 3 was corrected.",))
     report, rows = hd.sr.srread(out / FILES[2]), measured[1].rows()
-    volumetric = report.content.get_volumetric_roi_measurement_groups()
-    groups = [*volumetric, *report.content.get_image_measurement_groups()]
-    items = [item for group in groups for item in group.get_measurements()]
+    groups = report.content.get_volumetric_roi_measurement_groups()
+    lv, wall, rv = (group.get_measurements() for group in groups)
     units = {"bpm": "{H.B.}/min"}
-    written = sorted((item.unit.value, item.value) for item in items)
+    written = sorted((item.unit.value, item.value) for item in (*lv, *rv))
     expected = sorted((units.get(row.unit, row.unit.replace("²", "2")), row.value) for row in rows)
     assert [unit for unit, _ in written] == [unit for unit, _ in expected]
     assert [value for _, value in written] == pytest.approx([value for _, value in expected], rel=1e-5)
-    assert len({(item.name.value, item.name.scheme_designator) for item in items}) == len(rows)
 
-    by_code, by_key = {item.name.value: item for item in items}, {row.key: row.value for row in rows}
-    for code, key in (("8811-2", "lv.ef_percent"), ("8818-7", "rv.ef_percent"), ("8823-7", "lv.esv_ml")):
-        assert by_code[code].value == pytest.approx(by_key[key], rel=1e-5)
-    assert by_code["lv.gls_percent"].derivation.meaning == "Estimated"
-    assert [item.TextValue for item in by_code["8818-7"][0].ContentSequence] == [DOUBT]
+    by_key = {row.key: row.value for row in rows}
+    assert 1.05 * wall[0].value == pytest.approx(by_key["lv.mass_g"], rel=1e-5)
+    for item, code, key in ((lv[2], "8811-2", "lv.ef_percent"), (rv[2], "8818-7", "rv.ef_percent")):
+        assert (item.name.value, item[0].ContentSequence[0].value.value) == ("70822001", code)
+        assert item.value == pytest.approx(by_key[key], rel=1e-5)
+    assert rv[2][0].ContentSequence[1].TextValue == DOUBT
+    (strain,) = [item for item in lv if item.name.value == "lv.gls_percent"]
+    assert strain[0].ContentSequence[0].TextValue == "Estimate"
     remarks = [item.TextValue for item in report.ContentSequence[-1].ContentSequence]
     assert remarks[:3] == ["For research use, not a medical device.", f"Warning 1: {DOUBT}", "Frame 3 was corrected."]
 
-    (rv_at_es,) = [group for group in volumetric if group.tracking_identifier == "Right ventricle at end systole"]
-    reference, segmentation = rv_at_es.referenced_segment, pydicom.dcmread(out / FILES[1])
-    assert reference.referenced_sop_instance_uid == segmentation.SOPInstanceUID
-    segment = segmentation.SegmentSequence[reference.referenced_segment_numbers[0] - 1]
-    assert (segment.SegmentLabel, segment.SegmentAlgorithmType) == ("Right ventricle", "SEMIAUTOMATIC")
+
+def test_the_report_reads_as_a_table_with_a_row_for_each_segment(a_folder, export):
+    """Slicer's TID 1500 plugin takes the headings from the first group, and fills each row by position."""
+    _, out = export(a_folder, edits=("Frame 3 was corrected.",))
+    report, at_ed, at_es = hd.sr.srread(out / FILES[2]), *(pydicom.dcmread(out / name) for name in FILES[:2])
+    groups = report.content.get_volumetric_roi_measurement_groups()
+    assert not report.content.get_image_measurement_groups()
+    first, *others = ([(item.name, item.unit) for item in group.get_measurements()] for group in groups)
+    assert len({name.meaning for name, _ in first}) == len(first)
+    for headings in others:
+        assert headings == first[: len(headings)]
+        assert not any(word in name.meaning for name, _ in headings for word in ("Left", "LV"))
+    assert not any(item.derivation for group in groups for item in group.get_measurements())
+
+    for segmentation in (at_ed, at_es):
+        for group, segment in zip(groups, segmentation.SegmentSequence, strict=True):
+            assert (group.tracking_identifier, group.tracking_uid) == (segment.SegmentLabel, segment.TrackingUID)
+            assert group.referenced_segment.referenced_segment_numbers == [segment.SegmentNumber]
+            assert segment.SegmentAlgorithmType == "SEMIAUTOMATIC"
+    assert {group.referenced_segment.referenced_sop_instance_uid for group in groups} == {at_ed.SOPInstanceUID}
 
 
 def test_what_an_anonymiser_removed_or_spoiled_is_made_good(stack, make, export, errors_in, tmp_path):

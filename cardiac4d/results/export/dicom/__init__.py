@@ -4,7 +4,6 @@ from pathlib import Path
 
 from pydicom.config import disable_value_validation
 
-from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.result import Result
 from cardiac4d.results.export.dicom.sources import read_sources
 from cardiac4d.results.layout import DICOM_REPORT, DICOM_SEGMENTATIONS
@@ -12,13 +11,13 @@ from cardiac4d.results.layout import DICOM_REPORT, DICOM_SEGMENTATIONS
 
 def write(folder: Path, result: Result) -> None:
     from cardiac4d.results.export.dicom.report import measurement_report  # highdicom is slow to load
-    from cardiac4d.results.export.dicom.segmentation import segmentation
+    from cardiac4d.results.export.dicom.segmentation import segmentation, tracking_uids
 
-    assert isinstance(result.images, ImageSequence)
+    tracking = tracking_uids(result)
     # A reference must repeat its source's UID, valid or not; and pydicom would log the values that it dislikes.
     with disable_value_validation():
         sources = {phase: read_sources(result.images, frame) for phase, frame in result.key_frames.items()}
-        segmentations = {phase: segmentation(result, result.images, phase, sources[phase]) for phase in sources}
+        segmentations = {phase: segmentation(result, phase, sources[phase], tracking) for phase in sources}
         for phase, dataset in segmentations.items():
             dataset.save_as(folder / DICOM_SEGMENTATIONS[phase])
-        measurement_report(result, segmentations, sources).save_as(folder / DICOM_REPORT)
+        measurement_report(result, segmentations, sources, tracking).save_as(folder / DICOM_REPORT)

@@ -1,41 +1,86 @@
-"""The table of measurements as a TID 1500 structured report."""
+"""The table of measurements as a TID 1500 structured report.
 
-from collections import defaultdict
+Slicer's reader, in the QuantitativeReporting extension, pairs the groups with the segments in order. It takes its
+headings from the first group, and fills each row by position. So there is one group a segment, a quantity that several
+have is named alike in each, and every later group's items are the first few of the left ventricle's.
+"""
 
 import highdicom as hd
 from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
 
 from cardiac4d.core import __version__
+from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.result import RESEARCH_USE, Result
-from cardiac4d.core.structures import STRUCTURES
-from cardiac4d.core.table import INDEXED, Row
-from cardiac4d.results.export.dicom.codes import (
-    EVALUATIONS,
-    LOCAL_SCHEME,
-    PHASES,
-    PRODUCT,
-    SERIES_NUMBERS,
-    STRUCTURE_CODES,
-    concept,
-    unit,
-)
-from cardiac4d.results.export.dicom.sources import Source, join_study, uids_of
+from cardiac4d.core.structures import LV, STRUCTURES, VENTRICLES, with_wall
+from cardiac4d.core.table import Row
+from cardiac4d.results.export.dicom.segmentation import PRODUCT, structure_code
+from cardiac4d.results.export.dicom.sources import SourceInstance, join_study, uids_of
 
-# The numbers that one phase's segment gives by itself.
-_PHASE_OF = {"edv_ml": "ed", "mass_g": "ed", "wall_mm": "ed", "esv_ml": "es"}
+_SERIES_NUMBER = 9003
+_LOCAL_SCHEME = "99CARDIAC4D"
+_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
+
+# What each ventricle has, in the order of the columns. A wall has the first two.
+_SHARED = {
+    "edv_ml": Code("edv_ml", _LOCAL_SCHEME, "End-diastolic volume"),
+    "esv_ml": Code("esv_ml", _LOCAL_SCHEME, "End-systolic volume"),
+    "ef_percent": Code("70822001", "SCT", "Cardiac ejection fraction"),
+    "sv_ml": Code("90096001", "SCT", "Stroke Volume"),
+    "co_l_per_min": Code("82799009", "SCT", "Cardiac Output"),
+    "edv_ml_per_m2": Code("edv_ml_per_m2", _LOCAL_SCHEME, "End-diastolic volume, indexed"),
+    "esv_ml_per_m2": Code("esv_ml_per_m2", _LOCAL_SCHEME, "End-systolic volume, indexed"),
+    "sv_ml_per_m2": Code("277381004", "SCT", "Stroke Index"),
+    "co_l_per_min_per_m2": Code("54993008", "SCT", "Cardiac Index"),
+}
+# The standard's codes, by the rows' keys. Any other number has its key in the local scheme.
+_CONCEPTS = {
+    "lv.ef_percent": Code("8811-2", "LN", "Left ventricular ejection fraction by MR"),
+    "lv.edv_ml": Code("8821-1", "LN", "Left Ventricular ED Volume"),
+    "lv.esv_ml": Code("8823-7", "LN", "Left Ventricular ES Volume"),
+    **{f"lv.{name}": code for name, code in _SHARED.items() if name.startswith(("sv", "co"))},
+    "lv.peak_ejection_ml_per_s": Code("122616", "DCM", "Peak Ejection Rate"),
+    "lv.peak_filling_ml_per_s": Code("122618", "DCM", "Peak Filling Rate"),
+    "lv.mass_g": Code("18087-7", "LN", "Left Ventricle Mass"),
+    "rv.ef_percent": Code("8818-7", "LN", "Right ventricular ejection fraction by MR"),
+    "rv.edv_ml": Code("8822-9", "LN", "Right Ventricular ED Volume"),
+    "rv.esv_ml": Code("8824-5", "LN", "Right Ventricular ES Volume"),
+    "rv.sv_ml": Code("429483009", "SCT", "RV Stroke Volume"),
+    "rv.sv_ml_per_m2": Code("429619008", "SCT", "RV Stroke Index"),
+    "rv.co_l_per_min": Code("428628004", "SCT", "RV Cardiac Output"),
+    "rv.co_l_per_min_per_m2": Code("427990004", "SCT", "RV Cardiac Index"),
+    "heart_rate_bpm": Code("8867-4", "LN", "Heart rate"),
+    "height_cm": Code("8302-2", "LN", "Patient Height"),
+    "weight_kg": Code("29463-7", "LN", "Patient Weight"),
+    "bsa_m2": Code("8277-6", "LN", "Body Surface Area"),
+}
 
 
 def measurement_report(
-    result: Result, segmentations: dict[str, Dataset], sources: dict[str, dict[int, Source]]
+    result: Result,
+    segmentations: dict[str, Dataset],
+    sources: dict[str, dict[int, SourceInstance]],
+    tracking: dict[str, str],
 ) -> Dataset:
-    """segmentations, sources: by phase."""
-    rows = defaultdict(list)
-    for row in result.measurements.rows():
-        rows[row.structure, _PHASE_OF.get(row.key.removesuffix(INDEXED).rpartition(".")[2])].append(row)
+    """segmentations, sources: by phase. tracking: each segment's UID, in their order."""
+    images = [
+        hd.sr.SourceImageForSegmentation(
+            source.header.SOPClassUID,
+            source.header.SOPInstanceUID,
+            [source.frame_number] if source.frame_number else None,
+        )
+        for source in sources["ed"].values()
+    ]
+    at_ed = segmentations["ed"].SOPClassUID, segmentations["ed"].SOPInstanceUID
     groups = [
-        _of_segment(key, phase, some, segmentations[phase], sources[phase]) if phase else _of_cycle(key, some)
-        for (key, phase), some in rows.items()
+        hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
+            hd.sr.TrackingIdentifier(tracking[key], STRUCTURES[key].name),
+            referenced_segment=hd.sr.ReferencedSegment(*at_ed, number, source_images=images),
+            finding_sites=[hd.sr.FindingSite(structure_code(key))],
+            measurements=_items(result.measurements, key),
+        )
+        for number, key in enumerate(tracking, 1)
     ]
     warnings = [f"Warning {number}: {text}" for number, text in enumerate(result.measurements.warnings, 1)]
     device = hd.sr.DeviceObserverIdentifyingAttributes(uid.generate_uid(entropy_srcs=[PRODUCT, __version__]), PRODUCT)
@@ -45,9 +90,9 @@ def measurement_report(
         groups,
         title=codes.DCM.ImagingMeasurementReport,
     )[0]
-    evaluations = hd.sr.ContainerContentItem(EVALUATIONS, relationship_type="CONTAINS")
+    evaluations = hd.sr.ContainerContentItem(_EVALUATIONS, relationship_type="CONTAINS")
     evaluations.ContentSequence = hd.sr.ContentSequence(
-        [_comment(text) for text in (RESEARCH_USE, *warnings, *result.all_edits)]
+        [_comment(text) for text in (RESEARCH_USE, *warnings, *result.all_edits, *result.measurements.conventions())]
     )
     content.ContentSequence.append(evaluations)
 
@@ -56,7 +101,7 @@ def measurement_report(
         evidence=[uids_of(header) for header in (*segmentations.values(), *headers.values())],
         content=content,
         series_instance_uid=hd.UID(),
-        series_number=SERIES_NUMBERS["report"],
+        series_number=_SERIES_NUMBER,
         sop_instance_uid=hd.UID(),
         instance_number=1,
         manufacturer=PRODUCT,
@@ -64,48 +109,44 @@ def measurement_report(
         software_versions=__version__,
         series_description=f"{PRODUCT} measurements (research use)",
         is_complete=True,
-        coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(LOCAL_SCHEME, f"{PRODUCT} measurements")],
+        coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(_LOCAL_SCHEME, f"{PRODUCT} measurements")],
     )
     join_study(dataset, segmentations["ed"])
     return dataset
 
 
-def _of_segment(
-    key: str, phase: str, rows: list[Row], segmentation: Dataset, sources: dict[int, Source]
-) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
-    images = [
-        hd.sr.SourceImageForSegmentation(
-            source.header.SOPClassUID,
-            source.header.SOPInstanceUID,
-            [source.frame_number] if source.frame_number else None,
+def _items(measurements: Measurements, key: str) -> list[hd.sr.Measurement]:
+    """One segment's numbers. The left ventricle's group also holds all that are not in `_SHARED`."""
+    rows = {row.key: row for row in measurements.rows()}
+    if STRUCTURES[key].is_wall:
+        volumes_ml = (
+            measurements.volumes_ml[key][[*measurements.frames_of(key)]] if key in measurements.volumes_ml else ()
         )
-        for source in sources.values()
-    ]
-    number = [*STRUCTURES].index(key) + 1
-    return hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
-        hd.sr.TrackingIdentifier(hd.UID(), f"{STRUCTURES[key].name} at {PHASES[phase].meaning.lower()}"),
-        referenced_segment=hd.sr.ReferencedSegment(
-            segmentation.SOPClassUID, segmentation.SOPInstanceUID, number, source_images=images
-        ),
-        finding_sites=[hd.sr.FindingSite(STRUCTURE_CODES[key])],
-        measurements=[_measurement(row) for row in rows],
-    )
+        return [_item(Row(key, "", ml, "ml"), code) for ml, code in zip(volumes_ml, _SHARED.values(), strict=False)]
+    items = [_item(row, code) for name, code in _SHARED.items() if (row := rows.get(f"{key}.{name}"))]
+    if key == LV:
+        shared = {f"{ventricle}.{name}" for ventricle in VENTRICLES for name in _SHARED}
+        for row in (row for row in rows.values() if row.key not in shared):
+            site = None if row.structure in ("", *with_wall(LV)) else [hd.sr.FindingSite(structure_code(row.structure))]
+            items.append(_item(row, _concept(row), site))
+    return items
 
 
-def _of_cycle(key: str, rows: list[Row]) -> hd.sr.MeasurementsAndQualitativeEvaluations:
-    return hd.sr.MeasurementsAndQualitativeEvaluations(
-        hd.sr.TrackingIdentifier(hd.UID(), f"{STRUCTURES[key].name} over the cycle" if key else "Patient"),
-        finding_sites=[hd.sr.FindingSite(STRUCTURE_CODES[key])] if key else None,
-        measurements=[_measurement(row) for row in rows],
-    )
+def _item(row: Row, name: Code, sites: list[hd.sr.FindingSite] | None = None) -> hd.sr.Measurement:
+    ucum = "{H.B.}/min" if row.unit == "bpm" else row.unit.replace("²", "2")
+    item = hd.sr.Measurement(name, float(f"{row.value:.6g}"), Code(ucum, "UCUM", ucum), finding_sites=sites)
+    children = [*item[0].get("ContentSequence", ())]
+    if row.key and (specific := _concept(row)) != name:
+        children.append(hd.sr.CodeContentItem(codes.DCM.EquivalentMeaningOfConceptName, specific, "HAS CONCEPT MOD"))
+    # An estimate is not marked as a Derivation, which Slicer would show in place of the number's name.
+    children += [_comment(text, "HAS PROPERTIES") for text in (*["Estimate"] * row.estimate, *row.doubts)]
+    if children:
+        item[0].ContentSequence = children
+    return item
 
 
-def _measurement(row: Row) -> hd.sr.Measurement:
-    derivation = codes.SCT.Estimated if row.estimate else None
-    measurement = hd.sr.Measurement(concept(row), float(f"{row.value:.6g}"), unit(row), derivation=derivation)
-    if doubts := [_comment(doubt, "HAS PROPERTIES") for doubt in row.doubts]:
-        measurement[0].ContentSequence = [*measurement[0].get("ContentSequence", ()), *doubts]
-    return measurement
+def _concept(row: Row) -> Code:
+    return _CONCEPTS.get(row.key, Code(row.key, _LOCAL_SCHEME, row.name + " (estimate)" * row.estimate))
 
 
 def _comment(text: str, relationship: str = "CONTAINS") -> hd.sr.TextContentItem:

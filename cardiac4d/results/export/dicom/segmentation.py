@@ -13,31 +13,44 @@ import highdicom as hd
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
 from pydicom.valuerep import format_number_as_ds
 
 from cardiac4d.core import __version__
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.result import Result
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.results.export.dicom.codes import PHASES, PRODUCT, SERIES_NUMBERS, STRUCTURE_CODES
-from cardiac4d.results.export.dicom.sources import Source, join_study, uids_of
+from cardiac4d.results.export.dicom.sources import SourceInstance, join_study, uids_of
+
+PRODUCT = "Cardiac4D"
+_PHASES = {"ed": (9001, "end diastole"), "es": (9002, "end systole")}  # series number, and name
 
 
-def segmentation(result: Result, images: ImageSequence, phase: str, sources: dict[int, Source]) -> Dataset:
-    """Its segments are numbered from 1 in the order of `STRUCTURES`."""
+def tracking_uids(result: Result) -> dict[str, str]:
+    """A new UID for each structure that the stack shows, in the order of the segments. It is the same in each file."""
+    return {key: hd.UID() for key in VENTRICULAR if key in result.heart.meshes}
+
+
+def structure_code(key: str) -> Code:
+    value, meaning = STRUCTURES[key].snomed
+    return Code(value, "SCT", meaning)
+
+
+def segmentation(result: Result, phase: str, sources: dict[int, SourceInstance], tracking: dict[str, str]) -> Dataset:
+    images, (series_number, phase_name) = result.images, _PHASES[phase]
     labels = _labels(result.heart, images, result.key_frames[phase])
     first = next(iter(sources.values())).header
     stand_ins = _stand_ins(images, first)
     warned = "; see the report's warnings" if result.measurements.warnings else ""
     dataset = hd.seg.Segmentation(
         source_images=stand_ins,
-        pixel_array=np.stack([labels == structure.label for structure in STRUCTURES.values()], -1),
+        pixel_array=np.stack([labels == STRUCTURES[key].label for key in tracking], -1),
         segmentation_type="BINARY",
-        segment_descriptions=[_segment(number, key, result) for number, key in enumerate(STRUCTURES, 1)],
+        segment_descriptions=[_segment(number, key, tracking[key], result) for number, key in enumerate(tracking, 1)],
         series_instance_uid=hd.UID(),
-        series_number=SERIES_NUMBERS[phase],
+        series_number=series_number,
         sop_instance_uid=hd.UID(),
         instance_number=1,
         manufacturer=PRODUCT,
@@ -46,7 +59,7 @@ def segmentation(result: Result, images: ImageSequence, phase: str, sources: dic
         device_serial_number="none",
         content_label=phase.upper(),
         content_description=f"For research use{warned}",
-        series_description=f"{PRODUCT} {PHASES[phase].meaning.lower()} (research use)",
+        series_description=f"{PRODUCT} {phase_name} (research use)",
         omit_empty_frames=False,
     )
     join_study(dataset, first)
@@ -59,14 +72,16 @@ def _labels(heart: BeatingHeart, images: ImageSequence, frame: int) -> np.ndarra
     return label_image(replace(heart, meshes=meshes), images.index_to_lps, images.voxels.shape[1:])[0]
 
 
-def _segment(number: int, key: str, result: Result) -> hd.seg.SegmentDescription:
+def _segment(number: int, key: str, tracking_uid: str, result: Result) -> hd.seg.SegmentDescription:
     return hd.seg.SegmentDescription(
         number,
         STRUCTURES[key].name,
         codes.SCT.AnatomicalStructure,
-        STRUCTURE_CODES[key],
+        structure_code(key),
         "SEMIAUTOMATIC" if result.edits else "AUTOMATIC",
         hd.AlgorithmIdentificationSequence(PRODUCT, codes.DCM.ArtificialIntelligence, __version__),
+        tracking_uid=tracking_uid,
+        tracking_id=STRUCTURES[key].name,
         display_color=hd.color.CIELabColor.from_rgb(*STRUCTURES[key].rgb),
     )
 
@@ -90,7 +105,7 @@ def _stand_ins(images: ImageSequence, header: Dataset) -> list[Dataset]:
     return stand_ins
 
 
-def _refer_to(dataset: Dataset, sources: dict[str, Source]) -> None:
+def _refer_to(dataset: Dataset, sources: dict[str, SourceInstance]) -> None:
     """sources: by their stand-ins' UIDs."""
     for groups in dataset.PerFrameFunctionalGroupsSequence:
         groups["DerivationImageSequence"] = deepcopy(groups["DerivationImageSequence"])  # the segments share one

@@ -18,7 +18,7 @@ _WHERE_PRESENT = "IssuerOfPatientID StudyDescription"
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceInstance:
     """header: that of its instance. frame_number, resampled: as in `SourceImage`."""
 
     header: Dataset
@@ -45,11 +45,11 @@ def check_sources(images: ImageSequence | None) -> None:
         raise Refusal("Several images share a UID, so a DICOM export cannot tell them apart; give each its own.")
 
 
-def read_sources(images: ImageSequence, frame: int) -> dict[int, Source]:
+def read_sources(images: ImageSequence, frame: int) -> dict[int, SourceInstance]:
     """By slice; one that was missing has none."""
     found = {index: source for index, source in enumerate(images.sources[frame]) if source}
     return {
-        index: Source(header, source.frame_number, source.resampled)
+        index: SourceInstance(header, source.frame_number, source.resampled)
         for (index, source), header in zip(found.items(), read_headers(found.values()), strict=True)
     }
 
