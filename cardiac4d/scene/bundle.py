@@ -1,5 +1,6 @@
 """A result as a scene bundle (.mrb) that opens, beating, in any Slicer."""
 
+import os
 import tempfile
 import zipfile
 from pathlib import Path
@@ -33,7 +34,7 @@ def _pack(scene: slicer.vtkMRMLScene, path: Path) -> None:
     # Beside the bundle, so that whatever clears up after a killed process finds these images too.
     with tempfile.TemporaryDirectory(dir=path.parent) as name:
         folder = Path(name)
-        scene.SetRootDirectory(folder.as_posix())
+        scene.SetRootDirectory(os.fsencode(folder.as_posix()))  # a name need not be UTF-8
         for node in nodes_of(scene, "vtkMRMLStorableNode"):
             node.AddDefaultStorageNode()
             if node.GetStorageNode() and not node.GetHideFromEditors():
@@ -51,7 +52,7 @@ def _pack(scene: slicer.vtkMRMLScene, path: Path) -> None:
 def _write_node(node: slicer.vtkMRMLStorableNode, folder: Path) -> None:
     storage = node.GetStorageNode()
     path = folder / f"{node.GetID()}.{storage.GetDefaultWriteFileExtension()}"
-    storage.SetFileName(path.as_posix())
+    storage.SetFileName(os.fsencode(path.as_posix()))
     if storage.IsA("vtkMRMLSequenceStorageNode"):
         _pack(node.GetSequenceScene(), path)
         return

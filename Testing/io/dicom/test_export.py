@@ -197,3 +197,15 @@ def test_a_missing_image_has_its_segments_and_no_reference(stack, make, measured
 def test_images_that_cannot_be_referred_to_are_refused(stack, make, read, elements, cause):
     with pytest.raises(Refusal, match=cause):
         check_exports(["dicom"], read([make.changed(loop, **elements) for loop in stack]))
+
+
+@pytest.mark.parametrize("series_too", [False, True])
+def test_the_reports_content_holds_no_invalid_uid_since_dcmtk_would_give_up(stack, make, export, tmp_path, series_too):
+    with pydicom.config.disable_value_validation():
+        loops = [make.changed(loop, **({"SeriesInstanceUID": "1.2.07"} if series_too else {})) for loop in stack]
+        for number, image in enumerate(image for loop in loops for image in loop):
+            image.SOPInstanceUID = f"1.2.0{number}"
+        _, out = export(make.classic(loops, tmp_path))
+        content = pydicom.dcmread(out / FILES[2]).ContentSequence
+        uids = [element.value for item in content for element in item.iterall() if element.VR == "UI"]
+    assert uids and all(uid.is_valid for uid in uids)

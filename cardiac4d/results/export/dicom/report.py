@@ -64,19 +64,10 @@ def measurement_report(
     tracking: dict[str, str],
 ) -> Dataset:
     """segmentations, sources: by phase. tracking: each segment's UID, in their order."""
-    images = [
-        hd.sr.SourceImageForSegmentation(
-            source.header.SOPClassUID,
-            source.header.SOPInstanceUID,
-            [source.frame_number] if source.frame_number else None,
-        )
-        for source in sources["ed"].values()
-    ]
-    at_ed = segmentations["ed"].SOPClassUID, segmentations["ed"].SOPInstanceUID
     groups = [
         hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
             hd.sr.TrackingIdentifier(tracking[key], STRUCTURES[key].name),
-            referenced_segment=hd.sr.ReferencedSegment(*at_ed, number, source_images=images),
+            referenced_segment=_segment_reference(segmentations["ed"], number, [*sources["ed"].values()]),
             finding_sites=[hd.sr.FindingSite(structure_code(key))],
             measurements=_items(result.measurements, key),
         )
@@ -113,6 +104,27 @@ def measurement_report(
     )
     join_study(dataset, segmentations["ed"])
     return dataset
+
+
+def _segment_reference(segmentation: Dataset, number: int, sources: list[SourceInstance]) -> hd.sr.ReferencedSegment:
+    """DCMTK, with which Slicer reads a report, gives up at an invalid UID, such as anonymisers leave."""
+    segment = segmentation.SOPClassUID, segmentation.SOPInstanceUID, number
+    images = [
+        hd.sr.SourceImageForSegmentation(
+            source.header.SOPClassUID,
+            source.header.SOPInstanceUID,
+            [source.frame_number] if source.frame_number else None,
+        )
+        for source in sources
+        if source.header.SOPInstanceUID.is_valid
+    ]
+    if images:
+        return hd.sr.ReferencedSegment(*segment, source_images=images)
+    series_uid = sources[0].header.SeriesInstanceUID
+    reference = hd.sr.ReferencedSegment(*segment, source_series=hd.sr.SourceSeriesForSegmentation(series_uid))
+    if not series_uid.is_valid:
+        del reference[-1]
+    return reference
 
 
 def _items(measurements: Measurements, key: str) -> list[hd.sr.Measurement]:
