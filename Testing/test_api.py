@@ -34,9 +34,10 @@ def test_an_echo_array_is_measured_where_it_lies():
     np.testing.assert_allclose([found.min(0), found.max(0)], [true.min(0), true.max(0)], atol=0.15 * size)
 
 
-def test_importing_the_api_loads_no_torch():
-    code = "import sys; from cardiac4d import *; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_importing_the_api_and_the_pipelines_loads_no_torch_and_nothing_that_only_a_report_needs():
+    code = "import sys, cardiac4d.cmr, cardiac4d.echo; from cardiac4d import *; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "matplotlib", "jinja2", "filelock"}.intersection(loaded)
 
 
 @pytest.mark.parametrize(

@@ -23,18 +23,19 @@ def write_results(
 
     exports: keys of `export.FORMATS`.
     """
+    from cardiac4d.results.report.page import write_report  # an analysis that writes nothing needs no Jinja2
+
     timings_s, held_elsewhere = result.provenance.timings_s, [GIVEN_LABELS]
     with timed(timings_s, "write"), ThreadPoolExecutor() as threads:
         saving = scene and threads.submit(scene.write, folder / SCENE, result)
         jobs = [threads.submit(write, result, folder) for write in (_write_segmentations, save_meshes_and_attachments)]
-        from cardiac4d.results.report.page import write_report  # matplotlib loads while the threads work
-
-        write_report(folder / REPORT, result)
+        plots = threads.submit((scene or SceneWriter()).plots, result.measurements)
+        write_report(folder / REPORT, result, plots.result)
         for job in jobs:
             job.result()
         if saving and (warning := saving.result()):
             result = replace(result, measurements=replace(result.measurements, warnings=(*result.warnings, warning)))
-            write_report(folder / REPORT, result)
+            write_report(folder / REPORT, result, plots.result)
         elif saving:
             held_elsewhere += [view.name for view in result.views]
         save_images(result, folder, held_elsewhere)
