@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
-from matplotlib import rc_context
+from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -27,7 +28,7 @@ _LEAST_S = 4  # the beat repeats for this long
 _PANEL, _LINE = 448, 24  # pixels along each side of the three panels, and of a line of text
 _DPI = 64  # at which the size in pixels is exact
 _WARNING = "#ffc85a"
-_STYLE = {
+_STYLE: dict[str, Any] = {
     "font.size": 17,
     "text.parse_math": False,  # a warning can quote the user's text
     "grid.color": "0.27",
@@ -37,7 +38,7 @@ _STYLE = {
 
 
 def write(folder: Path, result: Result) -> None:
-    with rc_context(_STYLE):
+    with style.context(["default", _STYLE]):
         frames, times_ms = list(draw_frames(result)), result.measurements.times_ms
     per_s = len(frames) if times_ms is None else 1000 / np.diff(times_ms).mean()
     with (folder / VIDEO).open("wb") as file, av.open(file, "w", "mp4") as container:

@@ -1,9 +1,10 @@
 """The curves and bull's-eyes, drawn with matplotlib's figures: pyplot is slow to load and wants a display."""
 
 import io
+from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
@@ -24,7 +25,7 @@ from cardiac4d.measurements.display import (
 )
 
 _INK = "#56616d"
-_STYLE = {
+_STYLE: dict[str, Any] = {
     "svg.fonttype": "none",  # text stays text, which can be searched and is quick to write
     "svg.hashsalt": "cardiac4d",
     "font.size": 9,
@@ -35,7 +36,7 @@ _STYLE = {
 
 def report_plots(measurements: Measurements) -> dict[str, str]:
     """SVG elements, by name."""
-    with rc_context(_STYLE):
+    with style.context(["default", _STYLE]):  # whatever the user's own settings are
         plots = {}
         for name, curves, title in (
             ("volumes", volume_curves(measurements), "Volume (ml)"),
