@@ -1,10 +1,7 @@
 from dataclasses import replace
 
 import pytest
-
-slicer = pytest.importorskip("slicer", reason="slicer-core has no wheel for this computer")
-
-# ruff: noqa: E402
+import slicer
 from vtkmodules.util.misc import calldata_type
 from vtkmodules.vtkCommonCore import VTK_STRING, vtkOutputWindow
 

@@ -20,6 +20,15 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: the GPU where one works)")
 
 
+def add_cine(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "input",
+        type=Path,
+        metavar="INPUT",
+        help="a DICOM folder, zip or Enhanced MR file, an ACDC folder, a 4D NIfTI or a .seq.nrrd",
+    )
+
+
 def add_series(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--series",
@@ -46,7 +55,7 @@ def add_tracking(parser: argparse._ActionsContainer) -> None:
 
 def add_echo_network(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--boxes", type=Path, metavar="CSV", help="name,x0,y0,x1,y1: a box round the ventricle in each image"
+        "--boxes", type=Path, metavar="CSV", help="name,x0,y0,x1,y1: a box round the ventricle in each picture"
     )
     add_weights(parser, "DIR")
     add_device(parser)

@@ -88,6 +88,7 @@ def echo_phantom(
     long_axis: tuple[float, float, float] = (0.45, -0.85, 0.25),
     shadows: int = 1,
     decorrelation: float = 0.25,
+    beam_width: float = 1.0,
     seed: int = 0,
 ) -> EchoPhantom:
     """One beat. Two frames are ED and ES; more are evenly spaced.
@@ -99,7 +100,7 @@ def echo_phantom(
     tilt_degrees, off_centre_mm: how far the slices' axis misses the ventricle's.
     ef_percent: up to 80. start_phase: the fraction of the beat that has passed since ED at frame 0.
     long_axis: from the base towards the apex, in LPS. The beam runs along +y.
-    shadows, decorrelation: see `Beam`.
+    shadows, decorrelation, beam_width: see `Beam`.
     seed: sets the speckle, the shadows, and the direction and size of the delay, twist and sway.
     """
     random = np.random.default_rng(seed)
@@ -138,7 +139,7 @@ def echo_phantom(
 
     @cache
     def render() -> ImageSequence:
-        beam = Beam(shadows, decorrelation)
+        beam = Beam(shadows, decorrelation, beam_width)
         volumes = scan(heart, sheets, ventricle.sheets(0, squeeze), index_to_lps, heart_to_lps, voxels, beam, random)
         return ImageSequence(volumes, index_to_lps, times_ms, kind="phantom")
 

@@ -18,10 +18,14 @@ _NOISE = 0.03
 
 @dataclass(frozen=True)
 class Beam:
-    """shadows: how many ribs cast one. decorrelation: the share of the tissue's echo power that each frame renews."""
+    """shadows: how many ribs cast one. decorrelation: the share of the tissue's echo power that each frame renews.
+
+    width: its blur across itself, over the usual.
+    """
 
     shadows: int
     decorrelation: float
+    width: float = 1
 
 
 def scan(
@@ -43,7 +47,7 @@ def scan(
     enlarge = np.maximum(1 - np.abs(np.arange(size)[:, None] - nodes) / nodes[1], 0).astype(np.float32)
     scatterers = _noise((_TILE,) * 3, random, 1.0).reshape(2, -1)
     gain = _shadows(size, voxel, beam.shadows, random)
-    blur = (0, *np.maximum(np.array(_BLUR) / voxel, 0.45))
+    blur = (0, *np.maximum(np.array(_BLUR) * (beam.width, 1, beam.width) / voxel, 0.45))
     level = _blurred(scatterers[:, random.integers(_TILE**3, size=(24, 24, 24))], blur).std()
     wall, cavity = (rasterise(heart.meshes[key], index_to_lps, (size,) * 3) for key in ("myo", "lv"))
 

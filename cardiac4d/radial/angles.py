@@ -1,8 +1,14 @@
 """The angles of a frame's slices: which are drawn, which give way to a correction, and the axis that they share."""
 
 import numpy as np
+from scipy import ndimage
 
 from cardiac4d.core.radial_case import RadialGrid
+
+TUBE = (
+    "The images show a tube that is open at both ends, such as the aortic root or a vessel, and no left ventricle; "
+    "give a study that has the whole ventricle in it."
+)
 
 
 def distinct_slices(drawn: np.ndarray) -> np.ndarray:
@@ -63,3 +69,36 @@ def share_the_axis(images: np.ndarray, column: int) -> np.ndarray:
     lines -= lines.mean(-1, keepdims=True)
     others = lines.sum(1, keepdims=True) - lines
     return (lines * others).sum(-1) / (np.linalg.norm(lines, axis=-1) * np.linalg.norm(others, axis=-1) + 1e-9)
+
+
+def is_tube(images: np.ndarray, column: int, apex: float, length: float) -> bool:
+    """Whether the supposed ventricle on (slices, rows, columns) is open at both ends. See `is_open_at_the_top`."""
+    ends = (images, apex), (images[:, ::-1], images.shape[1] - apex - length)
+    return all(is_open_at_the_top(stack, column, top, length) for stack, top in ends)
+
+
+def is_open_at_the_top(images: np.ndarray, column: int, apex: float, length: float) -> bool:
+    """Whether the blood on (slices, rows, columns) runs on past a ventricle's apex, between walls that do not close in.
+
+    column: the axis. apex, length: of the supposed ventricle, in rows. Where the scan ends sooner, its last rows count.
+    """
+    if length < 16:
+        return False
+    reach = min(column, images.shape[2] - 1 - column, round(0.6 * length))
+    halves = np.concatenate([images[:-1, :, column : column + reach], images[:-1, :, column : column - reach : -1]])
+    scanned = ndimage.maximum_filter(halves, (1, 5, 5)) > 0
+    smooth = np.ma.array(ndimage.uniform_filter(halves.astype(np.float32), (1, 3, 3)), mask=~scanned)
+    profiles = np.ma.median(smooth, axis=0).filled(0)  # (rows, radii), of a typical side
+    depths = (np.arange(len(profiles)) - apex) / length
+    body = (depths > 0.2) & (depths < 0.8) & scanned[:, :, 0].any(axis=0)
+    if not body.any():
+        return False
+    blood, wall = np.median(profiles[body, :2]), np.median(profiles[body].max(axis=1))
+    is_wall = profiles > (blood + wall) / 2
+    radii = np.where(is_wall.any(axis=1), is_wall.argmax(axis=1), 0)
+    usual = float(np.median(radii[body]))
+    last = max(depths[scanned[:, :, round(usual)].mean(axis=0) > 0.9].min(initial=1), -0.35)
+    if blood > wall / 2 or usual < 3 or last > 0.5:
+        return False
+    far, near = (np.median(radii[(depths >= last + start) & (depths < last + start + 0.15)]) for start in (0, 0.25))
+    return bool(0.6 * usual < far < 1.6 * usual and far > 0.85 * min(near, usual))

@@ -126,6 +126,6 @@ def propose_masks(
         (frame, index): Mark(float(proposal.doubt[frame, index]), networks.weights["sha256"])
         for frame, index in np.argwhere(case.drawn).tolist()
     }
-    case = AnnotatedCase(**vars(case) | {"marks": marks, "edited": False})
+    case = replace(AnnotatedCase(**vars(case)), marks=marks, edited=False)
     doubt = np.where(proposal.found, proposal.doubt, np.nan)
     return ProposedCase(source, case, doubt, networks.weights, networks.device.description)

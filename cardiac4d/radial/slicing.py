@@ -12,7 +12,7 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkImagingCore import vtkImageReslice
 
-from cardiac4d.core.errors import Refusal
+from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import SLICES, RadialCase, RadialGrid
@@ -71,16 +71,22 @@ def slice_echo(
         from cardiac4d.radial.scope.axis import find_axis
         from cardiac4d.radial.scope.networks import EchoNetworks
 
-        progress(0, "Looking for the left ventricle")
-        axis = find_axis(sequence, EchoNetworks.load(weights, device))
-        apex, base = (" ".join(f"{mm:.1f}" for mm in point) for point in axis)
-        doubt = (
-            f"The axis was found automatically (--apex {apex} --base {base}); check on the slices that it runs "
-            "through the left ventricle, with the apex at the top."
+        found = find_axis(sequence, EchoNetworks.load(weights, device), lambda done, step: progress(0, step))
+        axis = found.axis.apex, found.axis.base
+        note = (
+            f"The axis was found automatically ({_options(*axis)}); check on the slices that it runs through the left "
+            "ventricle, with the apex at the top."
         )
-        sequence = replace(sequence, warnings=(*sequence.warnings, doubt))
+        rival = found.rival and Doubt(
+            f"{found.doubt} For the other, slice with {_options(found.rival.apex, found.rival.base)}."
+        )
+        sequence = replace(sequence, warnings=(*sequence.warnings, note, *filter(None, [rival])))
     grid = start_at_symmetry(sequence, grid_about(sequence, axis[0], axis[1], slices))
     return slice_volume(sequence, grid, name, progress)
+
+
+def _options(apex: ArrayLike, base: ArrayLike) -> str:
+    return "--apex {:.1f} {:.1f} {:.1f} --base {:.1f} {:.1f} {:.1f}".format(*np.ravel([apex, base]))
 
 
 def slice_volume(

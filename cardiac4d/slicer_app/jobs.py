@@ -26,7 +26,7 @@ IMAGES = "images.npz"  # an image sequence, on its way in either direction
 EDIT = "edit.npz"  # one frame's labels `before` they were edited, and as `drawn`
 DEVICE = "device.txt"  # the one that ran the networks
 CASE = "case"  # a radial case that has just been cut
-AXIS = "axis.json"  # the apex, then the base, in LPS
+AXIS = "axis.json"  # `axes`, the likelier first, each as its apex and its base in LPS; and any `doubt`
 CANDIDATES = "candidates.json"  # the label of each cine stack of an exam, by its choice
 PICTURE = "slice.npy"  # one radial slice
 SCREEN = "screen.npy"  # a frame of a 4DView export, with its ruler
@@ -225,11 +225,9 @@ def find_axis(folder: Path, progress: Progress, *, weights: str | None) -> None:
     from cardiac4d.radial.scope.networks import EchoNetworks
 
     volume, networks = load_images(folder / IMAGES), EchoNetworks.load(_path(weights))
-    try:
-        ends = axis.find_axis(volume, networks, progress)
-    except Refusal as refusal:  # its remedy is the command line's
-        raise Refusal("No left ventricle stands out in this volume; click its apex and its base.") from refusal
-    (folder / AXIS).write_text(json.dumps([end.tolist() for end in ends]))
+    found = axis.find_axis(volume, networks, progress, remedy="click its apex and its base")
+    axes = [[one.apex.tolist(), one.base.tolist()] for one in (found.axis, found.rival) if one]
+    (folder / AXIS).write_text(json.dumps({"axes": axes, "doubt": found.doubt}), "utf-8")
 
 
 @job(BASE)

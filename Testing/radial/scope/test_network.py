@@ -2,15 +2,8 @@ import pytest
 import torch
 
 from cardiac4d.radial.scope.config import CONFIGS, ScopeConfig
-from cardiac4d.radial.scope.consensus import agree
 from cardiac4d.radial.scope.network import RadialAttention, ScopeNet
 from cardiac4d.radial.scope.windows import bounds, cut, paste
-
-
-def ventricle(radius, thickness):
-    """Layers of a round cavity in a wall."""
-    distance = torch.hypot(*torch.meshgrid(torch.arange(96) - 47.5, torch.arange(96) - 47.5, indexing="ij"))
-    return torch.stack([(edge - distance + 0.5).clamp(0, 1) for edge in (radius - thickness, radius)])
 
 
 @pytest.mark.parametrize("slices", [1, 5])
@@ -38,19 +31,3 @@ def test_a_window_pasted_back_lies_where_it_was_cut():
     window, whole = torch.tensor([[80.0, 30, 170, 150]]), torch.tensor([0.0, 0, 300, 200])
     back = paste(cut(picture, window, (48, 40)), window, whole, (200, 300))
     assert bounds(back[0, 0] > 0.5, whole).tolist() == pytest.approx([100, 50, 140, 120], abs=0.01)
-
-
-def test_neighbours_overrule_one_bad_slice_and_mark_it():
-    layers = ventricle(30, 6).repeat(1, 37, 1, 1, 1)
-    layers[0, 9] = ventricle(15, 6)
-    found = torch.ones(1, 37, dtype=torch.bool)
-    agreed, oddness = agree(layers, found, found)
-    assert (agreed[0] - ventricle(30, 6)).abs().max() < 0.05 and oddness.argmax() == 9
-
-
-def test_a_sector_that_ends_short_on_the_axis_is_overruled_by_the_other_slices():
-    layers = ventricle(30, 6).repeat(1, 37, 1, 1, 1)
-    layers[0, 9:16, :, 60:] = 0
-    found = torch.ones(1, 37, dtype=torch.bool)
-    agreed, oddness = agree(layers, found, ~found)
-    assert (agreed[0] - ventricle(30, 6)).abs().max() < 0.1 and oddness[0, 9:16].min() > 0.1

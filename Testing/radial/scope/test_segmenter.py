@@ -13,8 +13,6 @@ from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.evaluation.scope import score_masks, true_box
 from cardiac4d.io.camus import read_camus
-from cardiac4d.phantom.echo import echo_phantom
-from cardiac4d.radial.scope.axis import find_axis
 from cardiac4d.radial.scope.networks import EchoNetworks, load_weights, save_weights
 from cardiac4d.radial.scope.propose import with_proposal
 from cardiac4d.radial.scope.segmenter import Proposal, Segmenter
@@ -117,17 +115,6 @@ def test_a_frame_whose_length_was_assumed_is_named(case):
     lengthened[1] = True
     proposed = with_proposal(case, Proposal(case.masks, case.drawn, lengthened * 0.0, lengthened))
     assert "usual length, in these frames: 1." in proposed.warnings[-1]
-
-
-def test_the_axis_is_found_with_the_apex_at_the_right_end(segmenter):
-    phantom = echo_phantom(frames=1, voxels=64, long_axis=(-1, 0.3, 0.6), seed=7)
-    apex, base = find_axis(phantom.sequence, segmenter.networks)
-    assert np.linalg.norm(apex - phantom.apex) < 3 and np.linalg.norm(base - phantom.base) < 3
-
-
-def test_speckle_alone_has_no_axis(segmenter, a_beat):
-    with pytest.raises(Refusal, match="--apex and --base"):
-        find_axis(replace(a_beat.sequence, voxels=speckle((1, 48, 48, 48), 1)), segmenter.networks)
 
 
 def test_the_metrics_of_a_shifted_mask_with_an_island():

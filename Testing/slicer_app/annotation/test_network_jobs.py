@@ -101,9 +101,9 @@ def test_the_ruler_takes_a_decimal_comma_and_guesses_nothing():
 
 
 def test_a_volume_becomes_a_case_whose_proposals_give_no_mass_even_once_accepted(a_fetus, tmp_path):
-    folder = propose_case(a_fetus.sequence, tmp_path / "case", "fetus", None)
+    propose_case(a_fetus.sequence, folder := tmp_path / "case", "fetus", None)
     annotation = Annotation(folder)
     assert (annotation.authors == Author.PROPOSED).all() and "axis was found" in annotation.case.warnings[0]
     annotation.accept([*annotation.marks])
-    assert propose_case(folder, tmp_path / "unused", "fetus", None) == folder and Annotation(folder).checked.all()
+    assert Annotation(folder).checked.all()
     assert reconstruct_echo(read_work(folder)).heart.determined.wall == "assumed"

@@ -9,94 +9,160 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import RadialGrid
+from cardiac4d.radial.angles import TUBE, is_open_at_the_top, is_tube
 from cardiac4d.radial.scope.config import BOX_MARGIN
-from cardiac4d.radial.scope.consensus import overlap
 from cardiac4d.radial.scope.network import SIZE
 from cardiac4d.radial.scope.networks import EchoNetworks
-from cardiac4d.radial.scope.windows import CONTEXT, bounds, grown, paste
+from cardiac4d.radial.scope.windows import CONTEXT, bounds, grown, paste, places
 from cardiac4d.radial.slicing import sample_planes
 
-_DIRECTIONS, _OFFSETS = 72, np.linspace(-0.32, 0.32, 9)  # of the planes searched; in sides of the volume
-_CANDIDATES, _ROUNDS, _SLICES = 10, 4, 8
+_DIRECTIONS, _OFFSETS = 48, np.linspace(-0.27, 0.27, 7)  # of the planes searched; in sides of the volume
+_KEPT = (8, 5, 3)  # candidates, in each round of centring
+_SLICES = 6
 _FIELD = 2.0  # the side of a candidate's slices, in its lengths
-_CONVINCING = 0.6
+_POSSIBLE, _CONVINCING = 0.3, 0.6  # likenesses
+_RIVAL = 0.85  # the share of the best likeness that casts doubt on it
+_IN_SLICES = SIZE // 2, SIZE * (0.5 - 0.5 / _FIELD), SIZE / _FIELD  # a candidate's axis, apex and length
 _VIEW = torch.tensor([0.0, 0, SIZE, SIZE])
 
 
-@dataclass(frozen=True)
-class _Axis:
-    """apex, base: LPS. likeness: to a left ventricle's, from 0 to 1."""
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """apex, base: LPS, the outer tip and the middle of the opening. likeness: to a left ventricle's, from 0 to 1."""
 
     apex: np.ndarray
     base: np.ndarray
-    likeness: float
+    likeness: float = 0
+
+    @property
+    def length(self) -> float:
+        return float(np.linalg.norm(self.base - self.apex))
+
+    @property
+    def down(self) -> np.ndarray:
+        return (self.base - self.apex) / self.length
+
+    def lies_on(self, other: "Axis") -> bool:
+        """Its middle is near the other's line."""
+        between = (self.apex + self.base) / 2 - other.apex
+        return bool(np.linalg.norm(np.cross(between, other.down)) < 0.3 * min(self.length, other.length))
+
+    def is_like(self, other: "Axis") -> bool:
+        return bool(np.linalg.norm([self.apex - other.apex, self.base - other.base]) < 0.35 * self.length)
+
+
+@dataclass(frozen=True)
+class FoundAxis:
+    """rival: another that is nearly as likely, or None. doubt: then a sentence on what is in doubt."""
+
+    axis: Axis
+    rival: Axis | None = None
+    doubt: str = ""
 
 
 @torch.inference_mode()
 def find_axis(
-    sequence: ImageSequence, networks: EchoNetworks | None = None, progress: Progress = no_progress
-) -> tuple[np.ndarray, np.ndarray]:
-    """The outer apex and the middle of the base in LPS, in the first frame; or a Refusal."""
+    sequence: ImageSequence,
+    networks: EchoNetworks | None = None,
+    progress: Progress = no_progress,
+    remedy: str = "give its axis to `slice` with --apex and --base",
+) -> FoundAxis:
+    """In the first frame. remedy: ends the refusal where no ventricle stands out."""
     networks = networks or EchoNetworks.load()
     voxels = sequence.voxels[:1].astype(np.float32)
     volume = replace(sequence, voxels=((voxels - voxels.min()) * (255 / (np.ptp(voxels) or 1))).astype(np.uint8))
-    axes = _search(volume, networks, progress)
-    for done in range(_ROUNDS):
-        progress(0.7 + 0.3 * done / _ROUNDS, "Looking for the left ventricle")
-        axes = [centred for axis in axes if (centred := _centre(volume, networks, axis))]
-    if not axes or (best := max(axes, key=lambda axis: axis.likeness)).likeness < _CONVINCING:
-        raise Refusal("No left ventricle stands out in this volume: give its axis to `slice` with --apex and --base.")
-    return best.apex, best.base
+
+    axes = [axis for axis in _candidates(volume, networks, progress) if axis.likeness > _POSSIBLE]
+    slices = {axis: _slices(volume, axis)[1] for axis in axes}
+    tubes = [axis for axis in axes if is_tube(slices[axis], *_IN_SLICES)]
+    # Blood that runs on past the apex is a tube's, or a ventricle's that is upside down.
+    opened = [axis for axis in axes if is_open_at_the_top(slices[axis], *_IN_SLICES) or any(map(axis.lies_on, tubes))]
+    axes = [axis for axis in axes if axis not in opened]
+    if not axes or axes[0].likeness < _CONVINCING:
+        raise Refusal(TUBE if opened else f"No left ventricle stands out in this volume; {remedy}.")
+    best = axes[0]
+    for rival in (axis for axis in axes[1:] if axis.likeness > _RIVAL * best.likeness):
+        if rival.down @ best.down < 0:
+            return FoundAxis(best, rival, "It is in doubt which way up the heart is: this may be the atrium.")
+        if not rival.lies_on(best):
+            return FoundAxis(best, rival, "It is in doubt which ventricle is the left: this may be the right one.")
+    return FoundAxis(best)
 
 
-def _search(volume: ImageSequence, networks: EchoNetworks, progress: Progress) -> list[_Axis]:
-    """The likeliest finds, no two alike."""
+def _candidates(volume: ImageSequence, networks: EchoNetworks, progress: Progress) -> list[Axis]:
+    """Centred, and the likeliest first."""
+
+    def centred(axes: list[Axis]) -> list[Axis]:
+        for count in _KEPT:
+            progress(0.9, "Looking for the left ventricle")
+            axes = [moved for axis in _distinct(axes, count) if (moved := _centre(volume, networks, axis))]
+        return _distinct(axes, len(axes))
+
+    axes = centred(_search(volume, networks, progress))
+    if axes:  # an atrium, or a ventricle upside down, also looks like a cup: try the other way, and across the valve
+        apex, base = axes[0].apex, axes[0].base
+        axes += centred([Axis(base, apex), Axis(base + 1.2 * (base - apex), base)])
+    return _distinct(axes, len(axes))
+
+
+def _search(volume: ImageSequence, networks: EchoNetworks, progress: Progress) -> list[Axis]:
+    """What the detector finds on stacks of planes, each stack with another direction upright."""
     size = np.array(volume.voxels.shape[:0:-1])
     middle = (volume.index_to_lps @ [*(size - 1) / 2, 1])[:3]
     side = float(np.median(size * volume.spacing_mm))
+    voxels, lps_to_index = torch.from_numpy(volume.voxels[None]).float(), np.linalg.inv(volume.index_to_lps)
+    in_plane = places(torch.tensor([[-0.55, -0.55, 0.55, 0.55]]), (SIZE, SIZE)).expand(len(_OFFSETS), -1, -1, -1)
+    offsets = torch.tensor(_OFFSETS).float()[:, None, None].expand(-1, SIZE, SIZE)
+    stack = side * torch.stack([in_plane[..., 0], offsets, in_plane[..., 1]], -1)
     finds = []
     for done, down in enumerate(_over_the_sphere(_DIRECTIONS)):
-        progress(0.7 * done / _DIRECTIONS, "Looking for the left ventricle")
-        normal = _grid(middle, down, side).to_lps[:3, 1]
-        grids = [_grid(middle + offset * side * normal, down, 1.1 * side) for offset in _OFFSETS]
-        pictures = np.stack([sample_planes(volume, grid, slices=[0])[0, 0] for grid in grids])
-        chances, boxes = networks.detect(torch.from_numpy(pictures), _VIEW.expand(len(grids), 4))
-        for grid, chance, box in zip(grids, chances.tolist(), grown(boxes, 1 / (1 + 2 * BOX_MARGIN)), strict=True):
-            left, top, right, bottom = box.numpy() - 0.5
-            apex, base = grid.pixels_to_lps(0, [((left + right) / 2, top), ((left + right) / 2, bottom)])
-            finds.append(_Axis(apex, base, chance))
-    distinct: list[_Axis] = []
-    for find in sorted(finds, key=lambda find: -find.likeness):
-        reach = 0.25 * np.linalg.norm(find.base - find.apex)
-        if all(np.linalg.norm([find.apex - other.apex, find.base - other.base]) > reach for other in distinct):
-            distinct.append(find)
-        if len(distinct) == _CANDIDATES:
-            break
+        progress(0.8 * done / _DIRECTIONS, "Looking for the left ventricle")
+        to_lps = _grid(middle, down, side).to_lps
+        to_grid = torch.from_numpy((lps_to_index @ to_lps)[:3, :3].T * 2 / size).float()
+        images = torch.nn.functional.grid_sample(voxels, (stack @ to_grid)[None], align_corners=False)[0, 0]
+        presence, boxes = networks.detect(images.round().byte(), _VIEW.expand(len(images), 4))
+        boxes = (grown(boxes, 1 / (1 + 2 * BOX_MARGIN)).numpy() / SIZE - 0.5) * 1.1
+        for offset, likeness, (left, top, right, bottom) in zip(_OFFSETS, presence.tolist(), boxes, strict=True):
+            ends = side * np.array([((left + right) / 2, offset, height) for height in (top, bottom)])
+            finds.append(Axis(*(middle + ends @ to_lps[:3, :3].T), likeness))
+    return finds
+
+
+def _distinct(axes: list[Axis], count: int) -> list[Axis]:
+    """The likeliest, no two alike."""
+    distinct: list[Axis] = []
+    for axis in sorted(axes, key=lambda axis: -axis.likeness):
+        if len(distinct) < count and not any(map(axis.is_like, distinct)):
+            distinct.append(axis)
     return distinct
 
 
-def _centre(volume: ImageSequence, networks: EchoNetworks, axis: _Axis) -> _Axis | None:
+def _centre(volume: ImageSequence, networks: EchoNetworks, axis: Axis) -> Axis | None:
     """The line through the middles of the outlines on slices about this axis, with the likeness of those slices."""
-    length = float(np.linalg.norm(axis.base - axis.apex))
-    grid = _grid((axis.apex + axis.base) / 2, (axis.base - axis.apex) / length, _FIELD * length)
-    pictures = torch.from_numpy(sample_planes(volume, grid, slices=range(_SLICES))[0])
-    chances, boxes = networks.detect(pictures, _VIEW.expand(_SLICES, 4))
-    layers = networks.outline(pictures, boxes, torch.zeros(_SLICES, dtype=torch.bool), None, "thin", 1, (False,))
-    layers = paste(layers, grown(boxes, CONTEXT), _VIEW, (SIZE, SIZE))
-    inside, extents = (layers[:, 1] > 0.5).numpy(), bounds(layers[:, 1] > 0.5, _VIEW)
+    grid, stack = _slices(volume, axis)
+    images = torch.from_numpy(stack[:_SLICES])
+    presence, boxes = networks.detect(images, _VIEW.expand(_SLICES, 4))
+    maps = networks.outline(images, boxes, torch.zeros(_SLICES, dtype=torch.bool), None, "thin", 1, 1)
+    maps = paste(maps, grown(boxes, CONTEXT), _VIEW, (SIZE, SIZE))
+    inside, extents = (maps[:, 1] > 0.5).numpy(), bounds(maps[:, 1] > 0.5, _VIEW)
     if extents.isnan().any():
         return None
     top, bottom = extents[:, 1::2].quantile(0.5, 0).numpy() - 0.5
     # On each slice, the middle line's distance from the axis at either end; then the two points that explain them all.
     lines = [np.polyfit(rows, columns - grid.centre[0], 1) for rows, columns in map(np.nonzero, inside)]
     offsets = np.array([np.polyval(line, (top, bottom)) for line in lines])
-    weights, angles = chances.numpy()[:, None] + 0.05, grid.angles[:_SLICES]
-    across = np.linalg.lstsq(
-        weights * np.column_stack([np.cos(angles), np.sin(angles)]), weights * offsets, rcond=None
-    )[0]
-    ends = np.vstack([across, np.array([top, bottom]) - grid.centre[1]]).T * grid.pixel_mm[0]
+    weights, angles = presence.numpy()[:, None] + 0.05, grid.angles[:_SLICES]
+    across = np.linalg.lstsq(weights * np.column_stack([np.cos(angles), np.sin(angles)]), weights * offsets, rcond=None)
+    ends = np.vstack([across[0], np.array([top, bottom]) - grid.centre[1]]).T * grid.pixel_mm[0]
     apex, base = ends @ grid.to_lps[:3, :3].T + grid.to_lps[:3, 3]
-    return _Axis(apex, base, float((chances * overlap(layers, layers.mean(0).expand_as(layers))).mean()))
+    mean = maps.mean(0)
+    alike = 2 * (maps * mean).sum((2, 3)) / (maps.square() + mean.square()).sum((2, 3)).clamp(min=1e-6)
+    return Axis(apex, base, float((presence * alike.mean(1)).mean()))
+
+
+def _slices(volume: ImageSequence, axis: Axis) -> tuple[RadialGrid, np.ndarray]:
+    grid = _grid((axis.apex + axis.base) / 2, axis.down, _FIELD * axis.length)
+    return grid, sample_planes(volume, grid)[0]
 
 
 def _grid(middle: np.ndarray, down: np.ndarray, side_mm: float) -> RadialGrid:

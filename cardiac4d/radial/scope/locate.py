@@ -16,10 +16,11 @@ _SAME_AXIS = 0.3  # correlation
 
 
 def locate(
-    networks: EchoNetworks, images: Tensor, given: Tensor, scribbled: Tensor, aspect: float, axis: int
+    networks: EchoNetworks, images: Tensor, sampled: Tensor, given: Tensor, scribbled: Tensor, aspect: float, axis: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """For (frames, slices, rows, columns) images: which show the ventricle, the chance of that, and their boxes.
 
+    sampled: (frames, slices), those that the detector sees; the others go by their neighbours.
     given, scribbled: (frames, slices, 4), the user's boxes and the bounds of their scribbles; NaN where there are none.
     axis: the column that the slices turn about.
     """
@@ -35,9 +36,8 @@ def locate(
     views = squares(torch.where(boxed[..., None], given, guess), _CLOSE_VIEW, aspect)
     round_scribble = squares(union(grown(scribbled, 1.3), _moved(guess, scribbled)), _CLOSE_VIEW, aspect)
     views = torch.where((has_scribble & ~boxed)[..., None], round_scribble, views)
-    for frame in shown.any(1).nonzero()[:, 0]:
-        some = shown[frame]
-        chances[frame, some], boxes[frame, some] = networks.detect(images[frame, some], views[frame, some])
+    sampled = sampled & shown if (sampled & shown).any() else shown
+    chances[sampled], boxes[sampled] = networks.detect(images[sampled], views[sampled])
 
     # A box says where to look, and not that a heart is there: the detector must see one, and in that place.
     in_place = (box_overlap(boxes, given) - _ELSEWHERE) / (_IN_THE_BOX - _ELSEWHERE)
@@ -47,12 +47,18 @@ def locate(
         chances = chances if boxed.any() else (chances * first_chance).sqrt()
         found = chances > _ALONE
     else:
-        typical = chances.sum(1, keepdim=True) / shown.sum(1, keepdim=True).clamp(min=1)
+        typical = chances.sum(1, keepdim=True) / sampled.sum(1, keepdim=True).clamp(min=1)
+        chances = torch.where(sampled, chances, typical)
         on_the_axis = torch.from_numpy(share_the_axis(images.numpy(), axis) > _SAME_AXIS)
         found = (typical > _IN_A_FRAME) & ((chances > _ALONE) | on_the_axis)
-        boxes = _steadied(boxes, found & shown)
+        boxes = _steadied(boxes, found & sampled)
     boxes = torch.where(has_scribble[..., None], union(boxes, grown(scribbled, 1.25)), boxes)
     return shown & (found | has_scribble), chances, torch.where(boxed[..., None], given, boxes)
+
+
+def every_nth(shape: tuple[int, ...], step: int) -> Tensor:
+    """(frames, slices) flags on one slice in `step`, moving on by one from each frame to the next."""
+    return (torch.arange(shape[0])[:, None] + torch.arange(shape[1])) % step == 0
 
 
 def _first_look(networks: EchoNetworks, images: Tensor, shown: Tensor, view: Tensor) -> tuple[Tensor, Tensor]:
@@ -67,7 +73,8 @@ def _steadied(boxes: Tensor, found: Tensor) -> Tensor:
     known = boxes.masked_fill(~found[..., None], torch.nan)
     reach = boxes.shape[1] // 9
     padded = torch.nn.functional.pad(known, (0, 0, reach, reach), value=torch.nan)
-    return torch.where(found[..., None], padded.unfold(1, 2 * reach + 1, 1).nanquantile(0.5, -1), boxes)
+    medians = padded.unfold(1, 2 * reach + 1, 1).nanquantile(0.5, -1)
+    return torch.where(medians.isnan(), known.flatten(0, 1).nanmedian(0).values, medians)
 
 
 def _moved(box: Tensor, onto: Tensor) -> Tensor:

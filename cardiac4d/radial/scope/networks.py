@@ -90,12 +90,12 @@ class EchoNetworks:
         scribbles: Tensor | None,
         wall: str,
         aspect: float,
-        mirrors: tuple[bool, ...],
+        passes: int,
     ) -> Tensor:
         """(slices, 2, rows, columns): the chances of cavity and whole ventricle, in the windows of a frame's boxes.
 
         boxed: (slices,), which boxes are prompts and not guesses. scribbles: like the pictures, 255 on the wall.
-        aspect: a pixel's width over its height. mirrors: which of the passes to be averaged see the mirror image.
+        aspect: a pixel's width over its height. passes: every other image is mirrored in one, and the rest in a second.
         """
         size, windows = self.scope.config.size, grown(boxes, CONTEXT)
         greys, prompts = cut(pictures, windows, size), torch.zeros(len(boxes), 2, *size)
@@ -105,9 +105,10 @@ class EchoNetworks:
         shapes = log_aspect(boxes * torch.tensor([aspect, 1]).repeat(2))
         traits = torch.stack([torch.full_like(shapes, WALLS.index(wall)), shapes], 1)
         chances = torch.zeros(len(boxes), CLASSES, *size)
-        for flips in ([-1] if mirror else [] for mirror in mirrors):
-            logits = self._run(self.scope, greys.flip(flips), prompts.flip(flips), traits, torch.zeros(len(boxes)))[0]
-            chances += logits.contiguous().softmax(1).cpu().flip(flips) / len(mirrors)
+        for done in range(passes):
+            mirror = (torch.arange(len(boxes)) + done) % 2 == 1
+            inputs = _mirrored(greys, mirror), _mirrored(prompts, mirror), traits, torch.zeros(len(boxes))
+            chances += _mirrored(self._run(self.scope, *inputs)[0].contiguous().softmax(1).cpu(), mirror) / passes
         return torch.stack([chances[:, 1], 1 - chances[:, 0]], 1)
 
     def _run(self, network: nn.Module, *inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -116,6 +117,10 @@ class EchoNetworks:
                 return network.to(device)(*(part.to(device) for part in inputs))
 
         return self.device.run(run)
+
+
+def _mirrored(images: Tensor, which: Tensor) -> Tensor:
+    return torch.where(which[:, None, None, None], images.flip(-1), images)
 
 
 @lru_cache(maxsize=1)

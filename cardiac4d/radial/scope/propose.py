@@ -9,9 +9,11 @@ import numpy as np
 
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.radial_case import RadialCase
+from cardiac4d.radial.angles import TUBE, is_tube
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart
 from cardiac4d.radial.masks import mesh_masks
 from cardiac4d.radial.reconstruct import refuse_off_centre
+from cardiac4d.radial.slicing import FIELD
 
 if TYPE_CHECKING:
     from cardiac4d.radial.scope.segmenter import Proposal
@@ -26,6 +28,7 @@ DOUBTFUL, _MANY = 0.2, 0.15  # a slice's doubt; a share of the slices
 
 def with_proposal(case: RadialCase, proposal: "Proposal") -> RadialCase:
     """The case with the network's masks in place of its own, ready for `reconstruct`, which fills in those left out."""
+    _refuse_a_tube(case, proposal)
     refuse_off_centre(case)
     grid, masks, kept = case.grid, proposal.masks, np.zeros_like(proposal.found)
     fits = {}
@@ -43,6 +46,15 @@ def with_proposal(case: RadialCase, proposal: "Proposal") -> RadialCase:
 
     warnings = (*case.warnings, *network_warnings(~kept | (proposal.doubt > DOUBTFUL)), *_assumed_lengths(proposal))
     return replace(case, masks=masks * kept[..., None, None], drawn=kept, warnings=warnings)
+
+
+def _refuse_a_tube(case: RadialCase, proposal: "Proposal") -> None:
+    """Where the network outlined nothing, a ventricle would lie in the middle, as `slice` cuts it."""
+    frame, grid = proposal.found.sum(axis=1).argmax(), case.grid
+    rows = np.flatnonzero(proposal.masks[frame].any(axis=2).mean(axis=0) > 0.5)
+    apex, length = (rows[0], len(rows)) if len(rows) else (grid.rows * (0.5 - 0.5 / FIELD), grid.rows / FIELD)
+    if is_tube(case.images[frame], int(grid.centre[0]), apex, length):
+        raise Refusal(TUBE)
 
 
 def _assumed_lengths(proposal: "Proposal") -> Iterator[Doubt]:

@@ -14,20 +14,24 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy import ndimage
 from torch import Tensor
 
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.radial.angles import axis_column
+from cardiac4d.radial.scope.beat import (
+    Contours,
+    hold_to_the_tissue,
+    join,
+    lengthen_cut_frames,
+    thicken_in_systole,
+    trace,
+)
 from cardiac4d.radial.scope.config import BOX_MARGIN
-from cardiac4d.radial.scope.consensus import agree, lengthen_cut_frames
-from cardiac4d.radial.scope.locate import locate
+from cardiac4d.radial.scope.locate import every_nth, locate
 from cardiac4d.radial.scope.networks import EchoNetworks
-from cardiac4d.radial.scope.thickness import thicken_in_systole
-from cardiac4d.radial.scope.windows import CONTEXT, bounds, grown, paste, union
+from cardiac4d.radial.scope.windows import CONTEXT, bounds, grown, union
 
-_CANVAS = (128, 112)  # rows and columns of the region on which a study's slices are compared
+_MANY_FRAMES, _MANY_SLICES = 16, 19
 _LEAST_AREA = 0.1  # of the box: a smaller outline is no ventricle
 _LENGTHENED_DOUBT = 0.25  # of a slice whose length rests on the other frames
 
@@ -97,7 +101,7 @@ class Segmenter:
         wall: one of WALLS. aspect: a pixel's width over its height.
         """
         aspect = float(aspect)  # numpy's would make tensors of double precision
-        pictures = torch.from_numpy(np.require(images, np.uint8, ["C", "W"]))
+        pixels = torch.from_numpy(np.require(images, np.uint8, ["C", "W"]))
         none = torch.full((*images.shape[:2], 4), torch.nan)
         given = none if boxes is None else torch.tensor(np.asarray(boxes, np.float32))
         strokes = None if scribbles is None else torch.from_numpy(scribbles.astype(bool))
@@ -106,49 +110,45 @@ class Segmenter:
         boxed = given[..., 0].isfinite()
         progress(0, "Looking for the ventricle")
         axis = axis_column(images)
-        found, chances, current = locate(self.networks, pictures, given, scribbled, aspect, axis)
-        if not found.any():
+        prompted = boxed | scribbled[..., 0].isfinite()
+        # The beat is smooth in angle and in time, so in a long study the networks need not see every image.
+        sparse = not prompted.any() and len(images) >= _MANY_FRAMES and images.shape[1] >= _MANY_SLICES
+        sampled = every_nth(boxed.shape, 4 if sparse else 1)
+        found, presence, current = locate(self.networks, pixels, sampled, given, scribbled, aspect, axis)
+        if not (found & sampled).any():
+            found[:] = False
             return Proposal(np.zeros(images.shape, np.uint8), found.numpy(), np.ones(found.shape), found.numpy())
 
-        region = _region(grown(current[found], 1.12 * CONTEXT), images.shape[1], axis + 0.5)
-        prompted = boxed | scribbled[..., 0].isfinite()
-
-        def outline(trusted: Tensor, mirrors: tuple[bool, ...], start: float) -> Tensor:
-            layers = torch.zeros(*found.shape, 2, *_CANVAS)
-            for frame in found.any(1).nonzero()[:, 0].tolist():
-                progress(start + 0.25 * len(mirrors) * frame / len(images), "Outlining the ventricle")
-                some = frame, found[frame]
+        def outline(seen: Tensor, trusted: Tensor, passes: int, start: float) -> tuple[Contours, Tensor]:
+            maps = []
+            for frame in seen.any(1).nonzero()[:, 0].tolist():
+                progress(start + 0.35 * frame / len(images), "Outlining the ventricle")
+                some = frame, seen[frame]
                 drawn = None if strokes is None else strokes[some].byte() * 255
-                views = self.networks.outline(
-                    pictures[some], current[some], trusted[some], drawn, wall, aspect, mirrors
+                maps.append(
+                    self.networks.outline(pixels[some], current[some], trusted[some], drawn, wall, aspect, passes)
                 )
-                layers[some] = paste(views, grown(current[some], CONTEXT), region, _CANVAS)
-            return layers
+            return join(*trace(torch.cat(maps), grown(current[seen], CONTEXT), seen, axis + 0.5), seen, prompted)
 
-        # A first outline frames the ventricle better than the detector, or than a box that the picture's edge cut.
+        # A first outline frames the ventricle better than the detector, or than a box that the image's edge cut.
         settled = torch.cat([given[..., :2].abs(), (given[..., 2:] - extent[2:] + 0.5).abs()], -1) > 0.75
         lengthened = torch.zeros_like(found)
         if not settled[found].all():
-            first = _agreed(outline(settled.all(-1), (False,), 0.15), found, prompted)[0]
-            outlined = grown(bounds(first[:, :, 1] > 0.5, region), 1 + 2 * BOX_MARGIN)
+            first = outline(found & sampled, settled.all(-1), 1, 0.2)[0]
+            tight, lengthened = lengthen_cut_frames(first.bounds, found & ~prompted)
+            outlined = grown(tight, 1 + 2 * BOX_MARGIN)
             outlined = torch.where(boxed[..., None], union(outlined, given), outlined)
-            current = torch.where(settled | outlined.isnan(), current, outlined)
-            current, lengthened = lengthen_cut_frames(current, first, found & ~prompted)
-        layers = outline(boxed | lengthened, (False, True), 0.4)
+            current = torch.where(settled | _too_small(first, current)[..., None], current, outlined)
+        seen = found & every_nth(found.shape, 2 if sparse else 1)
+        contours, doubt = outline(seen, boxed | lengthened, 1 if sparse else 2, 0.55)
 
-        progress(0.9, "Comparing neighbouring slices")
-        vagueness = torch.stack(
-            [torch.minimum(one, 1 - one).sum((1, 2, 3)) / one.sum((1, 2, 3)).clamp(min=1) for one in layers]
-        )
-        layers, oddness = _agreed(layers, found, prompted)
-        cell = (region[2:] - region[:2]) / torch.tensor(_CANVAS[::-1])
-        found &= layers[:, :, 1].sum((2, 3)) * cell.prod() > _LEAST_AREA * (current[..., 2:] - current[..., :2]).prod(
-            -1
-        )
+        found &= seen.any(1, keepdim=True) & ~_too_small(contours, current)
+        if len(images) >= _MANY_FRAMES and found.any() and not prompted.any():
+            contours = hold_to_the_tissue(contours, pixels, found, doubt)
         if wall == "thin":
-            thicken_in_systole(layers, found, cell * torch.tensor([aspect, 1]), bool(boxed[found].all()))
-        doubt = 1 - (1 - oddness) * (1 - vagueness) * (0.8 + 0.2 * chances) * (1 - _LENGTHENED_DOUBT * lengthened)
-        masks = _masks(layers, found, region, images.shape)
+            contours = thicken_in_systole(contours, found, aspect, bool(boxed[found].all()))
+        doubt = 1 - (1 - doubt) * (0.8 + 0.2 * presence) * (1 - _LENGTHENED_DOUBT * lengthened)
+        masks = contours.masks(found, images.shape)
         return Proposal(masks, found.numpy(), torch.where(found, doubt.clamp(0, 1), 1).numpy(), lengthened.numpy())
 
 
@@ -156,31 +156,5 @@ def _in_a_list(value: ArrayLike | None) -> np.ndarray | None:
     return None if value is None else np.asarray(value)[None]
 
 
-def _agreed(layers: Tensor, found: Tensor, prompted: Tensor) -> tuple[Tensor, Tensor]:
-    return agree(layers, found, prompted) if found.shape[1] > 1 else (layers, torch.zeros(found.shape))
-
-
-def _region(windows: Tensor, slices: int, axis: float) -> Tensor:
-    """The box round (windows, 4). For radial slices its middle is the axis, so that flipping it turns half a turn."""
-    (left, top), (right, bottom) = windows[:, :2].amin(0).tolist(), windows[:, 2:].amax(0).tolist()
-    if slices > 1:
-        half = max(axis - left, right - axis)
-        left, right = axis - half, axis + half
-    return torch.tensor([left, top, right, bottom])
-
-
-def _masks(layers: Tensor, found: Tensor, region: Tensor, shape: tuple[int, ...]) -> np.ndarray:
-    masks = np.zeros(shape, np.uint8)
-    within = torch.cat([region[:2].floor().clamp(min=0), region[2:].ceil().minimum(torch.tensor(shape[:1:-1]))])
-    left, top, right, bottom = within.long().tolist()
-    for frame in found.any(1).nonzero()[:, 0].tolist():
-        some = found[frame].nonzero()[:, 0]
-        flags = paste(layers[frame, some], region.expand(len(some), 4), within, (bottom - top, right - left)) > 0.5
-        for index, (cavity, whole) in zip(some.tolist(), flags.numpy(), strict=True):
-            masks[frame, index, top:bottom, left:right] = np.where(_largest(cavity), CAVITY, WALL) * _largest(whole)
-    return masks
-
-
-def _largest(flags: np.ndarray) -> np.ndarray:
-    pieces, count = ndimage.label(flags)
-    return flags if count < 2 else pieces == np.bincount(pieces[flags]).argmax()
+def _too_small(contours: Contours, boxes: Tensor) -> Tensor:
+    return ~(contours.areas[..., 1] > _LEAST_AREA * (boxes[..., 2:] - boxes[..., :2]).prod(-1))

@@ -19,25 +19,15 @@ from cardiac4d.slicer_app.annotation.proposals import Proposals, scribble_flags
 
 
 def propose_case(
-    source: ImageSequence | Path, out: Path, name: str, weights: Path | None, progress: Progress = no_progress
-) -> Path:
-    """The folder of a case that is ready to reconstruct, with the network's proposals saved in it.
-
-    A volume becomes a new case in `out`. A case's folder gains proposals where it is, unless it has contours enough.
-    """
-    if isinstance(source, Path):
-        annotation = Annotation(source)
-        if annotation.has_both_phases:
-            return source
-        proposals = propose_frames(source, None, weights, progress)
-    else:
-        proposed = propose_masks(source, weights=weights, progress=progress)
-        write_case(replace(proposed.slices, name=name), out)
-        annotation, proposals = Annotation(out), _on_every_slice(proposed, 0)
-    annotation.propose(proposals)
+    volume: ImageSequence, out: Path, name: str, weights: Path | None, progress: Progress = no_progress
+) -> None:
+    """Write the volume as a new case in `out`, cut about the network's axis and with its proposals."""
+    proposed = propose_masks(volume, weights=weights, progress=progress)
+    write_case(replace(proposed.slices, name=name), out)
+    annotation = Annotation(out)
+    annotation.propose(_on_every_slice(proposed, 0))
     if annotation.save_error:
         raise annotation.save_error
-    return annotation.folder
 
 
 def propose_frames(

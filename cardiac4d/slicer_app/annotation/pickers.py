@@ -58,9 +58,16 @@ class AxisPicker(PointPair):
     def __init__(self, volume: ImageSequence, current: RadialGrid | None = None) -> None:
         super().__init__()
         self.volume, self.current = volume, current
+        self.doubt = ""  # about the axis that the network found
         if current:
             half = current.long_axis * current.rows * current.pixel_mm[1] / FIELD / 2
             self.ends = [current.to_lps[:3, 3] + half, current.to_lps[:3, 3] - half]
+
+    def offer(self, axes: list[list[list[float]]], doubt: str) -> None:
+        """Take the likeliest of the axes that were found or, if that is the one on show, its rival."""
+        shown = len(self.ends) == 2 and np.allclose(self.ends, axes[0])
+        self.put([*np.array(axes[-1 if shown else 0])])
+        self.doubt = doubt
 
     def grid(self) -> RadialGrid:
         """The slices about the two ends that are shown, or a Refusal."""

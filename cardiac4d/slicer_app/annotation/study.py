@@ -90,7 +90,7 @@ def prepare_search(picker: AxisPicker, job_folder: Path) -> None:
 
 
 def take_search(picker: AxisPicker, job_folder: Path) -> None:
-    picker.put([*np.array(json.loads((job_folder / AXIS).read_bytes()))])
+    picker.offer(**json.loads((job_folder / AXIS).read_bytes()))
 
 
 def case_at(path: Path) -> Path | None:

@@ -102,7 +102,8 @@ class AxisPanel(qt.QWidget):
                 "does not, drag an end in those views or the upper ones."
             ),
         )
-        setMessage(self.hintLabel, hints[len(self.picker.ends)])
+        doubt = self.picker.doubt and f"{self.picker.doubt} {_('Press A for the other.')}\n\n"
+        setMessage(self.hintLabel, doubt + hints[len(self.picker.ends)])
         self.swapButton.enabled = len(self.picker.ends) == 2
         self.changed.emit()
 
