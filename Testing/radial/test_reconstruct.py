@@ -101,10 +101,10 @@ def test_a_poor_fit_is_warned_of_by_frame(phantom):
     assert "of the masks' edges in frame 1;" in warning
 
 
-def test_a_ventricle_cut_off_by_the_picture_is_warned_of(phantom):
+def test_a_ventricle_cut_off_by_the_image_is_warned_of(phantom):
     case = phantom.case(images=False)
     (warning,) = warnings_of(replace(case, images=case.images[:, :, :93], masks=case.masks[:, :, :93]))
-    assert "reach the picture's border in frames 0-1," in warning
+    assert "reach the image's border in frames 0-1," in warning
 
 
 def test_frames_drawn_different_ways_up_are_refused(phantom):

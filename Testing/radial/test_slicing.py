@@ -94,5 +94,5 @@ def test_a_real_export_gives_the_authors_own_slices(real_data):
     to_lps[:3, :3] = Rotation.from_euler("xz", (-np.pi / 2, -0.0996)).as_matrix()
     to_lps[:3, 3] = 36.41, 23.53, 20.46
     slices = sample_planes(read_echo(real_data / "4dview" / "fetus"), RadialGrid(5, 361, 361, (0.076036,) * 2, to_lps))
-    for picture, path in zip(slices[0], sorted((real_data / "4dview" / "expected").glob("*.png")), strict=True):
-        assert correlation(picture, np.asarray(Image.open(path))[95:456, 26:387]) > 0.97
+    for image, path in zip(slices[0], sorted((real_data / "4dview" / "expected").glob("*.png")), strict=True):
+        assert correlation(image, np.asarray(Image.open(path))[95:456, 26:387]) > 0.97

@@ -56,7 +56,7 @@ def test_clutter_as_bright_as_the_wall_does_not_hold_the_beat_back(truth):
     assert wall_dice(tracked, truth) > 89 and curve_error(tracked, truth) < 3
 
 
-def test_frames_without_pictures_are_stepped_over(truth):
+def test_frames_without_images_are_stepped_over(truth):
     images = truth.images.copy()
     images[[6, 9]] = 0
     assert curve_error(track_masks(only(truth, images=images)), truth) < 3

@@ -40,7 +40,7 @@ class RadialGrid:
 
     @property
     def long_axis(self) -> np.ndarray:
-        """(3,), LPS unit vector up the pictures, towards the apex."""
+        """(3,), LPS unit vector up the images, towards the apex."""
         return -self.to_lps[:3, 2]
 
     def turned(self, angle: float) -> "RadialGrid":
@@ -78,7 +78,7 @@ class RadialGrid:
 class RadialCase:
     """Radial slices through a beat, with whatever masks have been drawn on them.
 
-    images: (frames, slices, rows, columns), uint8; black where the case has no picture.
+    images: (frames, slices, rows, columns), uint8; black where the case has no image.
     masks: of the same shape, holding 0, CAVITY and WALL, or None.
     drawn: (frames, slices), which masks exist.
     pixel_mm, to_lps, between_columns: as in `RadialGrid`; to_lps is the identity where there is no patient geometry.

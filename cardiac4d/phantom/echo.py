@@ -57,10 +57,10 @@ class EchoPhantom:
         drawn = np.isin(on_frames, on_frames if frames is None else frames)
         drawn &= np.isin(on_slices, on_slices if slices is None else slices)
         masks[~drawn] = 0
-        pictures = sample_planes(self.sequence, grid) if images else np.zeros(masks.shape, np.uint8)
+        pixels = sample_planes(self.sequence, grid) if images else np.zeros(masks.shape, np.uint8)
         return RadialCase(
             "phantom",
-            pictures,
+            pixels,
             masks,
             drawn,
             grid.pixel_mm,

@@ -1,4 +1,4 @@
-"""The echo phantom's pictures: scatterers that move with the tissue, seen through a beam that runs down the rows."""
+"""The echo phantom's images: scatterers that move with the tissue, seen through a beam that runs down the rows."""
 
 from dataclasses import dataclass
 

@@ -52,10 +52,10 @@ def axis_column(images: np.ndarray) -> int:
     differing, total = np.zeros((2, images.shape[3]))
     for frame in images[:: -(-len(images) // _FRAMES), :, ::2]:
         # Without the last, which mirrors the first, a symmetric heart has no other column on which they agree.
-        pictures = frame[:-1][frame[:-1].any((1, 2))].astype(np.float32)
-        if len(pictures) >= 3:
-            differing += pictures.var(0).mean(0)
-            total += pictures.var((0, 1))
+        stack = frame[:-1][frame[:-1].any((1, 2))].astype(np.float32)
+        if len(stack) >= 3:
+            differing += stack.var(0).mean(0)
+            total += stack.var((0, 1))
     # Black margins agree too, so a column must have some contrast to count.
     disagreement = (differing + 0.02 * total.max() + 1e-6) / (total + 1e-6)
     best = int(disagreement.argmin())
@@ -63,7 +63,7 @@ def axis_column(images: np.ndarray) -> int:
 
 
 def share_the_axis(images: np.ndarray, column: int) -> np.ndarray:
-    """(frames, slices): the correlation of each picture's axis with the others' in its frame."""
+    """(frames, slices): the correlation of each image's axis with the others' in its frame."""
     half = max(images.shape[3] // 100, 1)
     lines = images[..., max(column - half, 0) : column + half + 1].mean(-1)
     lines -= lines.mean(-1, keepdims=True)

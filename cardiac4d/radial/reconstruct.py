@@ -69,7 +69,7 @@ def fit_doubts(case: RadialCase, keys: np.ndarray, fits: list[FrameFit]) -> Iter
             "check that neighbouring slices agree before using the numbers."
         )
     if (cut_off := np.array([fit.cut_off for fit in fits])).any():
-        yield f"The masks reach the picture's border in {named_frames(cut_off)}, so the volumes may be too small."
+        yield f"The masks reach the image's border in {named_frames(cut_off)}, so the volumes may be too small."
 
 
 def named_frames(chosen: np.ndarray) -> str:
@@ -83,7 +83,7 @@ def named_frames(chosen: np.ndarray) -> str:
 
 KEY_GAP_DEGREES = 90  # wider, and the frame is better tracked from others than fitted alone
 _MOST_TURN = np.cos(np.radians(60))  # of one frame's ventricle from the others'
-_MOST_OFF_CENTRE = 0.08  # of the pictures' width
+_MOST_OFF_CENTRE = 0.08  # of the images' width
 
 
 def reconstruct(
@@ -169,7 +169,7 @@ def refuse_off_centre(case: RadialCase) -> None:
     if abs(column - columns // 2) > _MOST_OFF_CENTRE * columns:
         raise Refusal(
             f"These slices turn about column {column} of {columns}, and not the middle one; "
-            "crop the pictures and any masks so that it is in the middle."
+            "crop the images and any masks so that it is in the middle."
         )
 
 

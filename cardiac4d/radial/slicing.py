@@ -18,13 +18,13 @@ from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import SLICES, RadialCase, RadialGrid
 
 
-def correlation_map(pictures: np.ndarray) -> np.ndarray:
+def correlation_map(images: np.ndarray) -> np.ndarray:
     """The correlation of every half-slice with every other, over a whole turn: (2 (slices - 1), 2 (slices - 1)).
 
-    pictures: (slices, rows, columns), with the axis on the middle of an odd number of columns.
+    images: (slices, rows, columns), with the axis on the middle of an odd number of columns.
     """
-    middle = pictures.shape[2] // 2
-    halves = np.concatenate([pictures[:-1, :, middle:], pictures[:-1, :, middle::-1]]).astype(float)
+    middle = images.shape[2] // 2
+    halves = np.concatenate([images[:-1, :, middle:], images[:-1, :, middle::-1]]).astype(float)
     scanned = halves > 0
     # What is alike at every angle says nothing about a plane, and nor does the black beyond the scan.
     halves = (halves - halves.sum(0) / scanned.sum(0).clip(1)) * scanned
@@ -33,12 +33,12 @@ def correlation_map(pictures: np.ndarray) -> np.ndarray:
     return rows @ rows.T
 
 
-def symmetry_angle(pictures: np.ndarray) -> float:
+def symmetry_angle(images: np.ndarray) -> float:
     """Radians from the first slice, within a quarter turn either way.
 
     A mirror at angle m pairs the half-slices at m + d and m - d, so it shows as a bright anti-diagonal of the map.
     """
-    correlations = correlation_map(pictures)
+    correlations = correlation_map(images)
     count = len(correlations)
     first, second = np.indices(correlations.shape)
     # Neighbours are alike whatever the anatomy, so each pair is judged against all pairs as far apart.
@@ -48,7 +48,7 @@ def symmetry_angle(pictures: np.ndarray) -> float:
     return float((diagonals.argmax() * np.pi / count + np.pi / 2) % np.pi - np.pi / 2)
 
 
-FIELD = 2.1  # a picture's side, in lengths of the ventricle
+FIELD = 2.1  # an image's side, in lengths of the ventricle
 _MOST_PIXELS = 255  # along a side; odd, so that the axis is on the middle column however that is reckoned
 _SYMMETRY_PIXELS = 41
 
@@ -77,10 +77,10 @@ def slice_echo(
             f"The axis was found automatically ({_options(*axis)}); check on the slices that it runs through the left "
             "ventricle, with the apex at the top."
         )
-        rival = found.rival and Doubt(
-            f"{found.doubt} For the other, slice with {_options(found.rival.apex, found.rival.base)}."
-        )
-        sequence = replace(sequence, warnings=(*sequence.warnings, note, *filter(None, [rival])))
+        sequence = replace(sequence, warnings=(*sequence.warnings, note))
+        if rival := found.rival:
+            doubt = Doubt(f"{found.doubt} For the other, slice with {_options(rival.apex, rival.base)}.")
+            sequence = replace(sequence, warnings=(*sequence.warnings, doubt))
     grid = start_at_symmetry(sequence, grid_about(sequence, axis[0], axis[1], slices))
     return slice_volume(sequence, grid, name, progress)
 
@@ -125,8 +125,8 @@ def start_at_symmetry(sequence: ImageSequence, grid: RadialGrid) -> RadialGrid:
     """The grid, turned about its axis so that the first slice is the heart's plane of symmetry."""
     pixel = grid.rows * grid.pixel_mm[1] / _SYMMETRY_PIXELS  # whole slices: the left ventricle alone is nearly round
     coarse = RadialGrid(SLICES, 3 * _SYMMETRY_PIXELS, 3 * _SYMMETRY_PIXELS, (pixel / 3, pixel / 3), grid.to_lps)
-    pictures = sample_planes(sequence, coarse, range(0, sequence.frames, -(-sequence.frames // 3)))
-    blocks = pictures.mean(0).reshape(SLICES, _SYMMETRY_PIXELS, 3, _SYMMETRY_PIXELS, 3)
+    images = sample_planes(sequence, coarse, range(0, sequence.frames, -(-sequence.frames // 3)))
+    blocks = images.mean(0).reshape(SLICES, _SYMMETRY_PIXELS, 3, _SYMMETRY_PIXELS, 3)
     angle = symmetry_angle(blocks.mean((2, 4)) * blocks.all((2, 4)))
     return grid.turned(angle)
 
@@ -159,18 +159,18 @@ def sample_planes(
     lps_to_index = np.linalg.inv(sequence.index_to_lps)
     planes = [(lps_to_index @ grid.index_to_lps(index)).ravel() for index in slices]
 
-    pictures = np.empty((len(frames), len(slices), grid.rows, grid.columns), np.uint8)
+    images = np.empty((len(frames), len(slices), grid.rows, grid.columns), np.uint8)
     for done, frame in enumerate(frames):
         progress(done / len(frames), "Slicing")
         volume = vtkImageData()
         volume.SetDimensions(sequence.voxels.shape[:0:-1])
         volume.GetPointData().SetScalars(numpy_to_vtk(sequence.voxels[frame].ravel()))
         reslice.SetInputData(volume)
-        for picture, plane in zip(pictures[done], planes, strict=True):
+        for image, plane in zip(images[done], planes, strict=True):
             axes.DeepCopy(plane)
             reslice.Update()
-            picture[:] = vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()).reshape(picture.shape)
-    return pictures
+            image[:] = vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()).reshape(image.shape)
+    return images
 
 
 def _check_inside(sequence: ImageSequence, name: str, point: np.ndarray) -> None:

@@ -99,7 +99,7 @@ def step_keys_and_the_wheel_step_through_angles_and_frames():
     for name, place in (("Right", (0, 1)), ("Down", (1, 1)), ("Left", (1, 0)), ("Up", (0, 0))):
         hands.key(name)
         assert editor().place == place
-        assert (slicer.util.arrayFromVolume(panel.display.image)[0] == editor().annotation.picture(place)).all()
+        assert (slicer.util.arrayFromVolume(panel.display.image)[0] == editor().annotation.image(place)).all()
     hands.scroll(DRAWING_VIEW)
     assert editor().place == (0, 1)
     hands.key("Space")

@@ -46,7 +46,7 @@ def test_a_u_drawn_backwards_or_with_a_doubled_click_is_the_same():
         assert np.array_equal(contour_mask(WallContour(points, A_U.thickness_mm), GRID), mask)
 
 
-def test_a_contour_that_leaves_the_picture_is_cut_at_its_border():
+def test_a_contour_that_leaves_the_image_is_cut_at_its_border():
     whole = contour_mask(A_U, GRID)
     assert np.array_equal(contour_mask(A_U, RadialGrid(37, 60, 61, (0.2, 0.2))), whole[50:110, 50:111])
 

@@ -16,16 +16,16 @@ def test_a_part_that_is_left_out_has_no_effect_and_the_others_keep_theirs(withou
     for weight in network.parameters():
         weight.data += 0.1 * torch.randn_like(weight)
     pool.add_simulated(1, 20)
-    pictures, prompts, traits, together = (
+    images, prompts, traits, together = (
         torch.rand(2, 1, 32, 32),
         torch.zeros(2, 2, 32, 32),
         torch.zeros(2, 2),
         torch.zeros(2),
     )
-    plain = network(pictures, prompts, traits, together)[0]
+    plain = network(images, prompts, traits, together)[0]
     effects = {
-        "attention": not torch.equal(plain, network(pictures, prompts, traits, torch.arange(2))[0]),
+        "attention": not torch.equal(plain, network(images, prompts, traits, torch.arange(2))[0]),
         "distillation": "symmetry" in scope_losses(network, pool),
-        "prompts": not torch.equal(plain, network(pictures, prompts + 1, traits, together)[0]),
+        "prompts": not torch.equal(plain, network(images, prompts + 1, traits, together)[0]),
     }
     assert effects == {part: part not in without for part in PARTS}

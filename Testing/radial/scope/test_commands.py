@@ -46,7 +46,7 @@ def test_segment_gives_a_study_its_thin_wall(folder, case, tmp_path):
     assert dice(masks.ravel() == WALL, case.masks.ravel() == WALL) > 80
 
 
-def test_segment_takes_lone_pictures_of_any_size_and_names_those_with_no_heart(case, tmp_path, capsys):
+def test_segment_takes_lone_images_of_any_size_and_names_those_with_no_heart(case, tmp_path, capsys):
     Image.fromarray(case.images[0, 0]).resize((400, 380)).convert("RGB").save(tmp_path / "heart.PNG")
     Image.new("L", (50, 70)).save(tmp_path / "blank.png")
     command = ["segment", str(tmp_path), "--out", str(tmp_path / "out")]

@@ -26,8 +26,8 @@ def test_attention_reaches_the_mirrored_place_of_its_own_stack_only():
 
 
 def test_a_window_pasted_back_lies_where_it_was_cut():
-    picture = torch.zeros(1, 200, 300, dtype=torch.uint8)
-    picture[0, 50:120, 100:140] = 255
+    image = torch.zeros(1, 200, 300, dtype=torch.uint8)
+    image[0, 50:120, 100:140] = 255
     window, whole = torch.tensor([[80.0, 30, 170, 150]]), torch.tensor([0.0, 0, 300, 200])
-    back = paste(cut(picture, window, (48, 40)), window, whole, (200, 300))
+    back = paste(cut(image, window, (48, 40)), window, whole, (200, 300))
     assert bounds(back[0, 0] > 0.5, whole).tolist() == pytest.approx([100, 50, 140, 120], abs=0.01)

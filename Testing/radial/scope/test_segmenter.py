@@ -26,7 +26,7 @@ def speckle(shape, sigma):
 
 
 @pytest.mark.parametrize("prompt", ["none", "box", "scribble"])
-def test_one_picture_is_outlined_with_any_prompt(segmenter, case, prompt):
+def test_one_image_is_outlined_with_any_prompt(segmenter, case, prompt):
     true = case.masks[0, 2]
     stroke = ndimage.binary_erosion(true == WALL, iterations=2) & (np.arange(127) < 75)
     prompts = {"none": {}, "box": {"box": true_box(true)}, "scribble": {"scribble": stroke}}
@@ -37,7 +37,7 @@ def test_one_picture_is_outlined_with_any_prompt(segmenter, case, prompt):
 
 @pytest.mark.parametrize("box", [None, (30, 20, 95, 110)])
 @pytest.mark.parametrize("sigma", [None, 0.5, 2])
-def test_a_picture_with_no_heart_gets_no_contour(segmenter, sigma, box):
+def test_an_image_with_no_heart_gets_no_contour(segmenter, sigma, box):
     proposal = segmenter.picture(speckle((127, 127), sigma) if sigma else np.full((127, 127), 90, np.uint8), box)
     assert not proposal.found and not proposal.masks.any() and proposal.doubt == 1
 
@@ -49,8 +49,8 @@ def test_nor_does_a_photograph_a_page_or_a_chest(segmenter, box):
     ImageDraw.Draw(page).text((5, 5), "Four-chamber view, UOU\n" * 8, 0)
     torch.manual_seed(0)
     chests = scanned(torch.stack([simulate_chest(128) for _ in range(10)]), torch.ones(10), torch.ones(10), zoom=0.6)
-    for picture in (np.array(photograph), np.array(page), *(255 * chests).byte().numpy()):
-        assert not segmenter.picture(picture, box).masks.any()
+    for image in (np.array(photograph), np.array(page), *(255 * chests).byte().numpy()):
+        assert not segmenter.picture(image, box).masks.any()
 
 
 def test_a_pixel_size_from_numpy_is_taken(segmenter, case):
@@ -63,15 +63,15 @@ def test_a_box_beside_the_ventricle_gets_no_contour(segmenter, case):
 
 @pytest.mark.parametrize("boxed", [False, True])
 def test_a_ventricle_with_a_wall_in_shadow_is_kept(segmenter, case, boxed):
-    true, picture = case.masks[0, 2], case.images[0, 2].copy()
-    picture[:, 78:96] //= 10
-    assert dice(segmenter.picture(picture, true_box(true) if boxed else None).masks > 0, true > 0) > 88
+    true, image = case.masks[0, 2], case.images[0, 2].copy()
+    image[:, 78:96] //= 10
+    assert dice(segmenter.picture(image, true_box(true) if boxed else None).masks > 0, true > 0) > 88
 
 
-def test_in_a_frame_a_stray_picture_is_left_empty_and_an_odd_one_is_doubted_most(segmenter, case):
-    pictures = case.images[0].copy()
-    pictures[3], pictures[8] = speckle((127, 127), 1), np.roll(pictures[8], 14, axis=1)
-    proposal = segmenter.frame(pictures)
+def test_in_a_frame_a_stray_image_is_left_empty_and_an_odd_one_is_doubted_most(segmenter, case):
+    images = case.images[0].copy()
+    images[3], images[8] = speckle((127, 127), 1), np.roll(images[8], 14, axis=1)
+    proposal = segmenter.frame(images)
     assert not proposal.masks[3].any() and set(np.argsort(-proposal.doubt)[:2]) == {3, 8}
 
 
@@ -127,7 +127,7 @@ def test_the_metrics_of_a_shifted_mask_with_an_island():
     assert score_masks([found], [true], (1, 1), "mm")["cavity_island_percent"] == pytest.approx(20)
 
 
-def test_adult_pictures_get_the_wall_that_camus_draws(segmenter, real_data):
+def test_adult_images_get_the_wall_that_camus_draws(segmenter, real_data):
     views = [view for view, _ in zip(read_camus(real_data / "camus", "val"), range(12), strict=False)]
     masks = [segmenter.picture(view.picture, wall="adult").masks for view in views]
     figures = score_masks(masks, [view.mask for view in views], (1, 1), "pixels")

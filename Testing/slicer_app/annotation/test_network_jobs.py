@@ -56,7 +56,7 @@ def test_a_click_is_no_box(an_editor, tmp_path):
         Review(an_editor).prepare_slice(tmp_path, Prompt(True, [np.zeros(2)]))
 
 
-def test_a_frame_is_proposed_but_for_the_picture_with_no_heart(an_editor, its_case, tmp_path):
+def test_a_frame_is_proposed_but_for_the_image_with_no_heart(an_editor, its_case, tmp_path):
     review, annotation = Review(an_editor), an_editor.annotation
     fill_with_noise(annotation, [(1, 5)])
     an_editor.go_to((1, 5))
@@ -67,7 +67,7 @@ def test_a_frame_is_proposed_but_for_the_picture_with_no_heart(an_editor, its_ca
     assert dice(annotation.masks[1, :5], its_case.masks[1, :5]) > 0.85
 
 
-def test_a_scribble_makes_no_heart_of_a_picture_that_has_none(an_editor, true_wall, tmp_path):
+def test_a_scribble_makes_no_heart_of_an_image_that_has_none(an_editor, true_wall, tmp_path):
     review = Review(an_editor)
     fill_with_noise(an_editor.annotation, [an_editor.place])
     scribble = Prompt(False, [*true_wall(an_editor.place).lines[0]])

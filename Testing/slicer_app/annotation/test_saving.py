@@ -61,8 +61,8 @@ def test_another_programs_mask_is_kept_and_undo_restores_its_pixels(a_masked_cas
 def test_a_mask_painted_on_elsewhere_wins_over_its_stored_points(an_editor, true_wall, its_case):
     an_editor.annotation.put((0, 0), true_wall((0, 0)))
     path, text = an_editor.annotation.folder / FIRST_MASK, PngInfo()
-    with Image.open(path) as picture:
-        text.add_text(store.CHUNK, picture.info[store.CHUNK])
+    with Image.open(path) as image:
+        text.add_text(store.CHUNK, image.info[store.CHUNK])
     Image.fromarray(its_case.masks[1, 0]).save(path, pnginfo=text)
     reopened = Annotation(an_editor.annotation.folder)
     mask = reopened.sketch((0, 0)).mask(reopened.grid)

@@ -40,8 +40,8 @@ def read_chunks(paths: dict[Place, Path], masks: np.ndarray) -> dict[Place, dict
     chunks = {}
     for place, path in paths.items():
         with decoding(f"The contour in {path.name} is damaged: copy the file again, or delete it."):
-            with Image.open(path, formats=["png"]) as picture:
-                chunk = json.loads(picture.info.get(CHUNK, "null"))
+            with Image.open(path, formats=["png"]) as image:
+                chunk = json.loads(image.info.get(CHUNK, "null"))
             if chunk and chunk["version"] > VERSION:
                 raise Refusal(f"{path.name} was drawn with a later Cardiac4D: update this one.")
             if chunk and chunk["mask_crc32"] == zlib.crc32(masks[place].tobytes()):
@@ -52,7 +52,7 @@ def read_chunks(paths: dict[Place, Path], masks: np.ndarray) -> dict[Place, dict
 def read_marks(folder: Path, chunks: dict[Place, dict], masks: np.ndarray, drawn: np.ndarray) -> dict[Place, Mark]:
     """chunks: those of `mask/`. The proposals are added to `masks` and `drawn`, wherever that folder has nothing."""
     paths = find_pictures(folder / PROPOSALS)
-    misfit = f"does not fit the case's pictures: delete the folder {PROPOSALS}, and propose again."
+    misfit = f"does not fit the case's images: delete the folder {PROPOSALS}, and propose again."
     for place, path in [*paths.items()]:
         if not np.less(place, drawn.shape).all():
             raise Refusal(f"{path.name} {misfit}")

@@ -66,7 +66,7 @@ _HOPELESS = 0.5
 class FrameFit:
     """cup: as in `template`. missed: the share of the masks' edges that it passes far from.
 
-    cut_off: the masks reach the picture's border. unseen_degrees: the widest arc of its cavity that no mask crosses.
+    cut_off: the masks reach the image's border. unseen_degrees: the widest arc of its cavity that no mask crosses.
     """
 
     cup: np.ndarray

@@ -24,7 +24,7 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 class Edges:
     """points: (3, points), in an order such that any first few are spread over all the edges. kinds: (points,).
 
-    cut_off: the masks reach the picture's border.
+    cut_off: the masks reach the image's border.
     """
 
     points: np.ndarray

@@ -1,1 +1,1 @@
-"""SCOPE-Net and its box detector: the ventricle in long-axis pictures, with nothing drawn."""
+"""SCOPE-Net and its box detector: the ventricle in long-axis images, with nothing drawn."""

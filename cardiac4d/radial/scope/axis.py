@@ -124,7 +124,8 @@ def _search(volume: ImageSequence, networks: EchoNetworks, progress: Progress) -
         boxes = (grown(boxes, 1 / (1 + 2 * BOX_MARGIN)).numpy() / SIZE - 0.5) * 1.1
         for offset, likeness, (left, top, right, bottom) in zip(_OFFSETS, presence.tolist(), boxes, strict=True):
             ends = side * np.array([((left + right) / 2, offset, height) for height in (top, bottom)])
-            finds.append(Axis(*(middle + ends @ to_lps[:3, :3].T), likeness))
+            apex, base = middle + ends @ to_lps[:3, :3].T
+            finds.append(Axis(apex, base, likeness))
     return finds
 
 

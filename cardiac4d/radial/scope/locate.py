@@ -1,4 +1,4 @@
-"""Which pictures show a left ventricle, and roughly where."""
+"""Which images show a left ventricle, and roughly where."""
 
 import torch
 from torch import Tensor
@@ -8,8 +8,8 @@ from cardiac4d.radial.scope.networks import EchoNetworks
 from cardiac4d.radial.scope.windows import box_overlap, grown, squares, union
 
 _CLOSE_VIEW = 1.6  # the side of the detector's second view, in lengths of the box
-_FIRST_LOOKS = 48  # pictures of a study that are seen whole
-_ALONE, _IN_A_FRAME = 0.6, 0.3  # the least chances that are believed: of one picture, and of a frame's mean
+_FIRST_LOOKS = 48  # images of a study that are seen whole
+_ALONE, _IN_A_FRAME = 0.6, 0.3  # the least probabilities that are believed: of one image, and of a frame's mean
 _SCRIBBLED = 0.1  # and round a scribble, which says much, but not that a heart is there
 _ELSEWHERE, _IN_THE_BOX = 0.2, 0.5  # overlaps of the detector's box with the user's
 _SAME_AXIS = 0.3  # correlation
@@ -18,42 +18,42 @@ _SAME_AXIS = 0.3  # correlation
 def locate(
     networks: EchoNetworks, images: Tensor, sampled: Tensor, given: Tensor, scribbled: Tensor, aspect: float, axis: int
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """For (frames, slices, rows, columns) images: which show the ventricle, the chance of that, and their boxes.
+    """For (frames, slices, rows, columns) images: which show the ventricle, the probability of that, and their boxes.
 
     sampled: (frames, slices), those that the detector sees; the others go by their neighbours.
     given, scribbled: (frames, slices, 4), the user's boxes and the bounds of their scribbles; NaN where there are none.
     axis: the column that the slices turn about.
     """
     shown = images.amax((2, 3)) > images.amin((2, 3))
-    chances, boxes = torch.zeros(shown.shape), given.clone()
+    probabilities, boxes = torch.zeros(shown.shape), given.clone()
     if not shown.any():
-        return shown, chances, boxes
+        return shown, probabilities, boxes
     boxed, has_scribble = given[..., 0].isfinite(), scribbled[..., 0].isfinite()
     whole = torch.tensor([0.0, 0, images.shape[3], images.shape[2]])
-    first_chance, guess = torch.ones(()), given[boxed].nanmedian(0).values if boxed.any() else None
+    first_probability, guess = torch.ones(()), given[boxed].nanmedian(0).values if boxed.any() else None
     if guess is None:
-        first_chance, guess = _first_look(networks, images, shown, squares(whole, 1, aspect))
+        first_probability, guess = _first_look(networks, images, shown, squares(whole, 1, aspect))
     views = squares(torch.where(boxed[..., None], given, guess), _CLOSE_VIEW, aspect)
     round_scribble = squares(union(grown(scribbled, 1.3), _moved(guess, scribbled)), _CLOSE_VIEW, aspect)
     views = torch.where((has_scribble & ~boxed)[..., None], round_scribble, views)
     sampled = sampled & shown if (sampled & shown).any() else shown
-    chances[sampled], boxes[sampled] = networks.detect(images[sampled], views[sampled])
+    probabilities[sampled], boxes[sampled] = networks.detect(images[sampled], views[sampled])
 
     # A box says where to look, and not that a heart is there: the detector must see one, and in that place.
     in_place = (box_overlap(boxes, given) - _ELSEWHERE) / (_IN_THE_BOX - _ELSEWHERE)
-    chances *= in_place.nan_to_num(1).clamp(0, 1)
-    has_scribble &= chances > _SCRIBBLED
+    probabilities *= in_place.nan_to_num(1).clamp(0, 1)
+    has_scribble &= probabilities > _SCRIBBLED
     if shown.shape[1] == 1:
-        chances = chances if boxed.any() else (chances * first_chance).sqrt()
-        found = chances > _ALONE
+        probabilities = probabilities if boxed.any() else (probabilities * first_probability).sqrt()
+        found = probabilities > _ALONE
     else:
-        typical = chances.sum(1, keepdim=True) / sampled.sum(1, keepdim=True).clamp(min=1)
-        chances = torch.where(sampled, chances, typical)
+        typical = probabilities.sum(1, keepdim=True) / sampled.sum(1, keepdim=True).clamp(min=1)
+        probabilities = torch.where(sampled, probabilities, typical)
         on_the_axis = torch.from_numpy(share_the_axis(images.numpy(), axis) > _SAME_AXIS)
-        found = (typical > _IN_A_FRAME) & ((chances > _ALONE) | on_the_axis)
+        found = (typical > _IN_A_FRAME) & ((probabilities > _ALONE) | on_the_axis)
         boxes = _steadied(boxes, found & sampled)
     boxes = torch.where(has_scribble[..., None], union(boxes, grown(scribbled, 1.25)), boxes)
-    return shown & (found | has_scribble), chances, torch.where(boxed[..., None], given, boxes)
+    return shown & (found | has_scribble), probabilities, torch.where(boxed[..., None], given, boxes)
 
 
 def every_nth(shape: tuple[int, ...], step: int) -> Tensor:
@@ -64,8 +64,8 @@ def every_nth(shape: tuple[int, ...], step: int) -> Tensor:
 def _first_look(networks: EchoNetworks, images: Tensor, shown: Tensor, view: Tensor) -> tuple[Tensor, Tensor]:
     places = shown.nonzero()
     frames, slices = places[torch.linspace(0, len(places) - 1, min(len(places), _FIRST_LOOKS)).long()].T
-    chances, boxes = networks.detect(images[frames, slices], view.expand(len(frames), 4))
-    return chances.mean(), boxes[chances >= chances.median()].median(0).values
+    probabilities, boxes = networks.detect(images[frames, slices], view.expand(len(frames), 4))
+    return probabilities.mean(), boxes[probabilities >= probabilities.median()].median(0).values
 
 
 def _steadied(boxes: Tensor, found: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ class RadialAttention(nn.Module):
         nn.init.zeros_(self.out.weight)
 
     def forward(self, features: Tensor, stacks: Tensor) -> Tensor:
-        """features: (pictures, channels, rows, columns). stacks: (pictures,), equal for the slices of one frame."""
+        """features: (images, channels, rows, columns). stacks: (images,), equal for the slices of one frame."""
         query, key, value = self.project(features.permute(2, 3, 0, 1)).chunk(3, -1)
         key, value = (torch.cat([part.flip(1), part], 2) for part in (key, value))
         weights = query @ key.transpose(2, 3) / math.sqrt(key.shape[-1])
@@ -89,17 +89,17 @@ class ScopeNet(nn.Module):
         self.decoder = nn.ModuleList(BasicBlock(width, width) for width in widths[:-1])
         self.head = nn.Conv2d(widths[0], CLASSES * stride**2, 1)
 
-    def forward(self, pictures: Tensor, prompts: Tensor, traits: Tensor, stacks: Tensor) -> tuple[Tensor, Tensor]:
-        """The (pictures, CLASSES, rows, columns) logits, and the encoder's features.
+    def forward(self, images: Tensor, prompts: Tensor, traits: Tensor, stacks: Tensor) -> tuple[Tensor, Tensor]:
+        """The (images, CLASSES, rows, columns) logits, and the encoder's features.
 
-        pictures: (pictures, 1, rows, columns), from 0 to 1. prompts: the same with 2 channels, a box and a scribble.
-        traits: (pictures, 2): the wall's index in WALLS, and the log of the window's width over its height.
+        images: (images, 1, rows, columns), from 0 to 1. prompts: the same with 2 channels, a box and a scribble.
+        traits: (images, 2): the wall's index in WALLS, and the log of the window's width over its height.
         stacks: see `RadialAttention`.
         """
-        planes = traits[:, :, None, None].expand(-1, -1, *pictures.shape[2:])
+        planes = traits[:, :, None, None].expand(-1, -1, *images.shape[2:])
         if "prompts" in self.config.without:
             prompts = torch.zeros_like(prompts)
-        features = torch.cat([standardised(pictures), prompts, planes], 1)
+        features = torch.cat([standardised(images), prompts, planes], 1)
         features = self.stem(features.contiguous(memory_format=torch.channels_last))
         skips = []
         for block in self.encoder:
@@ -113,9 +113,9 @@ class ScopeNet(nn.Module):
         return functional.pixel_shuffle(self.head(features).float(), self.config.stride), skips[-1]
 
 
-def standardised(pictures: Tensor) -> Tensor:
-    spread, mean = torch.std_mean(pictures, (1, 2, 3), keepdim=True)
-    return (pictures - mean) / (spread + 0.01)
+def standardised(images: Tensor) -> Tensor:
+    spread, mean = torch.std_mean(images, (1, 2, 3), keepdim=True)
+    return (images - mean) / (spread + 0.01)
 
 
 SIZE = 112  # the side of the square that it sees
@@ -133,9 +133,9 @@ class Detector(nn.Module):
         self.context = nn.Sequential(nn.Conv2d(256, _HEAD_WIDTH, 1), BasicBlock(_HEAD_WIDTH, _HEAD_WIDTH))
         self.head = nn.Conv2d(_HEAD_WIDTH, 5, 1)
 
-    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """For (pictures, 1, SIZE, SIZE): each cell's (pictures, cells) logit, and its box in shares of the side."""
-        features = self.pool(self.bn1(self.conv1(standardised(pictures).to(memory_format=torch.channels_last)))).relu()
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """For (images, 1, SIZE, SIZE): each cell's (images, cells) logit, and its box in shares of the side."""
+        features = self.pool(self.bn1(self.conv1(standardised(images).to(memory_format=torch.channels_last)))).relu()
         features = self.context(self.layer3(self.layer2(self.layer1(features))))
         with torch.autocast(features.device.type, enabled=False):
             cells = self.head(features.float()).flatten(2).mT
@@ -150,7 +150,7 @@ def cell_centres() -> Tensor:
 
 
 def best_boxes(logits: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
-    """The (pictures,) chance that there is an upright left ventricle, and the mean box round the likeliest cell."""
+    """The (images,) probability that there is an upright left ventricle, and the mean box round the likeliest cell."""
     centres = cell_centres()
     near = torch.cdist(centres[logits.argmax(1)], centres) < 0.22
     weights = logits.masked_fill(~near, -torch.inf).softmax(1)

@@ -57,7 +57,7 @@ _DETECTOR_BATCH = 40
 
 
 class EchoNetworks:
-    """Pictures are (pictures, rows, columns), uint8. Arguments and results stay on the processor."""
+    """Images are (images, rows, columns), uint8. Arguments and results stay on the processor."""
 
     def __init__(
         self, scope: ScopeNet, detector: Detector, device: str | None = None, weights: dict[str, str] | None = None
@@ -73,18 +73,18 @@ class EchoNetworks:
         """The last that were loaded are shared, until their files change."""
         return _load(weights and weights.absolute(), device, change_times(weights))
 
-    def detect(self, pictures: Tensor, views: Tensor) -> tuple[Tensor, Tensor]:
-        """The (pictures,) chance of an upright left ventricle in each of (pictures, 4) square views, and its box."""
+    def detect(self, images: Tensor, views: Tensor) -> tuple[Tensor, Tensor]:
+        """The (images,) probability of an upright left ventricle in each of (images, 4) square views, and its box."""
         results = []
-        for some, windows in zip(pictures.split(_DETECTOR_BATCH), views.split(_DETECTOR_BATCH), strict=True):
+        for some, windows in zip(images.split(_DETECTOR_BATCH), views.split(_DETECTOR_BATCH), strict=True):
             logits, boxes = self._run(self.detector, cut(some, windows, (SIZE, SIZE)))
             results.append(best_boxes(logits.cpu(), boxes.cpu()))
-        chances, shares = (torch.cat(parts) for parts in zip(*results, strict=True))
-        return chances, torch.lerp(views[:, :2].repeat(1, 2), views[:, 2:].repeat(1, 2), shares)
+        probabilities, shares = (torch.cat(parts) for parts in zip(*results, strict=True))
+        return probabilities, torch.lerp(views[:, :2].repeat(1, 2), views[:, 2:].repeat(1, 2), shares)
 
     def outline(
         self,
-        pictures: Tensor,
+        images: Tensor,
         boxes: Tensor,
         boxed: Tensor,
         scribbles: Tensor | None,
@@ -92,24 +92,24 @@ class EchoNetworks:
         aspect: float,
         passes: int,
     ) -> Tensor:
-        """(slices, 2, rows, columns): the chances of cavity and whole ventricle, in the windows of a frame's boxes.
+        """(slices, 2, rows, columns): probability maps of the cavity and the whole ventricle, round a frame's boxes.
 
-        boxed: (slices,), which boxes are prompts and not guesses. scribbles: like the pictures, 255 on the wall.
+        boxed: (slices,), which boxes are prompts and not guesses. scribbles: like the images, 255 on the wall.
         aspect: a pixel's width over its height. passes: every other image is mirrored in one, and the rest in a second.
         """
         size, windows = self.scope.config.size, grown(boxes, CONTEXT)
-        greys, prompts = cut(pictures, windows, size), torch.zeros(len(boxes), 2, *size)
+        greys, prompts = cut(images, windows, size), torch.zeros(len(boxes), 2, *size)
         prompts[boxed, 0] = box_prompt(size)
         if scribbles is not None:
             prompts[:, 1:] = cut(scribbles, windows, size) > 0.1
         shapes = log_aspect(boxes * torch.tensor([aspect, 1]).repeat(2))
         traits = torch.stack([torch.full_like(shapes, WALLS.index(wall)), shapes], 1)
-        chances = torch.zeros(len(boxes), CLASSES, *size)
+        probabilities = torch.zeros(len(boxes), CLASSES, *size)
         for done in range(passes):
             mirror = (torch.arange(len(boxes)) + done) % 2 == 1
             inputs = _mirrored(greys, mirror), _mirrored(prompts, mirror), traits, torch.zeros(len(boxes))
-            chances += _mirrored(self._run(self.scope, *inputs)[0].contiguous().softmax(1).cpu(), mirror) / passes
-        return torch.stack([chances[:, 1], 1 - chances[:, 0]], 1)
+            probabilities += _mirrored(self._run(self.scope, *inputs)[0].contiguous().softmax(1).cpu(), mirror) / passes
+        return torch.stack([probabilities[:, 1], 1 - probabilities[:, 0]], 1)
 
     def _run(self, network: nn.Module, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         def run(device: torch.device) -> tuple[Tensor, Tensor]:

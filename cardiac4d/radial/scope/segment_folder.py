@@ -1,4 +1,4 @@
-"""A folder of long-axis pictures to a folder of masks."""
+"""A folder of long-axis images to a folder of masks."""
 
 import re
 from collections import defaultdict
@@ -32,9 +32,9 @@ def run_segment(
 ) -> tuple[int, tuple[str, ...]]:
     """Write a mask of each PNG's name and size into `out`. Gives how many, and warnings.
 
-    wall: one of WALLS; by default thin for pictures with FeEcho4D's names, and adult for others.
+    wall: one of WALLS; by default thin for images with FeEcho4D's names, and adult for others.
     """
-    paths = _pictures(folder)
+    paths = _png_files(folder)
     for path in paths:
         if (out / path.name).exists():
             raise Refusal(f"{out / path.name} is already there and will not be replaced: choose another folder.")
@@ -64,16 +64,16 @@ def run_segment(
     return len(masks), warnings
 
 
-def _pictures(folder: Path) -> list[Path]:
+def _png_files(folder: Path) -> list[Path]:
     folder = folder / IMAGES if is_case(folder) and (folder / IMAGES).is_dir() else folder
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
     if not (paths := [path for path in paths if path.suffix.lower() == ".png" and not path.name.startswith(".")]):
-        raise Refusal(f"{folder} is not a folder with PNG pictures in it: give one that is.")
+        raise Refusal(f"{folder} is not a folder with PNG images in it: give one that is.")
     return paths
 
 
 def _groups(paths: list[Path]) -> list[tuple[dict[Place, Path], bool]]:
-    """Each study's pictures, and each other picture by itself; and which they are."""
+    """Each study's images, and each other image by itself; and which they are."""
     studies: dict[str, dict[Place, Path]] = defaultdict(dict)
     alone = []
     for path in paths:
@@ -93,8 +93,8 @@ def _segment(
     counts = len(frames), max(SLICES, *(index + 1 for _, index in paths)) if radial else 1
     images = np.zeros((*counts, *read_image(first).shape), np.uint8)
     for place, path in paths.items():
-        if (picture := read_image(path)).shape != images.shape[2:]:
+        if (image := read_image(path)).shape != images.shape[2:]:
             raise Refusal(f"{path.name} differs in size from {first.name} of the same study: save them at one size.")
-        images[place] = picture
+        images[place] = image
     masks = segmenter.study(images, box_array(paths, boxes, images.shape), wall=wall, progress=progress).masks
     return {path.name: masks[place] for place, path in paths.items()}

@@ -1,7 +1,7 @@
-"""Proposals for one picture, one frame or a whole study.
+"""Proposals for one image, one frame or a whole study.
 
     segmenter = Segmenter()
-    mask = segmenter.picture(picture, box=(60, 40, 170, 200)).masks
+    mask = segmenter.picture(image, box=(60, 40, 170, 200)).masks
     proposal = segmenter.study(case.images)
     worst_first = np.argsort(-proposal.doubt, axis=None)
 
@@ -38,7 +38,7 @@ _LENGTHENED_DOUBT = 0.25  # of a slice whose length rests on the other frames
 
 @dataclass(frozen=True)
 class Proposal:
-    """masks: shaped as the pictures, holding 0, CAVITY and WALL. The others have one value for each picture.
+    """masks: shaped as the images, holding 0, CAVITY and WALL. The others have one value for each image.
 
     found: False where no ventricle was seen, and the mask is empty.
     doubt: from 0 to 1. It ranks slices by how much they need a look, and is no probability.
@@ -62,27 +62,27 @@ class Segmenter:
 
     def picture(
         self,
-        picture: np.ndarray,
+        image: np.ndarray,
         box: ArrayLike | None = None,
         scribble: np.ndarray | None = None,
         *,
         wall: str = "thin",
         aspect: float = 1,
     ) -> Proposal:
-        """One (rows, columns) picture, by itself. See `study`."""
-        return self.frame(picture[None], _in_a_list(box), _in_a_list(scribble), wall=wall, aspect=aspect)[0]
+        """One (rows, columns) image, by itself. See `study`."""
+        return self.frame(image[None], _in_a_list(box), _in_a_list(scribble), wall=wall, aspect=aspect)[0]
 
     def frame(
         self,
-        pictures: np.ndarray,
+        images: np.ndarray,
         boxes: ArrayLike | None = None,
         scribbles: np.ndarray | None = None,
         *,
         wall: str = "thin",
         aspect: float = 1,
     ) -> Proposal:
-        """One frame's (slices, rows, columns) pictures. See `study`."""
-        return self.study(pictures[None], _in_a_list(boxes), _in_a_list(scribbles), wall=wall, aspect=aspect)[0]
+        """One frame's (slices, rows, columns) images. See `study`."""
+        return self.study(images[None], _in_a_list(boxes), _in_a_list(scribbles), wall=wall, aspect=aspect)[0]
 
     @torch.inference_mode()
     def study(
@@ -95,7 +95,7 @@ class Segmenter:
         aspect: float = 1,
         progress: Progress = no_progress,
     ) -> Proposal:
-        """images: (frames, slices, rows, columns), uint8, over half a turn; black where a picture is missing.
+        """images: (frames, slices, rows, columns), uint8, over half a turn; black where an image is missing.
 
         boxes: (frames, slices, 4), NaN where there is none. scribbles: flags shaped as the images, set along the wall.
         wall: one of WALLS. aspect: a pixel's width over its height.

@@ -1,4 +1,4 @@
-"""Boxes, and the windows round them that SCOPE-Net sees. A box is (x0, y0, x1, y1), from the picture's corner."""
+"""Boxes, and the windows round them that SCOPE-Net sees. A box is (x0, y0, x1, y1), from the image's corner."""
 
 import torch
 from torch import Tensor
@@ -21,10 +21,10 @@ def places(windows: Tensor, size: tuple[int, int]) -> Tensor:
     return torch.lerp(windows[:, None, None, :2], windows[:, None, None, 2:], shares)
 
 
-def sample(pictures: Tensor, at: Tensor) -> Tensor:
-    """(pictures, channels, rows, columns) at (pictures, rows, columns, 2) places; 0 outside."""
-    extent = torch.tensor([pictures.shape[3], pictures.shape[2]])
-    return functional.grid_sample(pictures, at * (2 / extent) - 1, align_corners=False)
+def sample(images: Tensor, at: Tensor) -> Tensor:
+    """(images, channels, rows, columns) at (images, rows, columns, 2) places; 0 outside."""
+    extent = torch.tensor([images.shape[3], images.shape[2]])
+    return functional.grid_sample(images, at * (2 / extent) - 1, align_corners=False)
 
 
 def box_prompt(size: tuple[int, int]) -> Tensor:
@@ -44,10 +44,10 @@ def squares(boxes: Tensor, factor: float, aspect: float) -> Tensor:
     return torch.cat([centres - half, centres + half], -1)
 
 
-def cut(pictures: Tensor, windows: Tensor, size: tuple[int, int]) -> Tensor:
-    """(pictures, 1, *size) from 0 to 1: one window of each of (pictures, rows, columns), uint8."""
-    greys = pictures[:, None] / 255
-    extent = torch.tensor(pictures.shape[:0:-1])
+def cut(images: Tensor, windows: Tensor, size: tuple[int, int]) -> Tensor:
+    """(images, 1, *size) from 0 to 1: one window of each of (images, rows, columns), uint8."""
+    greys = images[:, None] / 255
+    extent = torch.tensor(images.shape[:0:-1])
     # Skipping pixels would turn fine speckle into noise that training never showed.
     scale = 1.35 * size[0] / float((windows[:, 3] - windows[:, 1]).median())
     if scale < 0.9:
@@ -58,7 +58,7 @@ def cut(pictures: Tensor, windows: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 def paste(layers: Tensor, windows: Tensor, region: Tensor, size: tuple[int, int]) -> Tensor:
-    """(pictures, channels, ...) layers that fill (pictures, 4) windows, as (pictures, channels, *size) of a box."""
+    """(images, channels, ...) layers that fill (images, 4) windows, as (images, channels, *size) of a box."""
     low, high = windows[:, :2].repeat(1, 2), windows[:, 2:].repeat(1, 2)
     extent = torch.tensor(layers.shape[:1:-1]).repeat(2)
     return sample(layers, places((region - low) / (high - low) * extent, size))

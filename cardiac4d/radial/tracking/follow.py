@@ -13,7 +13,7 @@ _PAIRWISE = 0.4  # Eq. 2's w
 _STIFFNESS = 0.18  # against motion that the masks do not show
 _INERTIA = 0.05  # against any change from one frame to the next
 _OUTLIER = 2.0  # in typical differences
-_CLUTTER = (0.2, 0.95)  # the least and the most of the mean picture that is taken out
+_CLUTTER = (0.2, 0.95)  # the least and the most of the mean image that is taken out
 _NEIGHBOURS = 50
 
 
@@ -35,7 +35,7 @@ class TissueTracker:
     def _clutter(self, values: np.ndarray, step: float) -> np.ndarray:
         """The echoes that stand still, which hold the matching back, in (frames, slices, rows, columns).
 
-        They are the share of the mean picture without which the tissue looks most alike in the drawn frames.
+        They are the share of the mean image without which the tissue looks most alike in the drawn frames.
         """
         mean, tissue = values.mean(0), self._tissue
         seen = np.array(
@@ -51,8 +51,8 @@ class TissueTracker:
         own, usual = (seen - seen.mean(0)).swapaxes(0, 1)
         return np.clip((own * usual).sum() / (np.square(usual).sum() + 1e-6), *_CLUTTER) * mean
 
-    def heed_what_moves(self, points: np.ndarray) -> None:
-        """Weigh each place by how much better the drawn frames' motions explain its pictures than standing still does.
+    def weigh_by_motion(self, points: np.ndarray) -> None:
+        """Weigh each place by how much better the drawn frames' motions explain its images than standing still does.
 
         That discounts the edges of shadows, and reverberation. points: (points, 3), the tissue's places in space.
         """
@@ -67,7 +67,7 @@ class TissueTracker:
         self._weights = (weights / weights.mean()).astype(np.float32)
 
     def coherence(self, frames: np.ndarray) -> float:
-        """How alike successive frames are in what changes: about 0 for noise or a still picture, and at most 1."""
+        """How alike successive frames are in what changes: about 0 for noise or a still image, and at most 1."""
         values = np.array([self._look(0, frame, np.zeros((3, MODES)))[0] for frame in frames])
         return float(1 - (np.square(np.diff(values, axis=0)).mean() + 1e-6) / (2 * values.var(0, ddof=1).mean() + 1e-6))
 
@@ -91,7 +91,7 @@ class TissueTracker:
         for frame in frames[1:]:
             now = path[-1].copy()
             for level, (_, _, steps) in enumerate(_LEVELS):
-                # To first order, matching this blend of pictures is blending the two motions that they would give.
+                # To first order, matching this blend of images is blending the two motions that they would give.
                 target = _PAIRWISE * before[level] + (1 - _PAIRWISE) * anchors[level]
                 for _ in range(steps):
                     values, slopes = self._look(level, frame, now)

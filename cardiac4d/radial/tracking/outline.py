@@ -57,11 +57,11 @@ class SignedDistances:
             steps = ndimage.distance_transform_edt(~border)
             distance[:] = np.where(region, -0.5 - steps, steps - 0.5)
         self._slices = len(masks)
-        self._pictures = ImageStack(ndimage.gaussian_filter(distances, (0, 0.8, 0.8)))
+        self._maps = ImageStack(ndimage.gaussian_filter(distances, (0, 0.8, 0.8)))
 
     def at(self, regions: np.ndarray, slices: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(points,) distances, and (points, 2) outward directions."""
-        return self._pictures.sample(regions * self._slices + slices, pixels)
+        return self._maps.sample(regions * self._slices + slices, pixels)
 
     def snap(self, outline: Outline, pixels: np.ndarray) -> np.ndarray:
         """The nearest places on these masks' borders to the outline's corners, which are at `pixels`."""

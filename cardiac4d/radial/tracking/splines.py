@@ -77,18 +77,18 @@ class Tissue:
 
 
 class ImageStack:
-    """values: (pictures, rows, columns), float32. Each pixel spans `step` of the callers' pixels."""
+    """values: (images, rows, columns), float32. Each pixel spans `step` of the callers' pixels."""
 
     def __init__(self, values: np.ndarray, step: float = 1.0) -> None:
         self._flat, self._step = values.ravel(), np.float32(step)
         _, self._rows, self._columns = values.shape
 
-    def sample(self, pictures: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self, images: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bilinear (points,) values and their (points, 2) slopes, at (points, 2) as (column, row)."""
         x = (pixels[:, 0] / self._step).clip(0, self._columns - 1.001)
         y = (pixels[:, 1] / self._step).clip(0, self._rows - 1.001)
         column, row = np.floor(x), np.floor(y)
-        first = (pictures * self._rows + row.astype(np.intp)) * self._columns + column.astype(np.intp)
+        first = (images * self._rows + row.astype(np.intp)) * self._columns + column.astype(np.intp)
         a, b, c, d = (self._flat[offset:].take(first) for offset in (0, 1, self._columns, self._columns + 1))
         x, y, right = x - column, y - row, b - a
         bend = d - c - right

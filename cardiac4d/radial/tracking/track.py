@@ -34,31 +34,31 @@ class KeyInterval:
         return np.stack([self.runs[0, 0], self.runs[1, -1]])
 
 
-def trust(stretches: list[KeyInterval], swelling: np.ndarray) -> float:
+def trust(stretches: list[KeyInterval], growth: np.ndarray) -> float:
     """From 0 to 1: whether the images show the beat that the masks do.
 
-    swelling: (3, MODES), the ventricle's relative growth in size for each coefficient.
+    growth: (3, MODES), the ventricle's relative growth in size for each coefficient.
     """
-    drawn = np.array([np.sum((stretch.ends[1] - stretch.ends[0]) * swelling) for stretch in stretches])
-    seen = np.array([((stretch.runs[:, -1] - stretch.runs[:, 0]) * swelling).sum((1, 2)) for stretch in stretches])
+    drawn = np.array([np.sum((stretch.ends[1] - stretch.ends[0]) * growth) for stretch in stretches])
+    seen = np.array([((stretch.runs[:, -1] - stretch.runs[:, 0]) * growth).sum((1, 2)) for stretch in stretches])
     if np.abs(drawn).max() < 2 * _FAINT:
         return 1.0
     return float(np.interp(drawn @ seen.mean(1) / (drawn @ drawn), (0.1, 0.3), (0, 1)))
 
 
-def beat(stretches: list[KeyInterval], swelling: np.ndarray, trusted: float) -> tuple[np.ndarray, np.ndarray]:
+def beat(stretches: list[KeyInterval], growth: np.ndarray, trusted: float) -> tuple[np.ndarray, np.ndarray]:
     """Every frame as shares of the drawn ones, (frames, drawn frames), and its other motion, (frames, 3, MODES)."""
     keys = np.array([stretch.frames[0] for stretch in stretches])
     frames = sum(len(stretch.frames) - 1 for stretch in stretches)
-    shares, rest = np.zeros((frames, len(keys))), np.zeros((frames, *swelling.shape))
+    shares, rest = np.zeros((frames, len(keys))), np.zeros((frames, *growth.shape))
     for index, stretch in enumerate(stretches):
-        share, rest[stretch.frames] = _through(stretch, swelling, trusted)
+        share, rest[stretch.frames] = _through(stretch, growth, trusted)
         shares[stretch.frames[:-1], index] += 1 - share[:-1]
         shares[stretch.frames[:-1], (index + 1) % len(keys)] += share[:-1]
     return _smooth_cycle(shares, keys).astype(np.float32), _smooth_cycle(rest, keys)
 
 
-def _through(stretch: KeyInterval, swelling: np.ndarray, trusted: float) -> tuple[np.ndarray, np.ndarray]:
+def _through(stretch: KeyInterval, growth: np.ndarray, trusted: float) -> tuple[np.ndarray, np.ndarray]:
     """How far each frame is from the first mask to the last, (frames,), and its other motion, (frames, 3, MODES).
 
     Both are taken from the images' own account of the two ends. So a border that is drawn off the edge that the
@@ -67,7 +67,7 @@ def _through(stretch: KeyInterval, swelling: np.ndarray, trusted: float) -> tupl
     time = np.linspace(0, 1, len(stretch.frames))
     eased = np.sin(time * np.pi / 2) ** 2
     moved = stretch.runs - stretch.runs[:, :1]
-    sizes = (moved * swelling).sum((2, 3))
+    sizes = (moved * growth).sum((2, 3))
     shares = (sizes * sizes[:, -1:] + _FAINT**2 * eased) / (sizes[:, -1:] ** 2 + _FAINT**2)
     rest = moved - shares[..., None, None] * moved[:, -1:]
     nearness = np.stack([0.8 - 0.6 * time, 0.2 + 0.6 * time])
@@ -90,7 +90,7 @@ _BAND = 0.06  # of that length: how far beyond the wall the tissue is followed
 _POINTS = 9000
 _SMOOTH_FRAMES = 8  # with so many in a beat, each looks like the one before
 _LEAST_COHERENCE = 0.08
-_PICTURED = 0.8  # the share of its slices that a frame needs, to be followed
+_IMAGED = 0.8  # the share of its slices that a frame needs, to be followed
 
 
 def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCase:
@@ -119,22 +119,22 @@ def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCas
         motions[key] = np.zeros((3, MODES)) if key == reference else matcher.match(target)
         borders.append(target.snap(outline, corners.moved(motions[key])))
 
-    follower, swelling = (
+    tracker, growth = (
         TissueTracker(case.images[box], splines.at(*band), length, motions),
-        _swelling(outline, corners),
+        _growth(outline, corners),
     )
-    pictured = case.images.any((2, 3)).mean(1) > _PICTURED
-    seen = pictured[keys].all() and pictured.sum() > len(keys)
-    if seen and pictured.sum() >= _SMOOTH_FRAMES:
-        seen = follower.coherence(np.flatnonzero(pictured)) > _LEAST_COHERENCE
-    follower.heed_what_moves(grid.pixels_to_radial(*band))
+    imaged = case.images.any((2, 3)).mean(1) > _IMAGED
+    seen = imaged[keys].all() and imaged.sum() > len(keys)
+    if seen and imaged.sum() >= _SMOOTH_FRAMES:
+        seen = tracker.coherence(np.flatnonzero(imaged)) > _LEAST_COHERENCE
+    tracker.weigh_by_motion(grid.pixels_to_radial(*band))
     stretches = []
     for first, last in pairwise([*keys, keys[0] + case.frames]):
         progress(0.2 + 0.6 * (first - keys[0]) / case.frames, "Tracking")
         frames = np.arange(first, last + 1) % case.frames
-        stretches.append(_stretch(frames, motions, follower, pictured & seen))
-    trusted = trust(stretches, swelling) if seen else 0.0
-    shares, rest = beat(stretches, swelling, trusted)
+        stretches.append(_stretch(frames, motions, tracker, imaged & seen))
+    trusted = trust(stretches, growth) if seen else 0.0
+    shares, rest = beat(stretches, growth, trusted)
 
     progress(0.8, "Drawing the tracked masks")
     masks, key_corners = np.zeros(case.masks.shape, np.uint8), np.array(borders)
@@ -146,17 +146,17 @@ def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCas
 
 
 def _stretch(
-    frames: np.ndarray, motions: dict[int, np.ndarray], follower: TissueTracker, pictured: np.ndarray
+    frames: np.ndarray, motions: dict[int, np.ndarray], tracker: TissueTracker, imaged: np.ndarray
 ) -> KeyInterval:
-    """Follow from each end to the other, stepping over frames that have no pictures."""
+    """Follow from each end to the other, stepping over frames that have no images."""
     start, end = motions[frames[0]], motions[frames[-1]]
-    steps = np.union1d(np.flatnonzero(pictured[frames]), [0, len(frames) - 1])
-    forwards = follower.follow(frames[steps], start, end - start)
-    backwards = follower.follow(frames[steps][::-1], end, end - start)[::-1]
+    steps = np.union1d(np.flatnonzero(imaged[frames]), [0, len(frames) - 1])
+    forwards = tracker.follow(frames[steps], start, end - start)
+    backwards = tracker.follow(frames[steps][::-1], end, end - start)[::-1]
     return KeyInterval(frames, make_interp_spline(steps, [forwards, backwards], k=1, axis=1)(range(len(frames))))
 
 
-def _swelling(outline: Outline, corners: Tissue) -> np.ndarray:
+def _growth(outline: Outline, corners: Tissue) -> np.ndarray:
     """(3, MODES): the cavity's relative growth for each coefficient. Width counts most, as it does in the volume."""
     inner = outline.borders[INNER]
     offsets = (outline.pixels - outline.pixels[inner].mean(0)) * inner[:, None]
@@ -165,7 +165,7 @@ def _swelling(outline: Outline, corners: Tissue) -> np.ndarray:
 
 
 def _box(case: RadialCase, masks: np.ndarray) -> tuple[tuple[slice, ...], RadialGrid, float]:
-    """The part of the pictures round the masks, a grid for it, and the ventricle's length in pixels."""
+    """The part of the images round the masks, a grid for it, and the ventricle's length in pixels."""
     used = masks.max((0, 1))
     rows, columns = np.flatnonzero(used.any(1)), np.flatnonzero(used.any(0))
     length = float(max(np.ptp(rows), np.ptp(columns)))

@@ -30,7 +30,7 @@ class _State:
 
 
 class Annotation:
-    """case: holds the masks, proposals too, and which exist; its images stay on the disk until `picture` needs one.
+    """case: holds the masks, proposals too, and which exist; its images stay on the disk until `image` needs one.
 
     authors: (frames, slices) of `Author`. marks: of the network's masks.
     revisions: (frames,), rises whenever a mask of that frame, or its author, changes.
@@ -93,12 +93,12 @@ class Annotation:
     def can_redo(self) -> bool:
         return bool(self._redo)
 
-    def picture(self, place: Place) -> np.ndarray:
+    def image(self, place: Place) -> np.ndarray:
         """(rows, columns), uint8; black where the case has none."""
-        picture = self._files.read_picture(place)
-        if picture is not None and picture.shape != self.masks.shape[2:]:
-            raise Refusal("This picture is not the size of the case's others: save it at that size.")
-        return self.case.images[place] if picture is None else picture
+        image = self._files.read_slice(place)
+        if image is not None and image.shape != self.masks.shape[2:]:
+            raise Refusal("This image is not the size of the case's others: save it at that size.")
+        return self.case.images[place] if image is None else image
 
     def sketch(self, place: Place) -> Sketch | None:
         """The network's masks and other programs' are traced, which does not change them. No U gives None."""

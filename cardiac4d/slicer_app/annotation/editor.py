@@ -16,7 +16,7 @@ from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.preview import Previews
 from cardiac4d.slicer_app.annotation.sketch import Handle, Sketch
 
-_FIRST_THICKNESS = 0.1 / FIELD  # of the picture's height: a tenth of the ventricle that it was cut round
+_FIRST_THICKNESS = 0.1 / FIELD  # of the image's height: a tenth of the ventricle that it was cut round
 _TREMOR = 0.35  # of the reach: a press that moves less is a click
 _NO_POINTS = np.empty((0, 2))
 
@@ -236,7 +236,7 @@ class Editor:
 
     def _put(self, sketch: Sketch) -> None:
         if sketch.measured and sketch.finished and not sketch.has_borders:
-            seen = measure_thickness(self.annotation.picture(self.place), sketch.lines[0], self.annotation.grid)
+            seen = measure_thickness(self.annotation.image(self.place), sketch.lines[0], self.annotation.grid)
             sketch = replace(sketch, thickness_mm=round(seen, 2) if seen else sketch.thickness_mm)
         self.annotation.put(self.place, sketch)
         self._follow_style()

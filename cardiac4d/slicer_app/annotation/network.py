@@ -75,7 +75,7 @@ def _one_frame(folder: Path, frame: int) -> RadialCase:
     images = np.zeros((1, *case.images.shape[1:]), np.uint8)
     for (its_frame, index), path in find_pictures(folder / IMAGES).items():
         if its_frame == frame:
-            if (picture := read_image(path)).shape != images.shape[2:]:
-                raise Refusal(f"{path.name} is not the size of the case's other pictures: save it at that size.")
-            images[0, index] = picture
+            if (image := read_image(path)).shape != images.shape[2:]:
+                raise Refusal(f"{path.name} is not the size of the case's other images: save it at that size.")
+            images[0, index] = image
     return replace(case, images=images, drawn=case.drawn[:1], times_ms=None, ed_frame=None, es_frame=None)

@@ -85,11 +85,11 @@ def grid_like(volume: ImageSequence, apex: ArrayLike, base: ArrayLike, old: Radi
 
 
 class Ruler(PointPair):
-    """picture: (rows, columns), the whole screen. ends: (column, row)."""
+    """image: (rows, columns), the whole screen. ends: (column, row)."""
 
-    def __init__(self, picture: np.ndarray) -> None:
+    def __init__(self, image: np.ndarray) -> None:
         super().__init__()
-        self.picture = picture
+        self.image = image
 
     def scale(self, distance: str, interval: str) -> tuple[float, float, float]:
         """(x, y, z) mm, from what was typed for the millimetres between the two marks, and between two slices."""

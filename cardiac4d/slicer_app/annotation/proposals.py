@@ -16,9 +16,9 @@ _FILE = "proposals.npz"
 
 @dataclass(frozen=True)
 class Proposals:
-    """places: (pictures, 2). masks: (pictures, rows, columns), empty where no ventricle was found.
+    """places: (images, 2). masks: (images, rows, columns), empty where no ventricle was found.
 
-    doubts: (pictures,). weights: their SHA-256. device: which one the network ran on, and why.
+    doubts: (images,). weights: their SHA-256. device: which one the network ran on, and why.
     """
 
     places: np.ndarray
@@ -39,7 +39,7 @@ class Proposals:
 
 
 _LEAST_PIXELS = 8
-_STROKE = 0.012  # of the picture's height
+_STROKE = 0.012  # of the image's height
 
 
 @dataclass
@@ -72,6 +72,6 @@ class Prompt:
 
 def scribble_flags(pixels: list[list[float]], shape: tuple[int, ...]) -> np.ndarray:
     """(rows, columns), set along the line through (column, row) points."""
-    picture = Image.new("1", (shape[1], shape[0]))
-    ImageDraw.Draw(picture).line(np.ravel(pixels).tolist(), 1, max(round(_STROKE * shape[0]), 1), "curve")
-    return np.array(picture)
+    image = Image.new("1", (shape[1], shape[0]))
+    ImageDraw.Draw(image).line(np.ravel(pixels).tolist(), 1, max(round(_STROKE * shape[0]), 1), "curve")
+    return np.array(image)

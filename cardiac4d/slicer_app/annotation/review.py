@@ -23,7 +23,7 @@ class Review:
         place, grid = self.editor.place, self._annotation.grid
         if not self._annotation.is_open(place):
             raise Refusal("This contour is yours, and the network never replaces one; delete it first.")
-        np.save(job_folder / PICTURE, self._annotation.picture(place))
+        np.save(job_folder / PICTURE, self._annotation.image(place))
         aspect = grid.pixel_mm[0] / grid.pixel_mm[1]
         return {"place": place, "aspect": aspect, **(prompt.arguments(grid) if prompt else {})}
 

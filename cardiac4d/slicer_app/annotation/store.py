@@ -35,7 +35,7 @@ class CaseFiles:
         self._proposals = find_pictures(folder / PROPOSALS)
         self._foreign: set[Place] = set()
 
-    def read_picture(self, place: Place) -> np.ndarray | None:
+    def read_slice(self, place: Place) -> np.ndarray | None:
         return read_image(self._images[place]) if place in self._images else None
 
     def read(self, masks: np.ndarray, drawn: np.ndarray) -> tuple[dict[Place, Sketch], dict[Place, Mark]]:
@@ -98,8 +98,8 @@ class CaseFiles:
 
     def follow(self, folder: Path) -> None:
         """The files have been copied there."""
-        for pictures in (self._images, self._masks, self._proposals):
-            pictures.update({place: folder / path.relative_to(self.folder) for place, path in pictures.items()})
+        for images in (self._images, self._masks, self._proposals):
+            images.update({place: folder / path.relative_to(self.folder) for place, path in images.items()})
         self.folder = folder
 
 

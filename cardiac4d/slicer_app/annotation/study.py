@@ -46,7 +46,7 @@ def is_cut_from(annotation: Annotation, volume: ImageSequence) -> bool:
     if annotation.case.frames != volume.frames:
         return False
     frames, slices = [0, volume.frames // 2], [0, annotation.grid.slices // 2]
-    stored = np.array([[annotation.picture((frame, index)) for index in slices] for frame in frames], int)
+    stored = np.array([[annotation.image((frame, index)) for index in slices] for frame in frames], int)
     return bool(stored.any() and np.abs(sample_planes(volume, annotation.grid, frames, slices) - stored).mean() < 0.1)
 
 

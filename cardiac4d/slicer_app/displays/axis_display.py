@@ -83,13 +83,13 @@ class RulerDisplay:
         self._ruler, self._overlays = ruler, Overlays(scene)
         self._view = view = radial_view(scene, DRAWING_VIEW)
         image = self._overlays.image(0, 255)
-        fill(image, ruler.picture[None], np.eye(4))
+        fill(image, ruler.image[None], np.eye(4))
         set_layers(scene, DRAWING_VIEW, image)
         self.line, self.ends = self._overlays.ink([view], AXIS_RGB, 1), self._overlays.ink([view], APEX_RGB, 5)
         self.refresh()
 
     def fit_view(self) -> None:
-        (rows, columns), (width, height, _) = self._ruler.picture.shape, self._view.GetDimensions()
+        (rows, columns), (width, height, _) = self._ruler.image.shape, self._view.GetDimensions()
         span = 1.04 * min(width, height) * max(columns / width, rows / height)
         normal, right, centre = in_ras(np.array([(0, 0, -1), (1, 0, 0), (columns / 2, rows / 2, 0)]))
         place_slice(self._view, normal, right, centre, span)

@@ -119,7 +119,7 @@ class DrawingDisplay:
         place, grid = self._editor.place, self._grid
         image = np.zeros((grid.rows, grid.columns), np.uint8)
         try:
-            image, self._shown_place = self._editor.annotation.picture(place), place
+            image, self._shown_place = self._editor.annotation.image(place), place
         finally:  # another slice's image must not stay in place of one that cannot be read
             fill(self.image, image[None], grid.index_to_lps(place[1]))
 

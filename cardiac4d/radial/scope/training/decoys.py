@@ -1,4 +1,4 @@
-"""Pictures with no anatomy in them, from which the detector learns to say so."""
+"""Images with no anatomy in them, from which the detector learns to say so."""
 
 import math
 import string

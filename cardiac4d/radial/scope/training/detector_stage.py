@@ -27,7 +27,7 @@ def pretrained_detector() -> Detector:
     except ImportError:
         raise Refusal(f"A new detector starts from {_RESNET}: run `pip install huggingface_hub`.") from None
     resnet, detector = load_file(hf_hub_download(_RESNET, "model.safetensors")), Detector()
-    resnet["conv1.weight"] = resnet["conv1.weight"].sum(1, keepdim=True)  # for grey pictures
+    resnet["conv1.weight"] = resnet["conv1.weight"].sum(1, keepdim=True)  # for grey images
     detector.load_state_dict(resnet, strict=False)
     return detector
 
@@ -35,9 +35,9 @@ def pretrained_detector() -> Detector:
 def detector_losses(detector: Detector, pool: Pool) -> dict[str, Tensor]:
     """The paper's L1 and IoU terms on the cells near the ventricle, and terms for which cell, and whether any."""
     device = next(detector.parameters()).device
-    pictures, true, present = (part.to(device) for part in draw_views(pool))
+    images, true, present = (part.to(device) for part in draw_views(pool))
     with mixed_precision(device):
-        logits, boxes = detector(pictures)
+        logits, boxes = detector(images)
     nearness = (-torch.cdist((true[:, :2] + true[:, 2:]) / 2, cell_centres().to(device)).square() / 0.012).softmax(1)
     weights, true = nearness * present[:, None] / _BATCH, true[:, None]
     return {
@@ -48,7 +48,7 @@ def detector_losses(detector: Detector, pool: Pool) -> dict[str, Tensor]:
 
 
 def draw_views(pool: Pool) -> tuple[Tensor, Tensor, Tensor]:
-    """(pictures, 1, SIZE, SIZE), their boxes in shares of the side, and 1 for those with an upright ventricle."""
+    """(images, 1, SIZE, SIZE), their boxes in shares of the side, and 1 for those with an upright ventricle."""
     greys, boxes, rows = [], [], []
     for _ in range(_BATCH):
         example, span, speckle, harshness = _source(pool)
@@ -67,8 +67,8 @@ def draw_views(pool: Pool) -> tuple[Tensor, Tensor, Tensor]:
         boxes.append(box)
         rows.append((speckle, harshness, upright))
     table = torch.tensor(rows).float()
-    pictures = scanned(torch.stack(greys), 0.8 * table[:, 0], table[:, 1], zoom=0.6)
-    return pictures[:, None], torch.stack(boxes), table[:, 2]
+    images = scanned(torch.stack(greys), 0.8 * table[:, 0], table[:, 1], zoom=0.6)
+    return images[:, None], torch.stack(boxes), table[:, 2]
 
 
 def _source(pool: Pool) -> tuple[EchoExample, float, float, float]:

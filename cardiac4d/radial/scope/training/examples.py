@@ -1,4 +1,4 @@
-"""Labelled pictures held in memory for training, at a size that suits the network."""
+"""Labelled images held in memory for training, at a size that suits the network."""
 
 import math
 from dataclasses import dataclass, field
@@ -24,9 +24,9 @@ _DIRECTIONS = torch.stack([_HEADINGS.cos(), _HEADINGS.sin()])
 
 @dataclass(frozen=True)
 class EchoExample:
-    """layers: (3, rows, columns), uint8: the picture, the cavity and the whole ventricle, with square pixels.
+    """layers: (3, rows, columns), uint8: the image, the cavity and the whole ventricle, with square pixels.
 
-    outline: (points, 2) as (x, y), on the ventricle's convex hull; with no ventricle, None, and only the picture.
+    outline: (points, 2) as (x, y), on the ventricle's convex hull; with no ventricle, None, and only the image.
     """
 
     layers: Tensor
@@ -86,9 +86,9 @@ class Pool:
                 self.frames.append([labelled(*pair, length, aspect) if pair[1].any() else None for pair in pairs])
 
 
-def labelled(picture: np.ndarray, mask: np.ndarray, length: int, aspect: float = 1) -> EchoExample:
+def labelled(image: np.ndarray, mask: np.ndarray, length: int, aspect: float = 1) -> EchoExample:
     """Shrunk, so that the ventricle is about `length` pixels long. aspect: a pixel's width over its height."""
-    layers = torch.from_numpy(np.stack([picture / 255, mask == CAVITY, mask > 0]).astype(np.float32))
+    layers = torch.from_numpy(np.stack([image / 255, mask == CAVITY, mask > 0]).astype(np.float32))
     scale = min(1, 1.25 * length / int(mask.any(1).sum()))
     size = round(mask.shape[0] * scale), round(mask.shape[1] * scale * aspect)
     return EchoExample.of(functional.interpolate(layers[None], size, mode="bilinear", antialias=True)[0])

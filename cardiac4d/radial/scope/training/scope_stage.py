@@ -21,9 +21,9 @@ _SYMMETRY_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class ScopeBatch:
-    """The arguments of `ScopeNet.forward`, and (pictures, CLASSES, rows, columns) soft labels. Stacks come first."""
+    """The arguments of `ScopeNet.forward`, and (images, CLASSES, rows, columns) soft labels. Stacks come first."""
 
-    pictures: Tensor
+    images: Tensor
     prompts: Tensor
     traits: Tensor
     stacks: Tensor
@@ -36,7 +36,7 @@ def scope_losses(network: ScopeNet, pool: Pool) -> dict[str, Tensor]:
     batch = draw_batch(pool, network.config.size)
     with mixed_precision(device):
         logits, features = network(
-            *(part.to(device) for part in (batch.pictures, batch.prompts, batch.traits, batch.stacks))
+            *(part.to(device) for part in (batch.images, batch.prompts, batch.traits, batch.stacks))
         )
     labels, logs = batch.labels.to(device), logits.contiguous().log_softmax(1)
     found, true = logs[:, 1:].exp(), labels[:, 1:]
@@ -80,8 +80,8 @@ def draw_batch(pool: Pool, size: tuple[int, int]) -> ScopeBatch:
     table = torch.tensor(rows)
     grey, cavity, whole = torch.stack(windows).unbind(1)
     labels = torch.stack([1 - whole, cavity, (whole - cavity).relu()], 1)
-    pictures = scanned(grey, table[:, 3], table[:, 4])[:, None]
-    return ScopeBatch(pictures, torch.stack(prompts), table[:, :2], table[:, 2], labels)
+    images = scanned(grey, table[:, 3], table[:, 4])[:, None]
+    return ScopeBatch(images, torch.stack(prompts), table[:, :2], table[:, 2], labels)
 
 
 def _mirrored_slices(frame: list[EchoExample | None]) -> list[EchoExample]:
@@ -104,7 +104,7 @@ def in_a_chest(example: EchoExample, pool: Pool) -> EchoExample:
 
 
 def pose(degrees: float, stretch: float, mirror: bool) -> Tensor:
-    """(2, 2): takes a row of (x, y) in an example to its place in the augmented picture."""
+    """(2, 2): takes a row of (x, y) in an example to its place in the augmented image."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     wide = stretch * (-1 if mirror else 1)
     return torch.tensor([[cos * wide, sin], [-sin * wide, cos]])
@@ -127,7 +127,7 @@ def _window(
     bend = torch.randn(1, 2, 4, 4) * (box[0, 3] - box[0, 1]) * harshness * uniform(0, 0.02 if boxed else 0.028)
     bent = at + functional.interpolate(bend, size, mode="bilinear", align_corners=True).permute(0, 2, 3, 1)
     layers = example.layers[None] / 255
-    # Annotators differ on where a vague wall lies. A box tells, so there the labels stay as the picture bends.
+    # Annotators differ on where a vague wall lies. A box tells, so there the labels stay as the image bends.
     window = torch.cat([sample(layers[:, :1], bent), sample(layers[:, 1:], at if boxed else bent)], 1)
     return window[0], float(log_aspect(box))
 
