@@ -34,6 +34,7 @@ def test_the_workers_share_out_the_cores(client):
     client.wait_for_workers(2)
     threads = client.run(os.getenv, "OMP_NUM_THREADS")
     assert list(threads.values()) == [str(max(1, CPU_COUNT // 2))] * 2
+    assert set(client.run(os.getenv, "OMP_WAIT_POLICY").values()) == {os.environ["OMP_WAIT_POLICY"]}
 
 
 def test_a_study_that_kills_its_worker_is_the_only_one_to_fail(client):

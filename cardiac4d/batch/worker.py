@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -112,7 +113,8 @@ def _run(path: Path, out: Path, settings: BatchSettings) -> None:
     except Refusal as refusal:  # a cohort may mix formats
         exports, notes = exports - {"dicom"}, (f"No DICOM files were written. {refusal}",)
 
-    shared: dict = {"exports": exports, "scene": SceneWriter()}
+    # Without slicer-core, a warning about the scene in every row would hide those about the numbers.
+    shared: dict = {"exports": exports, "scene": SceneWriter() if find_spec("slicer") else False}
     if cine is None:
         study = replace(study, warnings=(*study.warnings, *notes))
         run_echo(study, out, device=settings.device, **shared)
