@@ -5,6 +5,8 @@ import pytest
 from cardiac4d.batch.find import CohortStudy
 from cardiac4d.batch.run import write_cohort
 from cardiac4d.batch.worker import StudyOutcome
+from cardiac4d.cli.main import main
+from cardiac4d.results.folder import locked
 
 
 def row_of(folder, name, outcome):
@@ -38,3 +40,10 @@ def test_a_table_that_the_user_has_changed_is_kept(tmp_path):
     (tmp_path / "cohort.csv").write_text("my notes")
     assert row_of(tmp_path, "c", None)["status"] == "pending"
     assert [path.read_text() for path in tmp_path.glob("cohort-*")] == ["my notes"]
+
+
+def test_a_second_batch_into_a_busy_folder_says_so(tmp_path, capsys):
+    (tmp_path / "a.nii").touch()
+    with locked(tmp_path / "out"):
+        assert main(["batch", str(tmp_path), "--out", str(tmp_path / "out")]) == 1
+    assert "Another run is writing" in capsys.readouterr().err

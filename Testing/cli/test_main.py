@@ -1,5 +1,6 @@
 import errno
 import json
+import shutil
 import subprocess
 import sys
 
@@ -42,6 +43,13 @@ def test_info_describes_a_cine_without_loading_torch(a_cine):
     assert "numpy" in imported(process) and "torch" not in imported(process)
 
 
+def test_info_says_that_a_stray_nifti_file_was_passed_over(a_cine, tmp_path, capsys):
+    shutil.copytree(a_cine, tmp_path / "exam")
+    (tmp_path / "exam" / "patient001_4d.nii").touch()
+    assert main(["info", str(tmp_path / "exam")]) == 0
+    assert "not a NIfTI file" in " ".join(json.loads(capsys.readouterr().out)["notes"])
+
+
 def test_a_refusal_is_one_line_and_leaves_nothing(tmp_path):
     (tmp_path / "cine.nii.gz").write_text("not an image")
     process = cardiac4d("cmr", tmp_path / "cine.nii.gz", "--out", tmp_path / "out")
@@ -51,7 +59,7 @@ def test_a_refusal_is_one_line_and_leaves_nothing(tmp_path):
 
 def test_the_results_folder_is_checked_before_the_input_is_read(tmp_path, capsys):
     (tmp_path / "report.html").write_text("mine")
-    assert main(["cmr", "no such study", "--out", str(tmp_path)]) == 1
+    assert main(["cmr", __file__, "--out", str(tmp_path)]) == 1
     assert "report.html was made or changed outside Cardiac4D" in capsys.readouterr().err
 
 
@@ -67,7 +75,7 @@ def test_a_run_that_is_cut_short_ends_in_one_line(tmp_path, monkeypatch, capsys,
         raise error
 
     monkeypatch.setattr("cardiac4d.cmr.read_cine", cut_short)
-    assert main(["cmr", "study", "--out", str(tmp_path / "out")]) == status
+    assert main(["cmr", __file__, "--out", str(tmp_path / "out")]) == status
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith(message)
     assert not (tmp_path / "out").exists()
@@ -102,16 +110,15 @@ def test_progress_in_a_log_is_a_line_every_few_seconds(monkeypatch, capsys):
 def test_a_process_that_leaves_quickly_still_tidies_up_and_gives_its_output_and_status():
     code = """
 import atexit, sys
-from cardiac4d.cli.process import run_quickly, start_loading_torch
+from cardiac4d.__main__ import run
 
 def command():
     atexit.register(print, "tidied", end="")
-    start_loading_torch()
     import torch
     print(int(torch.ones(2, 2).mm(torch.ones(2, 2)).sum()), end=" ")
     return 3
 
-sys.exit(run_quickly(command))
+sys.exit(run(command))
 """
     process = subprocess.run([sys.executable, "-EB", "-c", code], capture_output=True, text=True)  # -E: buffered
     assert (process.returncode, process.stdout, process.stderr) == (3, "8 tidied", "")

@@ -3,13 +3,13 @@ import sys
 import pytest
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.evaluation.features import Size, benchmark_features
+from cardiac4d.evaluation.features import PhantomSize, benchmark_features
 from cardiac4d.evaluation.timing import time_command, time_process
 from cardiac4d.results.export import FORMATS
 
 
 def test_every_feature_is_timed_and_its_parts_lie_within_it():
-    table = benchmark_features(1, "cpu", sizes={"tiny": Size(frames=3, slices=8, pixels=96, voxels=48)})
+    table = benchmark_features(1, "cpu", sizes={"tiny": PhantomSize(frames=3, slices=8, pixels=96, voxels=48)})
     rows = {feature: by_size["tiny"] for feature, by_size in table.items()}
     assert {"--help", "info, zip", "report", "scene", *(f"--{key}" for key in FORMATS)} < rows.keys()
     assert {"echo, 8 slices drawn: track", "echo, all drawn: fit", "cmr: network encoder"} < rows.keys()

@@ -1,7 +1,10 @@
 from dataclasses import replace
 
 import pytest
-import slicer
+
+slicer = pytest.importorskip("slicer", reason="slicer-core has no wheel for this computer")
+
+# ruff: noqa: E402
 from vtkmodules.util.misc import calldata_type
 from vtkmodules.vtkCommonCore import VTK_STRING, vtkOutputWindow
 

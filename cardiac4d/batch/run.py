@@ -19,6 +19,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.table import KEYS
 from cardiac4d.results.export import check_packages
+from cardiac4d.results.folder import locked
 from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, FORMAT_VERSION
 
 _NUMBERS = ("ed_frame", "es_frame", *KEYS)
@@ -100,8 +101,7 @@ def run_batch(
         progress(len(outcomes) / len(studies), f"{len(outcomes)} of {len(studies)} studies; failed: {failed}; {state}")
 
     progress(0, "Starting the workers")
-    with connect(scheduler) if scheduler else local_cluster(len(studies), workers) as client:
-        out.mkdir(parents=True, exist_ok=True)
+    with locked(out), connect(scheduler) if scheduler else local_cluster(len(studies), workers) as client:
         write_cohort(out, studies, outcomes)  # no number stands until its input has been checked
         written = time.monotonic()
         try:

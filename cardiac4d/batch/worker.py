@@ -16,7 +16,7 @@ from cardiac4d.core.resources import weights_path
 from cardiac4d.io.feecho4d import is_case
 from cardiac4d.io.study import is_echo, read_study
 from cardiac4d.results.export import check_exports
-from cardiac4d.results.folder import set_results_aside
+from cardiac4d.results.folder import locked, set_results_aside
 from cardiac4d.results.layout import COHORT
 from cardiac4d.results.read import read_results
 from cardiac4d.results.scene_writer import SceneWriter
@@ -68,11 +68,11 @@ def _analyse(path: Path, out: Path, settings: BatchSettings) -> StudyOutcome:
     try:
         origin = _origin(path, settings)
     except OSError as error:
-        set_results_aside(out)
+        _set_aside(out)
         raise Refusal(f"The input cannot be read ({error.strerror}); check its path and permissions.") from error
     resumed = still_stands(out, origin)
     if not resumed:
-        set_results_aside(out)  # before reading, which may fail
+        _set_aside(out)  # before reading, which may fail
         _run(path, out, settings)
         write_receipt(out, origin)
     measurements = read_results(out)[1]
@@ -80,6 +80,11 @@ def _analyse(path: Path, out: Path, settings: BatchSettings) -> StudyOutcome:
     rows = measurements.rows()
     values, estimates = {row.key: float(row.value) for row in rows}, tuple(row.key for row in rows if row.estimate)
     return StudyOutcome("", numbers | values, tuple(map(str, measurements.warnings)), estimates, resumed)
+
+
+def _set_aside(out: Path) -> None:
+    with locked(out):
+        set_results_aside(out)
 
 
 def _origin(path: Path, settings: BatchSettings) -> dict:

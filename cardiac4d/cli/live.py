@@ -79,7 +79,7 @@ def _stopped_by_signals() -> Iterator[Event]:
     """Ctrl-C, a request to terminate or a closed terminal ends the run between frames, and its results are written."""
     stop = Event()
     numbers = [signal.SIGINT, signal.SIGTERM]
-    hang_up = signal.SIGBREAK if sys.platform == "win32" else signal.SIGHUP
+    hang_up = signal.Signals["SIGBREAK" if sys.platform == "win32" else "SIGHUP"]
     if signal.getsignal(hang_up) != signal.SIG_IGN:  # under nohup the run goes on
         numbers.append(hang_up)
     before = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}

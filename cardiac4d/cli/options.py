@@ -20,15 +20,6 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: the GPU where one works)")
 
 
-def add_cine(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "input",
-        type=Path,
-        metavar="INPUT",
-        help="a DICOM folder, zip or Enhanced MR file, an ACDC folder, a 4D NIfTI or a .seq.nrrd",
-    )
-
-
 def add_series(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--series",
@@ -55,7 +46,7 @@ def add_tracking(parser: argparse._ActionsContainer) -> None:
 
 def add_echo_network(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--boxes", type=Path, metavar="CSV", help="name,x0,y0,x1,y1: a box round the ventricle in each picture"
+        "--boxes", type=Path, metavar="CSV", help="name,x0,y0,x1,y1: a box round the ventricle in each image"
     )
     add_weights(parser, "DIR")
     add_device(parser)

@@ -3,13 +3,12 @@
 import argparse
 import json
 import re
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cardiac4d.cli.options import Commands, add_echo_network, add_out, add_series
-from cardiac4d.cli.terminal import terminal_progress
+from cardiac4d.cli.terminal import say, terminal_progress
 from cardiac4d.core.errors import Refusal
 from cardiac4d.radial.scope.config import WALLS
 
@@ -35,7 +34,7 @@ def _info(arguments: argparse.Namespace) -> None:
 
 
 def _print_exam(path: Path, series: str | None) -> None:
-    from cardiac4d.io.cine import as_cine
+    from cardiac4d.io.cine import cine_of_exam
     from cardiac4d.io.dicom import open_exam
 
     exam = open_exam(path)
@@ -46,7 +45,7 @@ def _print_exam(path: Path, series: str | None) -> None:
         "series": [asdict(note) for note in notes],
     }
     try:
-        cine = as_cine(exam.read(series))
+        cine = cine_of_exam(exam, path, series)
     except Refusal:
         if len(notes) > 1:  # the user needs the list most when there is another series to choose
             print(json.dumps(listing, indent=2))
@@ -78,9 +77,9 @@ def _described(study: "ImageSequence | RadialCase") -> dict[str, Any]:
 def add_scale(commands: Commands) -> None:
     parser = commands.add_parser("scale", help="write a 4DView export's scale.txt from two marks on its ruler")
     parser.add_argument("input", type=Path, metavar="EXPORT", help="the export's folder")
-    parser.add_argument("--picture", type=Path, metavar="PNG", help="save a picture in which to find the marks")
+    parser.add_argument("--picture", type=Path, metavar="PNG", help="save an image in which to find the marks")
     parser.add_argument(
-        "--ruler", type=float, nargs=4, metavar=("X0", "Y0", "X1", "Y1"), help="the two marks, in the picture's pixels"
+        "--ruler", type=float, nargs=4, metavar=("X0", "Y0", "X1", "Y1"), help="the two marks, in the image's pixels"
     )
     parser.add_argument("--distance", type=float, metavar="MM", help="between the two marks")
     parser.add_argument("--interval", type=float, metavar="MM", help="between slices, as set in 4DView for the export")
@@ -103,11 +102,11 @@ def _scale(arguments: argparse.Namespace) -> None:
         picture = Image.fromarray(ruler_picture(arguments.input))
         with arguments.picture.open("xb") as file:
             picture.save(file, "png")
-        print(f"Wrote {arguments.picture}.", file=sys.stderr)
+        say(f"Wrote {arguments.picture}.")
     if arguments.ruler:
         scale = scale_from_ruler(arguments.ruler[:2], arguments.ruler[2:], arguments.distance, arguments.interval)
         write_scale(path := scale_file(arguments.input), scale)
-        print(f"Wrote voxels of {' x '.join(f'{mm:.4g}' for mm in scale)} mm into {path}.", file=sys.stderr)
+        say(f"Wrote voxels of {' x '.join(f'{mm:.4g}' for mm in scale)} mm into {path}.")
 
 
 def add_slice(commands: Commands) -> None:
@@ -145,12 +144,12 @@ def _slice(arguments: argparse.Namespace) -> None:
         progress(0.7, "Writing the slices")
         write_case(case, arguments.out)
     for warning in case.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
-    print(f"Wrote {case.frames} x {case.slices} slices into {arguments.out}.", file=sys.stderr)
+        say(f"Warning: {warning}")
+    say(f"Wrote {case.frames} x {case.slices} slices into {arguments.out}.")
 
 
 def add_segment(commands: Commands) -> None:
-    parser = commands.add_parser("segment", help="outline the left ventricle in long-axis echo pictures")
+    parser = commands.add_parser("segment", help="outline the left ventricle in long-axis echo images")
     parser.add_argument("pictures", type=Path, metavar="PICTURES", help="a folder of PNGs with the apex at the top")
     add_out(parser, "the masks")
     parser.add_argument(
@@ -176,5 +175,5 @@ def _segment(arguments: argparse.Namespace) -> None:
             progress=progress,
         )
     for warning in warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
-    print(f"Wrote {count} masks into {arguments.out}; they are a network's proposals, so check them.", file=sys.stderr)
+        say(f"Warning: {warning}")
+    say(f"Wrote {count} masks into {arguments.out}; they are a network's proposals, so check them.")

@@ -11,7 +11,8 @@ from scipy import ndimage
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialCase, RadialGrid
-from cardiac4d.evaluation.metrics import dice
+from cardiac4d.core.structures import LV
+from cardiac4d.evaluation.metrics import counted, dice
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.echo import EchoPhantom, echo_phantom
 from cardiac4d.radial.masks import mesh_masks
@@ -36,10 +37,10 @@ def score_case(
     shown = replace(case, masks=case.masks * given[..., None, None], drawn=given)
     heart, _ = reconstruct(shown, {}, polish_steps=polish_steps)
     measured = measure(heart)
-    errors_ml = [measured.volumes_ml["lv"][frame] - ml for frame, ml in true_ml.items()]
+    errors_ml = [measured.volumes_ml[LV][frame] - ml for frame, ml in true_ml.items()]
     return {
         **radial_dice(mesh_masks(heart, case.grid)[scored], case.masks[scored]),
-        "ef_percent": measured.ventricles["lv"].ef_percent,
+        "ef_percent": measured.ventricles[LV].ef_percent,
         "masks_ef_percent": 100 * (1 - true_ml[es] / true_ml[ed]),
         "volume_rms_percent_of_edv": float(100 * np.sqrt(np.mean(np.square(errors_ml))) / true_ml[ed]),
         "warnings": len(measured.warnings),
@@ -96,8 +97,7 @@ def cavity_ml(masks: np.ndarray, grid: RadialGrid) -> float:
 def score_phantoms(seeds: Sequence[int], progress: Progress = no_progress) -> dict[str, dict]:
     """For each trial, the mean and the worst over the seeds, and each seed's `score_case`."""
     trials: dict[str, dict[int, dict]] = {}
-    for done, seed in enumerate(seeds):
-        progress(done / len(seeds), "Evaluating")
+    for seed in counted(seeds, progress):
         centred = random_phantom(seed, frames=2).case(images=False)
         askew = random_phantom(seed, frames=2, tilt_degrees=20, off_centre_mm=2).case(images=False)
         scores = {

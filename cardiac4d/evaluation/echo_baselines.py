@@ -12,9 +12,10 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import CAVITY, WALL, RadialCase, RadialGrid
+from cardiac4d.core.structures import LV, MYO
 from cardiac4d.evaluation.echo import at_angles, cavity_ml, radial_dice, random_phantom, roughen, true_volumes
 from cardiac4d.evaluation.echo_speed import vtk_surface
-from cardiac4d.evaluation.metrics import dice, ef_error, ef_percent, means
+from cardiac4d.evaluation.metrics import counted, dice, ef_error, ef_percent, means
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.echo import EchoPhantom
@@ -64,7 +65,7 @@ def marching_cubes(masks: np.ndarray, drawn: np.ndarray, grid: RadialGrid) -> Be
         triangles = vtk_to_numpy(found.GetPolys().GetConnectivityArray()).reshape(-1, 3).copy()
         return BeatingMesh((points @ grid.to_lps[:3, :3].T + grid.to_lps[:3, 3])[None], triangles)
 
-    return BeatingHeart({"lv": surface(CAVITY), "myo": surface(WALL)}, grid.long_axis)
+    return BeatingHeart({LV: surface(CAVITY), MYO: surface(WALL)}, grid.long_axis)
 
 
 def morphing(morph: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Surfaces:
@@ -153,11 +154,11 @@ def score_about(
         heart, _ = reconstruct(case, {})
     except Refusal:
         return None
-    measured, true_ml = measure(heart), phantom.volumes_ml["lv"]
+    measured, true_ml = measure(heart), phantom.volumes_ml[LV]
     walls = (mesh_masks(one, phantom.grid, range(0, phantom.grid.slices - 1, 4)) for one in (heart, phantom.heart))
     return {
         "wall_dice": dice(*(masks == WALL for masks in walls)),
-        "ef_error": abs(measured.ventricles["lv"].ef_percent - ef_percent(true_ml)),
+        "ef_error": abs(measured.ventricles[LV].ef_percent - ef_percent(true_ml)),
         "warned": bool(measured.warnings),
     }
 
@@ -190,17 +191,16 @@ def compare_case(case: RadialCase, progress: Progress = no_progress) -> dict[str
 
 def compare_phantoms(seeds: Sequence[int], progress: Progress = no_progress) -> dict[str, dict]:
     """Means over the seeds, always against the clean masks; and what a wrong axis does to our fit."""
-    phantoms = [random_phantom(seed, frames=2) for seed in seeds]
+    phantoms = {seed: random_phantom(seed, frames=2) for seed in seeds}
     runs = []
-    for done, (seed, phantom) in enumerate(zip(seeds, phantoms, strict=True)):
-        progress(done / len(seeds), "Comparing")
+    for seed, phantom in counted(phantoms.items(), progress):
         case = phantom.case(images=False)
         runs.append({**compare_case(case), "ragged": _compare(roughen(case, seed), case)})
     figures = {
         trial: {method: means([run[trial][method] for run in runs]) for method in scores}
         for trial, scores in runs[0].items()
     }
-    return {**figures, "axis errors": score_axis_errors(phantoms)}
+    return {**figures, "axis errors": score_axis_errors([*phantoms.values()])}
 
 
 def _compare(given: RadialCase, truth: RadialCase) -> Scores:
@@ -218,7 +218,7 @@ def _score_surfaces(method: Surfaces, given: RadialCase, truth: np.ndarray, true
     hearts = [method(masks, drawn, given.grid) for masks, drawn in zip(given.masks, given.drawn, strict=True)]
     seconds = time.process_time() - started
     dices = radial_dice((mesh_masks(heart, given.grid)[0] for heart in hearts), truth)
-    cavities = [heart.meshes["lv"] for heart in hearts]
+    cavities = [heart.meshes[LV] for heart in hearts]
     volumes_ml = [enclosed_volume(mesh.points, mesh.triangles).item() / 1000 for mesh in cavities]
     return {**dices, **_errors(volumes_ml, true_ml), "cpu_s_a_frame": seconds / len(hearts)}
 

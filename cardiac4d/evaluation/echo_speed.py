@@ -37,7 +37,7 @@ def benchmark_slicing(voxels: int = 128, frames: int = 40, turns: int = 4, progr
     """Wall-clock seconds for one volume and for `frames` of them, both by cubic interpolation on every core.
 
     Every turn costs the same and all of them take many minutes, so `turns` are timed and the total is scaled.
-    Slicing includes the search for the starting angle, and makes finer pictures than the turned volumes hold.
+    Slicing includes the search for the starting angle, and makes finer images than the turned volumes hold.
     """
     progress(0, "Making the phantom")
     phantom = echo_phantom(frames=2, voxels=voxels)
@@ -127,7 +127,7 @@ def vtk_surface(voxels: np.ndarray) -> vtkPolyData:
 
 
 def _time_vtk(masks: np.ndarray, grid: RadialGrid) -> float:
-    """The cube spans the pictures. Filling it is not counted."""
+    """The cube spans the images. Filling it is not counted."""
     side_mm = max(grid.columns * grid.pixel_mm[0], grid.rows * grid.pixel_mm[1])
     places_mm = (np.arange(_CUBE) - _CUBE // 2) * side_mm / _CUBE
     voxels = embed((masks == WALL).view(np.uint8), grid, places_mm, places_mm)
@@ -152,15 +152,8 @@ def benchmark_network(runs: int, device: str | None, progress: Progress = no_pro
     segmenter = Segmenter(device=device)
     paper = EchoNetworks(ScopeNet(CONFIGS["paper"]), segmenter.networks.detector, device)
     boxes = torch.tensor(np.array([true_box(mask) for mask in case.masks[0]])).float()
-    one_pass = (
-        torch.from_numpy(case.images[0]),
-        boxes,
-        torch.ones(case.slices, dtype=torch.bool),
-        None,
-        "thin",
-        1,
-        (False,),
-    )
+    prompted = torch.ones(case.slices, dtype=torch.bool)
+    one_pass = torch.from_numpy(case.images[0]), boxes, prompted, None, "thin", 1, (False,)
     works = {
         "compact_pass_s": lambda: segmenter.networks.outline(*one_pass),
         "whole_frame_s": lambda: segmenter.frame(case.images[0]),

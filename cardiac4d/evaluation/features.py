@@ -17,7 +17,7 @@ import torch
 
 from cardiac4d.api import Result, analyse_cmr, analyse_echo, load_result
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.evaluation.timing import Run, command_line, median_run, time_call, time_command, time_process
+from cardiac4d.evaluation.timing import Timing, command_line, median_run, time_call, time_command, time_process
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.echo import read_echo
@@ -40,7 +40,7 @@ Row = tuple[str, dict[str, float | None]]  # a feature, and any of `command_s`, 
 
 
 @dataclass(frozen=True)
-class Size:
+class PhantomSize:
     """Of both phantoms. slices, pixels: the cine's, along a side. voxels: along a side of the echo."""
 
     frames: int
@@ -49,7 +49,7 @@ class Size:
     voxels: int
 
 
-SIZES = {"small": Size(10, 9, 128, 64), "large": Size(40, 14, 320, 128)}
+SIZES = {"small": PhantomSize(10, 9, 128, 64), "large": PhantomSize(40, 14, 320, 128)}
 _SEED = 9
 _SHORT_S = 2
 _FIELD_MM, _STACK_MM = 300, 112
@@ -57,7 +57,7 @@ _DRAWN_SLICES = np.array([0, 9, 18, 27])
 
 
 def benchmark_features(
-    runs: int, device: str | None, progress: Progress = no_progress, sizes: Mapping[str, Size] = SIZES
+    runs: int, device: str | None, progress: Progress = no_progress, sizes: Mapping[str, PhantomSize] = SIZES
 ) -> dict[str, dict[str, dict]]:
     """By feature and then by size. Python's times are of a process that has already loaded all that it needs."""
     table: dict[str, dict[str, dict]] = defaultdict(dict)
@@ -82,7 +82,7 @@ class _Timer:
         importing = [sys.executable, "-c", "from cardiac4d import analyse_cmr"]
         yield self._row("importing the API", partial(time_process, importing))
 
-    def mri(self, size: Size) -> Iterator[Row]:
+    def mri(self, size: PhantomSize) -> Iterator[Row]:
         phantom = cmr_phantom(
             frames=size.frames,
             slices=size.slices,
@@ -116,7 +116,7 @@ class _Timer:
         for key in FORMATS:
             yield self._row(f"--{key}", call=partial(export, key))
 
-    def echo(self, size: Size) -> Iterator[Row]:
+    def echo(self, size: PhantomSize) -> Iterator[Row]:
         phantom = echo_phantom(frames=size.frames, voxels=size.voxels, pixels=2 * size.voxels, length_mm=19, seed=_SEED)
         volume, drawn, sparse = (self.folder / name for name in ("echo.nii", "drawn", "sparse"))
         case = phantom.case()
@@ -125,18 +125,18 @@ class _Timer:
         few = np.zeros_like(case.drawn)
         few[np.ix_(np.array([case.ed_frame, case.es_frame]), _DRAWN_SLICES)] = True
         write_case(replace(case, drawn=few), sparse)
-        pictures = self._new_folder()
+        images = self._new_folder()
         for path in (drawn / IMAGES).glob("*time001.png"):
-            copy(path, pictures)
+            copy(path, images)
         yield self._reading("radial case", drawn)
 
         def cut() -> None:
             write_case(slice_echo(read_echo(volume)), self._new_folder())
 
         def segment() -> None:
-            run_segment(pictures, self._new_folder(), device=self.device)
+            run_segment(images, self._new_folder(), device=self.device)
 
-        yield self._row("segment, one frame", partial(time_command, "segment", pictures, device=self.device), segment)
+        yield self._row("segment, one frame", partial(time_command, "segment", images, device=self.device), segment)
         yield self._row("slice, finding the axis", partial(time_command, "slice", volume), cut)
         yield from self._analysis("echo, all drawn", ("echo", drawn), analyse_echo, {})
         yield from self._analysis("echo, 8 slices drawn", ("echo", sparse), analyse_echo, {})
@@ -147,7 +147,7 @@ class _Timer:
     def _reading(self, form: str, path: Path) -> Row:
         return self._row(f"info, {form}", partial(time_process, command_line("info", path)), lambda: read_study(path))
 
-    def _row(self, name: str, command: Callable[[], Run] | None = None, call: Callable | None = None) -> Row:
+    def _row(self, name: str, command: Callable[[], Timing] | None = None, call: Callable | None = None) -> Row:
         figures: dict[str, float | None] = {}
         if command:
             run = median_run(command, self.runs)
@@ -166,7 +166,7 @@ class _Timer:
         """With `networks`, a row for each step and each of them too. Leaves its files in the folder `results`."""
         results = self.folder / "results"
 
-        def call() -> Run:
+        def call() -> Timing:
             rmtree(results, ignore_errors=True)
             with _network_seconds(networks or {}) as network_s:
                 run = time_call(lambda: analyse(arguments[1], results, device=self.device))
@@ -179,7 +179,7 @@ class _Timer:
             for step, seconds in python.measurements["timings_s"].items():
                 yield f"{name}: {step}", {"command_s": command.measurements["timings_s"].get(step), "python_s": seconds}
 
-    def _warm(self, timed: Callable[[], Run]) -> Run:
+    def _warm(self, timed: Callable[[], Timing]) -> Timing:
         """A short call is made again, since what its first run loads could be most of its time."""
         first = timed()
         return first if first.seconds > _SHORT_S and self.runs == 1 else median_run(timed, self.runs)

@@ -1,8 +1,9 @@
 """Overlap and distance between a result and its labels, and their means."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import TypeVar
 
 import numpy as np
 from scipy import ndimage
@@ -15,6 +16,7 @@ from cardiac4d.core.progress import Progress
 
 _SURFACE_POINTS = 50_000
 
+Item = TypeVar("Item")
 Mesh = tuple[np.ndarray, np.ndarray]  # (vertices, 3) millimetres, and (triangles, 3)
 
 
@@ -36,14 +38,17 @@ def means(scores: Sequence[dict[str, float]]) -> dict[str, float]:
     return {name: fmean(score[name] for score in scores) for name in next(iter(scores), ())}
 
 
+def counted(items: Collection[Item], progress: Progress) -> Iterator[Item]:
+    for done, item in enumerate(items):
+        progress(done / len(items), "Evaluating")
+        yield item
+
+
 def by_study(studies: Sequence[Path], score: Callable[[Path], dict[str, float]], progress: Progress) -> dict:
     """Each study's figures, and their means."""
-    scores = []
-    for done, study in enumerate(studies):
-        progress(done / len(studies), "Evaluating")
-        scores.append(score(study))
-    named = {study.name: figures for study, figures in zip(studies, scores, strict=True)}
-    return {"studies": named, "count": len(scores), "mean": means(scores)}
+    scores = {study: score(study) for study in counted(studies, progress)}
+    named = {study.name: figures for study, figures in scores.items()}
+    return {"studies": named, "count": len(scores), "mean": means([*scores.values()])}
 
 
 def chamfer_mm2(first: Mesh, second: Mesh) -> float:

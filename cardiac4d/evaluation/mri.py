@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import LV, STRUCTURES, VENTRICLES
 from cardiac4d.evaluation.metrics import chamfer_mm2, dice, ef_error, ef_percent, label_surface
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import rasterise
@@ -32,7 +32,7 @@ def score_keyframes(folder: Path, reconstruct: Callable[[ImageSequence], Beating
         edv, esv = enclosed_volume(mesh.points, mesh.triangles) / 1000
         true_edv, true_esv = truth.sum((1, 2, 3)) * study.spacing_mm.prod() / 1000
         figures[f"edv_bias_percent_{key}"] = 100 * (edv / true_edv - 1)
-        if key != "myo":
+        if key in VENTRICLES:
             figures[f"esv_error_ml_{key}"] = abs(esv - true_esv)
             figures[f"ef_error_{key}"] = ef_error((edv, esv), (true_edv, true_esv))
     return {name: float(figure) for name, figure in sorted(figures.items())}
@@ -46,12 +46,12 @@ def find_cines(folders: Iterable[Path]) -> list[Path]:
 
 
 def score_cine(folder: Path, reconstruct: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:
-    """The LV's Dice over all pictures that have a contour, its EF beside the contours', and its curve's roughness.
+    """The LV's Dice over all images that have a contour, its EF beside the contours', and its curve's roughness.
 
     Roughness is the largest gap between a frame's volume and the mean of its neighbours', in percent of EDV.
     """
     sequence = read_cine(folder / "dicom")
-    mesh = reconstruct(sequence).meshes["lv"]
+    mesh = reconstruct(sequence).meshes[LV]
     inside = rasterise(mesh, sequence.index_to_lps, sequence.voxels.shape[1:])
     drawn = np.zeros_like(inside)
     for path in (folder / "contours" / "i-contours").glob("IM-*.txt"):

@@ -90,26 +90,15 @@ def _images_around(points: np.ndarray, cine: ImageSequence) -> tuple[sitk.Image,
 
 def compare_keyframes(folder: Path, reconstruct: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:
     """`score_keyframes` and CPU seconds, as "method: figure". Our time includes building the ED meshes."""
-    ours: list[BeatingHeart] = []
+    hearts: dict[str, BeatingHeart] = {}
+    figures = {}
 
-    def build(cine: ImageSequence) -> BeatingHeart:
-        ours.append(reconstruct(cine))
-        return ours[0]
-
-    def move(register: Registration, cine: ImageSequence) -> BeatingHeart:
-        return move_to_es(ours[0], cine, register)
-
-    methods = {"ours": build} | {name: partial(move, register) for name, register in REGISTRATIONS.items()}
-    return {f"{name}: {key}": value for name, run in methods.items() for key, value in _timed(folder, run).items()}
-
-
-def _timed(folder: Path, method: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:
-    seconds = {}
-
-    def run(cine: ImageSequence) -> BeatingHeart:
+    def run(name: str, cine: ImageSequence) -> BeatingHeart:
         started = time.process_time()
-        heart = method(cine)
-        seconds["cpu_s"] = time.process_time() - started
-        return heart
+        hearts[name] = reconstruct(cine) if name == "ours" else move_to_es(hearts["ours"], cine, REGISTRATIONS[name])
+        figures[f"{name}: cpu_s"] = time.process_time() - started
+        return hearts[name]
 
-    return score_keyframes(folder, run) | seconds
+    for name in ("ours", *REGISTRATIONS):
+        figures.update({f"{name}: {key}": value for key, value in score_keyframes(folder, partial(run, name)).items()})
+    return figures

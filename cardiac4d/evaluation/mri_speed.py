@@ -14,12 +14,15 @@ from cardiac4d.batch.find import find_studies
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.evaluation.metrics import counted
 from cardiac4d.evaluation.mri_baselines import demons, frame_image
 from cardiac4d.evaluation.timing import command_line, median_run, time_call, time_command, time_process
 from cardiac4d.io.cine import read_cine
 from cardiac4d.live.protocol import LOOPBACK
 from cardiac4d.live.replay import cine_messages, in_real_time
 from cardiac4d.results.layout import MEASUREMENTS
+
+RATE_HZ, FRAMES = 30, 600  # of the live stream
 
 
 def benchmark_cmr(cine: Path, runs: int, device: str | None, progress: Progress = no_progress) -> dict:
@@ -48,13 +51,22 @@ def benchmark_cmr(cine: Path, runs: int, device: str | None, progress: Progress 
 
 def benchmark_batch(folder: Path, device: str | None, progress: Progress = no_progress) -> dict:
     """Both are timed as whole processes, and write the same files."""
+    peak_gb = [0.0] * 4  # the most that all its processes held together during each quarter of the studies
     with tempfile.TemporaryDirectory() as out:
         studies = find_studies(folder, Path(out))
-        batch_s, peak_gb = _time_batch(folder, Path(out), device, len(studies), progress)
-    runs = []
-    for done, study in enumerate(studies):
-        progress(0.3 + 0.7 * done / len(studies), "Timing cmr")
-        runs.append(time_command("cmr", study.path, device=device))
+
+        def finished_share() -> float:
+            return len([*Path(out).glob(f"*/{MEASUREMENTS}")]) / len(studies)
+
+        def watch(held_gb: float) -> None:
+            progress(share := finished_share(), "Timing batch")
+            quarter = min(int(4 * share), 3)
+            peak_gb[quarter] = max(peak_gb[quarter], round(held_gb, 2))
+
+        batch_s = time_process(command_line("batch", folder, "--out", out, device=device), watch).seconds
+        if finished_share() < 1:
+            raise Refusal("Some of the studies cannot be analysed; run `batch` to see which, and leave them out.")
+    runs = [time_command("cmr", study.path, device=device) for study in counted(studies, progress)]
     cmr_s = sum(run.seconds for run in runs)
     return {
         "studies": len(studies),
@@ -64,30 +76,6 @@ def benchmark_batch(folder: Path, device: str | None, progress: Progress = no_pr
         "times_faster": cmr_s / batch_s,
         "batch_peak_gb_by_quarter": peak_gb,
     }
-
-
-def _time_batch(folder: Path, out: Path, device: str | None, studies: int, progress: Progress) -> tuple[float, list]:
-    """The seconds, and the most that all its processes held together during each quarter of the studies."""
-    peak_gb = [0.0] * 4
-
-    def watch(held_gb: float) -> None:
-        share = _finished(out) / studies
-        progress(0.3 * share, "Timing batch")
-        quarter = min(int(4 * share), 3)
-        peak_gb[quarter] = max(peak_gb[quarter], round(held_gb, 2))
-
-    run = time_process(command_line("batch", folder, "--out", out, device=device), watch)
-    if _finished(out) < studies:
-        raise Refusal("Some of the studies cannot be analysed; run `batch` to see which, and leave them out.")
-    return run.seconds, peak_gb
-
-
-def _finished(out: Path) -> int:
-    return len(list(out.glob(f"*/{MEASUREMENTS}")))
-
-
-RATE_HZ = 30
-FRAMES = 600
 
 
 def benchmark_live(cine: Path, runs: int, device: str | None, progress: Progress = no_progress) -> dict:

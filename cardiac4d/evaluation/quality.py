@@ -14,8 +14,8 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.result import View
-from cardiac4d.core.structures import STRUCTURES, VENTRICLES
-from cardiac4d.evaluation.metrics import ef_error, means
+from cardiac4d.core.structures import LV, STRUCTURES, VENTRICLES
+from cardiac4d.evaluation.metrics import counted, ef_error, means
 from cardiac4d.measurements.checks.cine import check_cine
 from cardiac4d.measurements.checks.review import review
 from cardiac4d.measurements.measure import measure
@@ -30,8 +30,7 @@ Outcome = dict[str, float] | None  # None where the study is refused
 def count_outcomes(folders: list[Path], tracker: Tracker, progress: Progress = no_progress) -> dict[str, dict]:
     """By the kind of damage, at ED and ES. Errors are against the whole stack's labels, where there is a result."""
     outcomes: dict[str, list[Outcome]] = defaultdict(list)
-    for done, folder in enumerate(folders):
-        progress(done / len(folders), "Evaluating")
+    for folder in counted(folders, progress):
         study = read_study(folder)
         for damage, cine in _spoilt(study, np.random.default_rng(zlib.crc32(folder.name.encode()))):
             outcomes[damage].append(_outcome(cine, study, tracker))
@@ -48,7 +47,7 @@ def _outcome(cine: ImageSequence, study: LabelledStudy, tracker: Tracker) -> Out
     true_ml = {key: voxel_ml * (study.labels == STRUCTURES[key].label).sum((1, 2, 3)) for key in VENTRICLES}
     return {
         **{f"ef_error_{key}": ef_error(measured.volumes_ml[key], ml) for key, ml in true_ml.items()},
-        "edv_bias_percent_lv": float(100 * (measured.volumes_ml["lv"][0] / true_ml["lv"][0] - 1)),
+        "edv_bias_percent_lv": float(100 * (measured.volumes_ml[LV][0] / true_ml[LV][0] - 1)),
         "warned": bool(measured.warnings),
     }
 
@@ -71,7 +70,7 @@ def _spoilt(study: LabelledStudy, random: np.random.Generator) -> Iterator[tuple
     areas = np.count_nonzero(labels[0], axis=(1, 2))
     if np.average(np.arange(len(areas)), weights=areas) > np.flatnonzero(areas).mean():  # the bulk is near the base
         voxels, labels = voxels[:, ::-1], labels[:, ::-1]
-    cavity = labels[0] == STRUCTURES["lv"].label
+    cavity = labels[0] == STRUCTURES[LV].label
     base, apex = np.flatnonzero(cavity.any((1, 2)))[[0, -1]]
 
     def cine(voxels: np.ndarray, spacing_mm: np.ndarray = study.spacing_mm) -> ImageSequence:

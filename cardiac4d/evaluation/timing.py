@@ -22,7 +22,7 @@ _SAMPLE_EVERY_S = 0.2
 
 
 @dataclass(frozen=True)
-class Run:
+class Timing:
     """peak_gb: the most that it and its children held together when sampled; None if it ended before the first time."""
 
     seconds: float
@@ -34,7 +34,7 @@ def command_line(*arguments: object, device: str | None = None) -> list[str]:
     return [sys.executable, "-m", "cardiac4d", *map(str, arguments), *(["--device", device] if device else [])]
 
 
-def time_process(command: list[str], watch: Callable[[float], None] = lambda held_gb: None) -> Run:
+def time_process(command: list[str], watch: Callable[[float], None] = lambda held_gb: None) -> Timing:
     """watch: is given each sample of the resident size."""
     samples_gb, errors, started = [], None, time.perf_counter()
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
@@ -49,23 +49,23 @@ def time_process(command: list[str], watch: Callable[[float], None] = lambda hel
     seconds = time.perf_counter() - started
     if process.returncode:
         raise Refusal(errors.strip().rpartition("\n")[2] or f"`{command[3]}` ended with status {process.returncode}.")
-    return Run(seconds, max(samples_gb, default=None))
+    return Timing(seconds, max(samples_gb, default=None))
 
 
-def time_command(*arguments: object, device: str | None = None) -> Run:
+def time_command(*arguments: object, device: str | None = None) -> Timing:
     """A command that takes `--out`, with the measurements that it wrote there, if any."""
     with tempfile.TemporaryDirectory() as out:
         run, written = time_process(command_line(*arguments, "--out", out, device=device)), Path(out, MEASUREMENTS)
         return replace(run, measurements=json.loads(written.read_bytes())) if written.exists() else run
 
 
-def median_run(timed: Callable[[], Run], runs: int) -> Run:
+def median_run(timed: Callable[[], Timing], runs: int) -> Timing:
     """The slower of the middle two, where there are two."""
     return sorted((timed() for _ in range(runs)), key=lambda run: run.seconds)[runs // 2]
 
 
-def time_call(work: Callable[[], object]) -> Run:
+def time_call(work: Callable[[], object]) -> Timing:
     """In this process, whose memory is not judged."""
     started = time.perf_counter()
     work()
-    return Run(time.perf_counter() - started, None)
+    return Timing(time.perf_counter() - started, None)

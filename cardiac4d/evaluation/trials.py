@@ -45,7 +45,7 @@ class Trials:
         if cines:
             score = partial(live_accuracy.score_replay, tracker=tracker)
             return by_study(cines, lambda study: score(read_cine(study / "dicom")), self._progress)
-        return live_accuracy.score_rooms(self._studies(), tracker, self._progress)
+        return live_accuracy.score_scenarios(self._studies(), tracker, self._progress)
 
     def baselines(self) -> dict:
         if not (self._seeds or self._is_case):
@@ -95,8 +95,8 @@ class Trials:
             raise Refusal(f"The trial {self._options.trial[0]} makes its own images; give it none.")
 
     def _studies(self) -> list[Path]:
-        split = "all" if self._options.all else "validation"
-        return [study for folder in self._folders() for study in find_studies(folder, split)]
+        studies = (find_studies(folder, "all" if self._options.all else "validation") for folder in self._folders())
+        return [study for some in studies for study in some]
 
     def _tracker(self) -> Tracker:
         return Tracker(self._options.weights, self._options.device)

@@ -9,6 +9,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.acdc import is_acdc, read_acdc
 from cardiac4d.io.dicom import Candidate, open_exam
+from cardiac4d.io.dicom.exam import Exam
 from cardiac4d.io.dicom.survey import holds_mr_images
 from cardiac4d.io.reading import check_cine_size
 from cardiac4d.io.volume_folder import read_volume_folder, volume_files
@@ -25,14 +26,19 @@ def read_cine(path: Path, series: str | None = None, *, one_frame: bool = False)
     one_frame: whether a stack that does not move will do.
     """
     if is_dicom(path):
-        sequence = open_exam(path, one_frame=one_frame).read(series)
-        if volume_files(path):
-            sequence = replace(sequence, notes=(*sequence.notes, _PASSED_OVER))
-        return as_cine(sequence, one_frame=one_frame)
+        return cine_of_exam(open_exam(path, one_frame=one_frame), path, series, one_frame=one_frame)
     in_folder = None if is_acdc(path) else read_volume_folder(path, check=check_cine_size, series=series)
     if series is not None and not in_folder:
         raise Refusal("Only DICOM has series to choose from: leave out --series.")
     return as_cine(in_folder or read_volumes(path, check_cine_size) or read_acdc(path), one_frame=one_frame)
+
+
+def cine_of_exam(exam: Exam, path: Path, series: str | None, *, one_frame: bool = False) -> ImageSequence:
+    """exam: as opened from `path`."""
+    sequence = exam.read(series)
+    if volume_files(path):
+        sequence = replace(sequence, notes=(*sequence.notes, _PASSED_OVER))
+    return as_cine(sequence, one_frame=one_frame)
 
 
 def cine_candidates(path: Path) -> tuple[Candidate, ...]:

@@ -59,9 +59,19 @@ def results_folder(out: Path, growing: Sequence[str] = ()) -> Iterator[Path]:
 @contextmanager
 def claim(out: Path) -> Iterator[Path | None]:
     """Keep other runs out of the folder, and set its results aside. Yields where those went."""
+    _need_folders([out, out / MESHES, out / MASKS, out / PREVIOUS])
+    with locked(out):
+        set_aside = set_results_aside(out)
+        for left_by_a_kill in out.glob(f"{_STAGING_PREFIX}*"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        yield set_aside
+
+
+@contextmanager
+def locked(out: Path) -> Iterator[None]:
+    """Keep other runs out of the folder. If it has to be made, it is removed again while still empty."""
     from filelock import FileLock, Timeout
 
-    _need_folders([out, out / MESHES, out / MASKS, out / PREVIOUS])
     made = [folder for folder in (out, *out.parents) if not folder.exists()]
     out.mkdir(parents=True, exist_ok=True)
     lock = FileLock(out / _LOCK, timeout=0)  # the system releases it if the process is killed
@@ -70,10 +80,7 @@ def claim(out: Path) -> Iterator[Path | None]:
     except Timeout:
         raise Refusal(f"Another run is writing to {out}; wait for it to end, or choose another folder.") from None
     try:
-        set_aside = set_results_aside(out)
-        for left_by_a_kill in out.glob(f"{_STAGING_PREFIX}*"):
-            shutil.rmtree(left_by_a_kill, ignore_errors=True)
-        yield set_aside
+        yield
     finally:
         with suppress(OSError):  # Windows deletes no open file, and there the release does it
             (out / _LOCK).unlink()
