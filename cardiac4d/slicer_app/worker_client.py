@@ -142,14 +142,21 @@ class Job:
     onNotice: Callable[[Message], None] | None = None
 
 
-class WorkerClient(qt.QObject):
+class Observers(list[Callable[[], object]]):
+    """In place of a Qt signal: Slicer crashes on exit if a QObject with no parent has signals connected to Python."""
+
+    connect = list.append
+
+    def emit(self) -> None:
+        for observer in self:
+            observer()
+
+
+class WorkerClient:
     """progress: the running job's fraction and step. error: why the last job failed; None if it did not."""
 
-    busyChanged = qt.Signal()
-    progressed = qt.Signal()
-
     def __init__(self) -> None:
-        super().__init__()
+        self.busyChanged, self.progressed = Observers(), Observers()
         self.progress = 0.0, ""
         self.error: str | None = None
         self._then: Callable[[], object] | None = None
