@@ -19,6 +19,7 @@ from cardiac4d.live.beats import Beat, BeatFinder, TrackedFrame
 from cardiac4d.live.feed import Feed, ReceivedFrame
 from cardiac4d.live.pixel_size import PixelSizeCheck
 from cardiac4d.live.sources import StreamSource
+from cardiac4d.live.threads import ThreadChoice
 from cardiac4d.results.layout import BEATS, VOLUMES
 from cardiac4d.results.save import csv_cell
 from cardiac4d.tetheart.follower import LiveTracker
@@ -79,6 +80,7 @@ class LiveSession:
         self.beat_efs_percent: Counter[float] = Counter()
         self._journal = journal
         self._latency_ms = 0.0
+        self._threads = ThreadChoice()
         self._settled_number = -1
 
     def follow(self, source: StreamSource, stop: Event) -> Iterator[None]:
@@ -103,7 +105,9 @@ class LiveSession:
     def process(self, frame: ReceivedFrame) -> None:
         """A frame that comes again, with more slices, replaces its first result."""
         frame = replace(frame, slices=tuple(map(self.pixel_sizes.corrected, frame.slices)))
-        points = self.follower.move(list(frame.slices)) or {}
+        with self._threads.in_use() as finished:
+            if points := self.follower.move(list(frame.slices)) or {}:
+                finished()
         latency_ms = 1000 * (time.perf_counter() - frame.arrived_s)
         meshes = self.follower.heart.meshes
         volumes_ml = {key: float(enclosed_volume(part, meshes[key].triangles)) / 1000 for key, part in points.items()}

@@ -34,7 +34,7 @@ class SceneWriter:
             path.unlink(missing_ok=True)
             cause = f"{type(error).__name__}: {error}".rstrip(".")
             if isinstance(error, ImportError):
-                cause = f"it needs slicer-core, which Cardiac4D's extra `all` installs ({error})"
+                cause = f"it needs slicer-core, which Cardiac4D's extra `all` installs where it has a wheel ({error})"
             return f"{path.name} was not written: {cause}."
         return None
 
