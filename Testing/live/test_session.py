@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 from contextlib import closing
 from dataclasses import replace
@@ -38,6 +39,7 @@ def test_memory_does_not_grow_with_the_run(
             clock[0] = frame / 25
             step(session, message(clock[0], heartbeat(frame / 10)))
             if frame % 100 == 0:
+                gc.collect()  # which also empties Python's lists of freed objects
                 held.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
     assert (held[5] - held[2]) / 300 < 50  # bytes a frame: less than two numbers
