@@ -112,7 +112,7 @@ class ResultLogic(ScriptedLoadableModuleLogic):
         """Write the command line's results folder as `out` or, if that exists, beside it. Returns where."""
         saved: list[Path] = []
         self.writer.requireIdle()
-        self.startSaving(result, Path(out), exports, saved.append)
+        self.startSaving(result, Path(out).absolute(), exports, saved.append)
         self.writer.wait()
         return saved[0]
 
@@ -210,7 +210,7 @@ class EchoLogic(ResultLogic):
         opened: list[EchoStudy] = []
         self.client.requireIdle()
         showResult(None)
-        self.open(ChosenInput(source), opened.append, home=Path(folder) if folder else None)
+        self.open(ChosenInput(source), opened.append, home=Path(folder).absolute() if folder else None)
         self.client.wait()
         self.proposeMissing(opened[0])
         self.client.wait()
