@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +13,14 @@ SCRIPT = "result_panel.py"
 
 
 @pytest.fixture(scope="module")
-def failures(run_in_slicer, result_of, tmp_path_factory):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("panel")
+
+
+@pytest.fixture(scope="module")
+def failures(run_in_slicer, result_of, folder):
     """The panel is given a result of the phantom's true meshes, so that every number is known."""
-    folder, phantom = tmp_path_factory.mktemp("panel"), cmr_phantom(size=(56, 64), pixel_mm=3.0)
+    phantom = cmr_phantom(size=(56, 64), pixel_mm=3.0)
     axis = phantom.heart.long_axis
     heights = np.arange(11) * 10 + (phantom.heart.meshes["lv"].points[0] @ axis).min()
     shifts = SliceShifts(axis, heights, np.outer(np.arange(11) == 4, 3 * np.cross(axis, (0, 0, 1))))
@@ -27,3 +33,9 @@ def failures(run_in_slicer, result_of, tmp_path_factory):
 def test_in_the_application(failures, step):
     if failure := failures[step]:
         pytest.fail(failure, pytrace=False)
+
+
+def test_that_scene_and_one_of_the_first_release_open_in_a_fresh_window(failures, run_in_slicer, released, folder):
+    shutil.copyfile(released / "cmr" / "scene.mrb", folder / "released.mrb")
+    in_fresh = run_in_slicer("reopening.py", folder)
+    assert len(in_fresh) == 3 and not any(in_fresh.values()), "\n".join(filter(None, in_fresh.values()))

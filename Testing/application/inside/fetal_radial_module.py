@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from cardiac4d.scene.result import results_in
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.preview import ContourStatus
 from cardiac4d.slicer_app.displays.overlays import DRAWING_VIEW
-from cardiac4d.slicer_app.widgets.folder_panel import workFolders
+from cardiac4d.slicer_app.logic import chosenFolders
 from cardiac4d.slicer_app.worker_client import temporaryFolder
 
 ABANDONED, IN_USE = temporaryFolder(), temporaryFolder()
@@ -41,6 +42,7 @@ from annotating import (  # noqa: E402
     files_of,
     flow,
     in_lps,
+    in_the_table,
     module,
     open_study,
     panel,
@@ -368,7 +370,7 @@ def step_a_disk_that_takes_nothing_is_announced_and_loses_nothing():
     assert points().tolist() == edited
     flow.folderPanel.saveIn(FOLDER / "stick")
     flow.folderPanel.saveIn(FOLDER / "kept")
-    assert FOLDER / "stick" in workFolders(None)[1]
+    assert str(FOLDER / "stick") in chosenFolders()
     assert sys.modules["FetalRadial"].FetalRadialLogic().choices().caseFolder == str(flow.study.folder)
     assert not flow.folderPanel.errorLabel.visible
     assert stored_points(FOLDER / "kept" / "phantom_radial")[0, 1] == edited
@@ -383,6 +385,29 @@ def step_a_loaded_volume_opens_where_the_views_show_it():
     assert flow.study.volume.frames == 1
     assert np.allclose(flow.study.volume.index_to_lps, TRUTH["index_to_lps"], atol=1e-3)
     assert flow.study.folder.parent == FOLDER / "kept"
+
+
+def step_drawing_only_as_the_hints_say_gives_the_true_ejection_fraction_and_a_wall_that_thickens():
+    scene.Clear()
+    open_study(shutil.copyfile(VOLUME, FOLDER / "by the hints.nii.gz"))
+    for end in (TRUTH["apex"], TRUTH["base"]):
+        hands.scroll_to("Red", end)
+        hands.click("Red", end)
+    hands.key("Return")
+    wait()
+    for frame in (ED, ES):
+        click_cell(frame, 0)
+        for _ in range(4):
+            click_along(true_wall().lines[0])
+            hands.key("N")
+    screenshot(FOLDER / "11-by-the-hints.png")
+    hands.key("R")
+    wait()
+    flow.resultPanel.esButton.click()
+    screenshot(FOLDER / "12-its-result.png")
+    edv, esv = TRUTH["lv_ml"][[ED, ES]]
+    assert abs(in_the_table("LV ejection fraction (%)") - 100 * (1 - esv / edv)) < 4
+    assert in_the_table("LV global radial strain (%)") > 10
 
 
 def step_the_log_has_no_errors():
