@@ -56,7 +56,7 @@ class Cardiac4DImportFileReader:
         return [self.description() + " (*.nii *.nii.gz *.mha *.mhd *.vol *.v00 *.dcm *.avi)"]
 
     def canLoadFile(self, path: str) -> bool:
-        from cardiac4d.io.droppable import is_droppable_file
+        from cardiac4d.io.study import is_droppable_file
 
         return is_droppable_file(Path(path))
 
@@ -109,7 +109,7 @@ class Cardiac4DImportFileDialog:
         return False
 
     def isMimeDataAccepted(self) -> None:
-        from cardiac4d.io.droppable import is_droppable_folder
+        from cardiac4d.io.study import is_droppable_folder
 
         self._folders = [Path(url.toLocalFile()) for url in self.parent.mimeData().urls() if url.isLocalFile()]
         self.parent.acceptMimeData(bool(self._folders) and all(map(is_droppable_folder, self._folders)))

@@ -15,9 +15,7 @@ from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.core.result import Result, software_versions
 from cardiac4d.ending import finish, input_checksum, open_output
 from cardiac4d.io.boxes import box_array, read_boxes
-from cardiac4d.io.feecho4d import is_case, mask_files, read_case
-from cardiac4d.io.feecho4d.cfg import SUFFIX
-from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures
+from cardiac4d.io.feecho4d import IMAGES, SUFFIX, find_images, is_case, mask_files, read_case
 from cardiac4d.radial.contours.work import read_work
 from cardiac4d.radial.embedding import views_of
 from cardiac4d.radial.pipeline import reconstruct_echo
@@ -26,6 +24,7 @@ from cardiac4d.results.layout import MASKS
 from cardiac4d.results.scene_writer import SceneWriter
 
 Source = Path | ImageSequence | RadialCase
+NO_DICOM = "An echo has no DICOM images in patient space for a segmentation to lie on; leave DICOM out."
 
 
 def run_echo(source: Source, out: Path, **options: Any) -> Measurements:
@@ -59,7 +58,9 @@ def analyse(
     """
     if out:
         _spare_the_case(source, out)
-    check_exports(exports, None)
+    check_exports(exports)
+    if "dicom" in exports:
+        raise Refusal(NO_DICOM)
     timings_s: dict[str, float] = {}
     with open_output(out, [source, boxes_file], scene, exports, truth) as output:
         progress(0, "Reading the images")
@@ -67,7 +68,7 @@ def analyse(
             study = _read(source, ignore_masks, progress) if isinstance(source, Path) else source
             boxes, warnings = _boxes(source, study, boxes_file)
         choices.check_frames(study.frames)
-        made = reconstruct_echo(
+        found = reconstruct_echo(
             replace(study, warnings=(*study.warnings, *warnings)),
             ignore_masks=ignore_masks,
             boxes=boxes,
@@ -76,22 +77,22 @@ def analyse(
             polish_steps=polish_steps,
             progress=lambda done, step: progress(0.05 + 0.75 * done, step),
         )
-        timings_s |= made.provenance.timings_s
+        timings_s |= found.provenance.timings_s
         provenance = replace(
-            made.provenance,
+            found.provenance,
             versions=software_versions("scipy", *["torch"] * bool(polish_steps or "segment" in timings_s)),
             timings_s=timings_s,
             input_crc32=_checksum(study),
         )
         with timed(timings_s, "masks"):
-            views, masks = views_of(made.case, made.heart), mask_files(made.case.name, made.masks)
+            views, masks = views_of(found.case, found.heart), mask_files(found.case.name, found.masks)
         return finish(
             views,
-            made.heart,
+            found.heart,
             provenance,
             output,
             choices=choices,
-            edits=made.edits,
+            edits=found.edits,
             attachments=masks,
             progress=progress,
         )
@@ -131,7 +132,7 @@ def _boxes(
 ) -> tuple[np.ndarray | None, tuple[str, ...]]:
     if path is None:
         return None, ()
-    if not (isinstance(study, RadialCase) and isinstance(source, Path) and (images := find_pictures(source / IMAGES))):
+    if not (isinstance(study, RadialCase) and isinstance(source, Path) and (images := find_images(source / IMAGES))):
         raise Refusal("Boxes belong to the images of a radial case; make one with `cardiac4d slice`, and give that.")
     boxes, warnings = read_boxes(path, {image.name for image in images.values()})
     return box_array(images, boxes, study.images.shape), warnings

@@ -149,7 +149,7 @@ def test_a_full_disk_leaves_nothing(case, tmp_path, monkeypatch):
     def full(case):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("cardiac4d.io.feecho4d.case.cfg_text", full)
+    monkeypatch.setattr("cardiac4d.io.feecho4d.cfg_text", full)
     with pytest.raises(OSError, match="No space"):
         write_case(case, tmp_path / "new" / "case")
     assert not any(tmp_path.iterdir())

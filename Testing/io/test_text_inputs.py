@@ -1,7 +1,7 @@
 import pytest
 
 from cardiac4d.io.boxes import read_boxes
-from cardiac4d.io.feecho4d.cfg import read_cfg
+from cardiac4d.io.feecho4d import read_cfg
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,9 @@ from cardiac4d.batch.find import find_studies
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.cine import as_cine, read_cine
-from cardiac4d.io.droppable import is_droppable_folder
 from cardiac4d.io.echo import read_echo, read_unchecked
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.io.study import is_echo, read_study
+from cardiac4d.io.study import is_droppable_folder, is_echo, read_study
 from cardiac4d.io.volume_folder import is_split_study
 
 ECHO = ImageSequence(np.random.default_rng(0).integers(0, 256, (11, 16, 17, 18), np.uint8), np.diag([0.3, 0.4, 0.5, 1]))

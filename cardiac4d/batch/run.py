@@ -18,7 +18,7 @@ from cardiac4d.batch.worker import BatchSettings, StudyOutcome, analyse
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.table import KEYS
-from cardiac4d.results.export import check_packages
+from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import locked
 from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, FORMAT_VERSION
 
@@ -85,7 +85,7 @@ def run_batch(
         from cardiac4d.batch.cluster import connect, dispatch, local_cluster
     except ImportError as error:
         raise Refusal(f"A batch needs Dask ({error}); install Cardiac4D's extra `all`.") from error
-    check_packages(settings.exports)
+    check_exports(settings.exports)
     if settings.weights:
         settings = replace(settings, weights=settings.weights.resolve(strict=True))
     folder, out = folder.resolve(), out.resolve()

@@ -106,7 +106,7 @@ def _run(path: Path, out: Path, settings: BatchSettings) -> None:
     from distributed import get_worker
 
     from cardiac4d.cmr import run_cmr
-    from cardiac4d.echo import read_radial, run_echo
+    from cardiac4d.echo import NO_DICOM, read_radial, run_echo
 
     # Never more than Dask allows it: by default each worker claims every core, and they would wait on each other.
     torch.set_num_threads(min(torch.get_num_threads(), get_worker().state.nthreads))
@@ -114,6 +114,8 @@ def _run(path: Path, out: Path, settings: BatchSettings) -> None:
     cine = study if isinstance(study, ImageSequence) and not is_echo(study) else None
     exports, notes = settings.exports, tuple[str, ...]()
     try:
+        if cine is None and "dicom" in exports:
+            raise Refusal(NO_DICOM)
         check_exports(exports & {"dicom"}, cine)
     except Refusal as refusal:  # a cohort may mix formats
         exports, notes = exports - {"dicom"}, (f"No DICOM files were written. {refusal}",)

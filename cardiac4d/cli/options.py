@@ -88,8 +88,8 @@ def choices_of(arguments: argparse.Namespace) -> "Choices":
 def add_exports(parser: argparse.ArgumentParser, unlisted: tuple[str, ...] = ()) -> None:
     """unlisted: formats that the command cannot write. They are still parsed, so that the refusal can say why."""
     group = parser.add_argument_group("also write")
-    for key, form in FORMATS.items():
-        description = argparse.SUPPRESS if key in unlisted else form.description
+    for key, contents in FORMATS.items():
+        description = argparse.SUPPRESS if key in unlisted else contents
         group.add_argument(f"--{key}", dest="exports", action="append_const", const=key, help=description)
     parser.set_defaults(exports=[])
 

@@ -89,7 +89,7 @@ def add_scale(commands: Commands) -> None:
 def _scale(arguments: argparse.Namespace) -> None:
     from PIL import Image
 
-    from cardiac4d.io.ge_4dview import is_4dview, ruler_picture, scale_file, scale_from_ruler, write_scale
+    from cardiac4d.io.ge_4dview import is_4dview, ruler_image, scale_file, scale_from_ruler, write_scale
 
     if not is_4dview(arguments.input):
         raise Refusal("This is not a 4DView export: give the folder that holds video/time1.avi.")
@@ -99,7 +99,7 @@ def _scale(arguments: argparse.Namespace) -> None:
             "A scale needs --ruler, --distance and --interval: give all three, or --picture to see the ruler."
         )
     if arguments.picture:
-        picture = Image.fromarray(ruler_picture(arguments.input))
+        picture = Image.fromarray(ruler_image(arguments.input))
         with arguments.picture.open("xb") as file:
             picture.save(file, "png")
         say(f"Wrote {arguments.picture}.")

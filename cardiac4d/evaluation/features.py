@@ -21,8 +21,7 @@ from cardiac4d.evaluation.timing import Timing, command_line, median_run, time_c
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.echo import read_echo
-from cardiac4d.io.feecho4d import write_case
-from cardiac4d.io.feecho4d.pictures import IMAGES
+from cardiac4d.io.feecho4d import IMAGES, write_case
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.io.study import read_study
 from cardiac4d.phantom.cmr import cmr_phantom

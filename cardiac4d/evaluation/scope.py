@@ -44,7 +44,7 @@ def score_network(folder: Path, segmenter: Segmenter, progress: Progress = no_pr
         masks = []
         for done, view in enumerate(views):
             progress(done / len(views), f"Evaluating {trial}")
-            masks.append(segmenter.picture(view.picture, true_box(view.mask) if boxed else None, wall="adult").masks)
+            masks.append(segmenter.picture(view.image, true_box(view.mask) if boxed else None, wall="adult").masks)
         figures[trial] = score_masks(masks, [view.mask for view in views], (1, 1), "pixels")
     return figures
 

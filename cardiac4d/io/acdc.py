@@ -14,20 +14,16 @@ from cardiac4d.io.volume_folder import read_keyframes
 
 def is_acdc(folder: Path) -> bool:
     """Without Info.cfg, files of ACDC's names do not count beside a DICOM exam, into which they may have strayed."""
-    images = acdc_images(folder)
+    images = _images(folder)
     if not images or (folder / "Info.cfg").is_file():
         return bool(images)
     # More frames than ED and ES, with nothing to number those, are a file a phase.
     return (len(images) <= 2 or bool(_images(folder, "4d"))) and not holds_mr_images(folder)
 
 
-def acdc_images(folder: Path) -> list[Path]:
-    return _images(folder, r"4d|frame\d+")
-
-
 def read_acdc(folder: Path) -> ImageSequence:
     """The 4D file if there is one, or else two frames: ED and then ES, as Info.cfg numbers them."""
-    if len({path.name.rpartition("_")[0] for path in acdc_images(folder)}) > 1:
+    if len({path.name.rpartition("_")[0] for path in _images(folder)}) > 1:
         raise Refusal("The folder holds the images of several patients: give one patient's folder or 4D file.")
     cines = _images(folder, "4d")
     sequence = read_nifti(cines[0], check_cine_size) if cines else _keyframes(folder)
@@ -50,12 +46,8 @@ def _keyframes(folder: Path) -> ImageSequence:
 
 def keyframe_numbers(folder: Path) -> tuple[int, int]:
     """ED and ES as Info.cfg numbers them, from 1."""
-    numbers = _info(folder)
-    return _whole(numbers["ed"]), _whole(numbers["es"])
-
-
-def _whole(text: str) -> int:
-    return int(re.split(r"\D", text)[0])
+    ed, es = (int(re.split(r"\D", _info(folder)[phase])[0]) for phase in ("ed", "es"))
+    return ed, es
 
 
 def _info(folder: Path) -> dict[str, str]:
@@ -68,7 +60,7 @@ def _info(folder: Path) -> dict[str, str]:
     return {name: f"{value} {unit}" if value[-1:].isdigit() else value for name, unit, value in unquoted}
 
 
-def _images(folder: Path, ending: str) -> list[Path]:
+def _images(folder: Path, ending: str = r"4d|frame\d+") -> list[Path]:
     name = re.compile(rf"[^.].*_({ending})\.nii(\.gz)?")  # macOS leaves a hidden twin beside each file
     return sorted(path for path in folder.glob("*.nii*") if name.fullmatch(path.name))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.io.feecho4d.pictures import Place
+from cardiac4d.io.feecho4d import Place
 
 Box = tuple[float, ...]
 

@@ -1,4 +1,4 @@
-"""CAMUS as PNGs: `index.csv`, and in `train` and `val` each view's picture with its labels in `*_gt.png`."""
+"""CAMUS as PNGs: `index.csv`, and in `train` and `val` each view's image with its labels in `*_gt.png`."""
 
 import csv
 from collections.abc import Iterator
@@ -15,10 +15,10 @@ _MASK_VALUES = np.array([0, CAVITY, WALL, 0], np.uint8)  # the last label is the
 
 @dataclass(frozen=True)
 class CamusView:
-    """picture, mask: (rows, columns), uint8, with square pixels."""
+    """image, mask: (rows, columns), uint8, with square pixels."""
 
     name: str
-    picture: np.ndarray
+    image: np.ndarray
     mask: np.ndarray
 
 
@@ -33,12 +33,12 @@ def read_camus(folder: Path, split: str) -> Iterator[CamusView]:
         for phase in ("ED", "ES"):
             name = f"{row['patient']}_{row['view']}_{phase}"
             with (
-                Image.open(folder / split / f"{name}.png") as picture,
+                Image.open(folder / split / f"{name}.png") as image,
                 Image.open(folder / split / f"{name}_gt.png") as labels,
             ):
-                size = round(picture.width * float(row["pixel_width_over_height"])), picture.height
+                size = round(image.width * float(row["pixel_width_over_height"])), image.height
                 yield CamusView(
                     name,
-                    np.array(picture.convert("L").resize(size, Image.Resampling.BILINEAR)),
+                    np.array(image.convert("L").resize(size, Image.Resampling.BILINEAR)),
                     _MASK_VALUES[np.array(labels.resize(size, Image.Resampling.NEAREST))],
                 )

@@ -86,7 +86,7 @@ def needs_scale(path: Path) -> bool:
     return is_4dview(path) and not scale_file(path).is_file()
 
 
-def ruler_picture(path: Path) -> np.ndarray:
+def ruler_image(path: Path) -> np.ndarray:
     """(rows, columns), uint8: the whole screen at the first time point's middle slice."""
     screen = _decode(_videos(path)[0][1], 1)
     return screen[len(screen) // 2].copy()

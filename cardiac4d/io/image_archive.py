@@ -1,8 +1,12 @@
-"""Images between the worker and the application, whose numpy may be another version and could not read a pickle."""
+"""An image sequence as voxels and JSON details, which results, scenes and archives all store.
+
+An archive carries images between the worker and the application, whose numpy may differ and could not read a pickle.
+"""
 
 import json
 from dataclasses import astuple, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,31 +21,34 @@ _PLAIN_FIELDS = ("kind", "keyframes_only", "height_cm", "weight_kg", "beat_ms")
 
 
 def save_images(images: ImageSequence, path: Path) -> None:
-    times_ms = np.empty(0) if images.times_ms is None else images.times_ms
-    details = details_of(images).encode()
-    np.savez(path, voxels=images.voxels, index_to_lps=images.index_to_lps, times_ms=times_ms, details=details)
+    np.savez(path, voxels=images.voxels, details=json.dumps(details_of(images)).encode())
 
 
 def load_images(path: Path) -> ImageSequence:
     with np.load(path) as arrays:
         check_unpacked(sum(entry.file_size for entry in arrays.zip.infolist()))
-        times_ms = arrays["times_ms"] if arrays["times_ms"].size else None
-        images = ImageSequence(arrays["voxels"], arrays["index_to_lps"], times_ms)
-        return with_details(images, arrays["details"].item().decode())
+        return from_details(arrays["voxels"], json.loads(arrays["details"].item()))
 
 
-def details_of(images: ImageSequence) -> str:
-    """All but the arrays, as JSON. It holds the paths of the source files, so it is not for logs."""
-    details = {"version": _VERSION, "lv_point": images.lv_point} | {
-        name: getattr(images, name) for name in _PLAIN_FIELDS
+def details_of(images: ImageSequence) -> dict[str, Any]:
+    """All but the voxels, for JSON. It holds the paths of the source files, so it is not for logs."""
+    return {
+        "version": _VERSION,
+        "index_to_lps": images.index_to_lps.tolist(),
+        "times_ms": None if images.times_ms is None else images.times_ms.tolist(),
+        **{name: getattr(images, name) for name in (*_PLAIN_FIELDS, "lv_point", "notes")},
+        "warnings": [[text, sorted(text.structures) if isinstance(text, Doubt) else None] for text in images.warnings],
+        "sources": [[one and (str(one.file), *astuple(one)[1:]) for one in frame] for frame in images.sources],
     }
-    warnings = [[text, sorted(text.structures) if isinstance(text, Doubt) else None] for text in images.warnings]
-    sources = [[source and astuple(source) for source in frame] for frame in images.sources]
-    return json.dumps(details | {"warnings": warnings, "notes": images.notes, "sources": sources}, default=str)
 
 
-def with_details(images: ImageSequence, text: str) -> ImageSequence:
-    details = json.loads(text)
+def from_details(voxels: np.ndarray, details: dict[str, Any]) -> ImageSequence:
+    times_ms = None if details["times_ms"] is None else np.array(details["times_ms"])
+    return with_details(ImageSequence(voxels, np.array(details["index_to_lps"]), times_ms), details)
+
+
+def with_details(images: ImageSequence, details: dict[str, Any]) -> ImageSequence:
+    """The images keep their own grid and times."""
     if details["version"] > _VERSION:
         raise Refusal("These images were loaded by a newer Cardiac4D: update it, or load the study again.")
     return replace(

@@ -22,14 +22,8 @@ _MM = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1e3, "um": 1e-3, "micron": 1e-3, "mi
 }
 _MS = {"s": 1e3, "sec": 1e3, "seconds": 1e3, "ms": 1.0, "msec": 1.0, "milliseconds": 1.0, "us": 1e-3}
 _TO_LPS = {
-    "right-anterior-superior": (-1, -1, 1),
-    "ras": (-1, -1, 1),
-    "left-anterior-superior": (1, -1, 1),
-    "las": (1, -1, 1),
-    "right-anterior-superior-time": (-1, -1, 1),
-    "rast": (-1, -1, 1),
-    "left-anterior-superior-time": (1, -1, 1),
-    "last": (1, -1, 1),
+    **dict.fromkeys(("right-anterior-superior", "right-anterior-superior-time", "ras", "rast"), (-1, -1, 1)),
+    **dict.fromkeys(("left-anterior-superior", "left-anterior-superior-time", "las", "last"), (1, -1, 1)),
 }
 _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
 _DATA_FILE = ("data file", "datafile")
@@ -114,9 +108,8 @@ def _lps_mm_per_unit(header: dict[str, Any]) -> np.ndarray:
 def _times_ms(header: dict[str, Any], axis: int) -> np.ndarray | None:
     unit = header["units"][axis] if "units" in header else ""
     values = header.get(f"axis {axis} index values", "").split()
-    if (
-        len(header.get("space units", ())) == header["space directions"].shape[1] == 4
-    ):  # time is a direction of the space
+    # Time can be a direction of the space.
+    if len(header.get("space units", ())) == header["space directions"].shape[1] == 4:
         unit, values = header["space units"][3], header["space directions"][axis, 3] * np.arange(header["sizes"][axis])
     elif not values and "spacings" in header:
         values = header["spacings"][axis] * np.arange(header["sizes"][axis])

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,11 @@ def read_at_most(stream: Any, size: int, start: bytes = b"") -> bytes:
     while data.tell() < size and (piece := stream.read(min(size - data.tell(), 2**20))):
         data.write(piece)
     return data.getvalue()
+
+
+def is_sidecar(path: str | PurePath) -> bool:
+    """macOS makes these beside files, on exFAT and network drives, and moves and deletes them with their owners."""
+    return PurePath(path).name.startswith(("._", ".DS_Store"))
 
 
 def true_times(times_ms: np.ndarray) -> np.ndarray | None:

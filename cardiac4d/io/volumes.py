@@ -32,11 +32,6 @@ def is_kretz(path: Path) -> bool:
     return _start(path).startswith(b"KRETZFILE")
 
 
-def is_4d(path: Path) -> bool:
-    """Whether a NIfTI, NRRD or MetaImage file's header counts several volumes."""
-    return stated_sizes(path)[3] > 1
-
-
 def stated_sizes(path: Path) -> tuple[int, ...]:
     """The header's sizes along four axes. All are 1 for a field of vectors, or a file that cannot be read."""
     start, sizes = _start(path), []

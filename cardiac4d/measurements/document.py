@@ -13,11 +13,10 @@ import numpy as np
 
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BY_A_STACK, IN_FULL, BeatingHeart, BeatingMesh, Determined, SliceShifts
-from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import SEGMENTS, STRAINS, Choices, Measurements, Segments
 from cardiac4d.core.result import Provenance, Result, View
 from cardiac4d.core.structures import RV, STRUCTURES
-from cardiac4d.io.image_archive import details_of, with_details
+from cardiac4d.io.image_archive import details_of, from_details
 from cardiac4d.measurements.measure import standing_warnings
 
 FORMAT_VERSION = 1
@@ -102,7 +101,11 @@ def from_document(
         drawn_frames=measurements.drawn_frames,
         given_labels=given_labels or None,
     )
-    views = tuple(_view(entry, voxels[entry["name"]]) for entry in document.get("views", ()) if entry["name"] in voxels)
+    views = tuple(
+        View(**entry | {"images": from_details(voxels[entry["name"]], entry["images"])})
+        for entry in document.get("views", ())
+        if entry["name"] in voxels
+    )
     provenance = Provenance(
         **{field.name: document[field.name] for field in fields(Provenance) if field.name in document}
     )
@@ -172,18 +175,7 @@ def _measurements(document: Document, tables: Tables) -> Measurements:
 
 
 def _view_entry(view: View, keep_sources: bool) -> Document:
-    images = view.images if keep_sources else replace(view.images, sources=())
-    return vars(view) | {
-        "images": json.loads(details_of(images)),
-        "index_to_lps": images.index_to_lps.tolist(),
-        "times_ms": None if images.times_ms is None else images.times_ms.tolist(),
-    }
-
-
-def _view(entry: Document, voxels: np.ndarray) -> View:
-    times_ms = None if entry["times_ms"] is None else np.array(entry["times_ms"])
-    images = ImageSequence(voxels, np.array(entry["index_to_lps"]), times_ms)
-    return View(entry["name"], entry["kind"], with_details(images, json.dumps(entry["images"])), entry["acquired"])
+    return vars(view) | {"images": details_of(view.images if keep_sources else replace(view.images, sources=()))}
 
 
 def _strain_columns(determined: Determined) -> dict[str, str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cardiac4d.core.errors import Refusal
+from cardiac4d.io.reading import is_sidecar
 from cardiac4d.results.layout import (
     GIVEN_LABELS,
     LABELS,
@@ -21,7 +22,7 @@ from cardiac4d.results.layout import (
     PREVIOUS,
     RESULT_PATTERNS,
 )
-from cardiac4d.results.manifest import is_sidecar, own_files, read_manifest, write_listing, write_manifest
+from cardiac4d.results.manifest import own_files, read_manifest, write_listing, write_manifest
 
 if TYPE_CHECKING:
     from cardiac4d.io.labels import LabelSource

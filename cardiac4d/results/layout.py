@@ -12,8 +12,7 @@ FORMAT_VERSION = 1  # of the manifest, and of the tables of a batch or a live ru
 
 MEASUREMENTS = "measurements.json"
 VOLUMES = "volumes.csv"
-STRAIN = "strain.csv"
-THICKNESS = "thickness.csv"
+CURVES = (VOLUMES, "strain.csv", "thickness.csv")
 MESHES = "meshes"
 ALIGNED = "-aligned"  # ends the names of what has the shifts between breath-holds taken out
 BEATS = "beats.csv"
@@ -43,7 +42,7 @@ COHORT_CHECKSUM = ".cardiac4d-cohort.json"
 
 # Glob patterns for whatever would pass for part of a result.
 RESULT_PATTERNS = (
-    *(MEASUREMENTS, VOLUMES, STRAIN, THICKNESS, LABELS, REPORT, SCENE, TRUTH),
+    *(MEASUREMENTS, *CURVES, LABELS, REPORT, SCENE, TRUTH),
     *(f"{MESHES}{ending}/{key}_[0-9][0-9][0-9]*.vtp" for key in STRUCTURES for ending in ("", ALIGNED)),
     *(BEATS, f"{BEAT}/{MEASUREMENTS}"),
     *(*DICOM_SEGMENTATIONS.values(), DICOM_REPORT, VIDEO),

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cardiac4d.core.errors import Refusal
+from cardiac4d.io.reading import is_sidecar
 from cardiac4d.results.layout import FORMAT_VERSION, MANIFEST
 
 
 def write_manifest(folder: Path) -> None:
     """List every file that is in the folder now."""
     (folder / MANIFEST).unlink(missing_ok=True)
-    paths = sorted(path for path in folder.rglob("*") if path.is_file() and not is_sidecar(path.name))
+    paths = sorted(path for path in folder.rglob("*") if path.is_file() and not is_sidecar(path))
     write_listing(folder, {path.relative_to(folder).as_posix(): _checksum(path) for path in paths})
 
 
@@ -47,11 +48,6 @@ def is_intact(folder: Path, name: str, checksum: int | None) -> bool:
     # A folder may come from someone else, so its manifest has no say over anything outside it.
     inside = path.is_file() and path.resolve().is_relative_to(folder.resolve())
     return inside and checksum in (None, _checksum(path))
-
-
-def is_sidecar(name: str) -> bool:
-    """macOS makes these beside files, on exFAT and network drives, and moves and deletes them with their owners."""
-    return Path(name).name.startswith(("._", ".DS_Store"))
 
 
 def _checksum(path: Path) -> int:

@@ -16,9 +16,11 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.result import Result, View
 from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.io.reading import is_sidecar
 from cardiac4d.io.vtp import read_vtp
 from cardiac4d.measurements.document import from_document
 from cardiac4d.results.layout import (
+    CURVES,
     GIVEN_LABELS,
     IMAGES,
     LABELS,
@@ -26,14 +28,9 @@ from cardiac4d.results.layout import (
     MEASUREMENTS,
     MESHES,
     SCENE,
-    STRAIN,
-    THICKNESS,
-    VOLUMES,
     mesh_paths,
 )
-from cardiac4d.results.manifest import is_intact, is_sidecar, own_files, read_manifest
-
-_CURVES = (VOLUMES, STRAIN, THICKNESS)
+from cardiac4d.results.manifest import is_intact, own_files, read_manifest
 
 
 def load_result(folder: Path | str) -> Result:
@@ -64,14 +61,14 @@ def _load(folder: Path, voxels: Mapping[str, np.ndarray], in_scene: list[ImageSe
     if MEASUREMENTS not in listed:
         raise Refusal(f"{folder} holds no finished results; run the analysis into it, or choose another folder.")
     for name, checksum in sorted(listed.items()):
-        needed = name in (MEASUREMENTS, *_CURVES) or name.startswith(f"{MESHES}/")
+        needed = name in (MEASUREMENTS, *CURVES) or name.startswith(f"{MESHES}/")
         if needed and not is_intact(folder, name, checksum):
             raise Refusal(f"{folder / name} is missing or was changed; run the analysis again.")
     document = json.loads((folder / MEASUREMENTS).read_bytes())
     if "frames_received" in document:
         raise Refusal(f"{folder} holds a live run; give its `beat` folder instead.")
 
-    tables = {Path(name).stem: _read_curves(folder / name) for name in _CURVES if name in listed}
+    tables = {Path(name).stem: _read_curves(folder / name) for name in CURVES if name in listed}
     paths = {key: mesh_paths(folder, key, len(tables["volumes"]["frame"])) for key in STRUCTURES}
     meshes = {key: read_vtp(files) for key, files in paths.items() if files[0].exists()}
     given = {frame: labels for frame, labels in enumerate(voxels.get(GIVEN_LABELS, ())) if labels.any()}

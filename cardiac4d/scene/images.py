@@ -43,7 +43,8 @@ def keep_details(node: slicer.vtkMRMLNode, images: ImageSequence, keeper: slicer
     if keeper is not node:
         node.SetNodeReferenceID(_KEEPER, keeper.GetID())
     grid = {"shape": images.voxels.shape, "index_to_lps": images.index_to_lps.tolist()}
-    keeper.SetAttribute(_DETAILS, json.dumps({"version": _DETAILS_VERSION, **grid, "details": details_of(images)}))
+    details = json.dumps(details_of(images))
+    keeper.SetAttribute(_DETAILS, json.dumps({"version": _DETAILS_VERSION, **grid, "details": details}))
 
 
 def style_images(volume: slicer.vtkMRMLScalarVolumeNode, images: ImageSequence) -> None:
@@ -114,7 +115,7 @@ def _with_kept(node: slicer.vtkMRMLNode, images: ImageSequence) -> ImageSequence
     kept = json.loads((node.GetNodeReference(_KEEPER) or node).GetAttribute(_DETAILS) or "{}")
     if kept.get("version") != _DETAILS_VERSION:
         return images
-    images = with_details(images, kept["details"])
+    images = with_details(images, json.loads(kept["details"]))
     in_place = np.allclose(kept["index_to_lps"], images.index_to_lps, atol=1e-3)
     return replace(
         images,

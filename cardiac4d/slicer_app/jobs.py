@@ -210,10 +210,10 @@ def read_echo(folder: Path, progress: Progress, *, source: str, scale: tuple[flo
 def read_ruler(folder: Path, progress: Progress, *, source: str) -> None:
     import numpy as np
 
-    from cardiac4d.io.ge_4dview import ruler_picture
+    from cardiac4d.io.ge_4dview import ruler_image
 
     progress(0, "Reading the ruler")
-    np.save(folder / SCREEN, ruler_picture(Path(source)))
+    np.save(folder / SCREEN, ruler_image(Path(source)))
 
 
 @job(BASE | NETWORKS)

@@ -15,8 +15,7 @@ from cardiac4d.evaluation.metrics import dice
 from cardiac4d.evaluation.scope import true_box
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.boxes import read_boxes
-from cardiac4d.io.feecho4d import write_case
-from cardiac4d.io.feecho4d.pictures import picture_name
+from cardiac4d.io.feecho4d import image_name, write_case
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.radial.scope.networks import load_weights
 from cardiac4d.radial.scope.propose import UNCHECKED
@@ -27,7 +26,7 @@ from cardiac4d.radial.scope.training.labelled_echo import read_labelled
 def folder(case, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scope")
     write_case(case, folder / "case")
-    rows = [[picture_name(case.name, place), *true_box(case.masks[place])] for place in np.ndindex(case.drawn.shape)]
+    rows = [[image_name(case.name, place), *true_box(case.masks[place])] for place in np.ndindex(case.drawn.shape)]
     lines = [",".join(map(str, row)) for row in [["name", "x0", "y0", "x1", "y1"], *rows]]
     (folder / "boxes.csv").write_text("\n".join(lines), "utf-8-sig")
     return folder
@@ -42,7 +41,7 @@ def test_segment_gives_a_study_its_thin_wall(folder, case, tmp_path):
         main(["segment", str(folder / "case" / "image"), "--out", str(tmp_path), "--boxes", str(folder / "boxes.csv")])
         == 0
     )
-    masks = np.array([read(tmp_path / picture_name(case.name, place)) for place in np.ndindex(case.drawn.shape)])
+    masks = np.array([read(tmp_path / image_name(case.name, place)) for place in np.ndindex(case.drawn.shape)])
     assert dice(masks.ravel() == WALL, case.masks.ravel() == WALL) > 80
 
 

@@ -129,6 +129,6 @@ def test_the_metrics_of_a_shifted_mask_with_an_island():
 
 def test_adult_images_get_the_wall_that_camus_draws(segmenter, real_data):
     views = [view for view, _ in zip(read_camus(real_data / "camus", "val"), range(12), strict=False)]
-    masks = [segmenter.picture(view.picture, wall="adult").masks for view in views]
+    masks = [segmenter.picture(view.image, wall="adult").masks for view in views]
     figures = score_masks(masks, [view.mask for view in views], (1, 1), "pixels")
     assert figures["cavity_dice"] > 90 and figures["cavity_and_wall_dice"] > 93

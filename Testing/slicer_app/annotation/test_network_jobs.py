@@ -6,7 +6,7 @@ import pytest
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import no_progress
 from cardiac4d.core.resources import weights_path
-from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures, write_picture
+from cardiac4d.io.feecho4d import IMAGES, find_images, write_image
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.radial.contours.shapes import from_pixels
 from cardiac4d.radial.contours.work import read_work
@@ -30,10 +30,10 @@ def ask(job, review, arguments, folder, weights=None):
 
 
 def fill_with_noise(annotation, places):
-    paths, random = find_pictures(annotation.folder / IMAGES), np.random.default_rng(0)
+    paths, random = find_images(annotation.folder / IMAGES), np.random.default_rng(0)
     for place in places:
         paths[place].unlink()
-        write_picture(random.integers(0, 256, annotation.masks.shape[2:], np.uint8), paths[place])
+        write_image(random.integers(0, 256, annotation.masks.shape[2:], np.uint8), paths[place])
 
 
 @pytest.mark.parametrize("kind", [None, "box", "scribble"])

@@ -90,21 +90,10 @@ def converted_exam(cines: dict[Path, tuple[ImageSequence, dict[str, str]]]) -> "
         header = Header((path, None), Dataset(), ImplicitVRLittleEndian, True, cine.frames, None)
         times_ms = np.arange(cine.frames) * 1000 / cine.frames if cine.times_ms is None else cine.times_ms
         shape, grid = (cine.voxels.shape[2], cine.voxels.shape[3]), cine.index_to_lps[:3, [0, 1, 3]]
-        beat_ms = cine.beat_ms or 0
+        still = Image(header, 0, series, protocol, (0, 0, ""), shape, grid, 0)
+        still = replace(still, stated_phases=cine.frames, beat_ms=cine.beat_ms or 0)
         images += [
-            Image(
-                header,
-                n + 1,
-                series,
-                protocol,
-                (n, 0, ""),
-                shape,
-                grid,
-                ms,
-                stated_phases=cine.frames,
-                beat_ms=beat_ms,
-                pixels=pixels,
-            )
+            replace(still, frame=n + 1, instance=(n, 0, ""), trigger_ms=ms, pixels=pixels)
             for n, (ms, pixels) in enumerate(zip(times_ms.tolist(), cine.voxels[:, 0], strict=True))
         ]
     return Exam(Survey(images), False)

@@ -24,6 +24,7 @@ from cardiac4d.io.reading import (
     check_multiframe_size,
     check_unpacked,
     decoding,
+    is_sidecar,
 )
 
 # A file and, where that is a zip, the name within it.
@@ -76,7 +77,7 @@ def files_in(source: Path | Iterable[Path]) -> list[Path]:
     paths = []
     for folder, _, names in os.walk(source.parent if source.is_file() else source):
         check_files(len(paths) + len(names))
-        paths += [Path(folder, name) for name in names if not name.startswith("._")]  # macOS's attributes
+        paths += [Path(folder, name) for name in names if not is_sidecar(name)]
     return sorted(path for path in paths if path.is_file())
 
 

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 import numpy as np
 from pydicom import Dataset
 from pydicom.charset import convert_encodings, decode_bytes
-from pydicom.tag import BaseTag, Tag
+from pydicom.tag import Tag
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from cardiac4d.io.dicom.header import Header, text
@@ -153,6 +153,7 @@ _GROUPS = """
     CardiacSynchronizationSequence MRImageFrameTypeSequence MRTimingAndRelatedParametersSequence MREchoSequence
     MRModifierSequence MRImagingModifierSequence
 """
+_GROUP_TAGS = [Tag(keyword) for keyword in _GROUPS.split()]
 _tag = cache(Tag)
 
 
@@ -265,12 +266,7 @@ def images_in(header: Header, series: Series) -> Iterator[Image]:
 
 def _groups(items: list[Dataset], index: int) -> list[Dataset]:
     item = items[index]
-    return [item[tag].value[0] for tag in _group_tags() if tag in item and item[tag].value] if len(item) else []
-
-
-@cache
-def _group_tags() -> list[BaseTag]:
-    return [Tag(keyword) for keyword in _GROUPS.split()]
+    return [item[tag].value[0] for tag in _GROUP_TAGS if tag in item and item[tag].value] if len(item) else []
 
 
 def _describe(header: Header, frame: int, series: Series, stated: Attributes) -> Image:

@@ -16,7 +16,7 @@ from cardiac4d.io.dicom.stack import ON_GRID, Placement, degrees_between, place_
 from cardiac4d.io.reading import check_cine_size, true_height_cm, true_weight_kg
 
 
-def name_lost_phases(frames: list[int]) -> list[str]:
+def _name_lost_phases(frames: list[int]) -> list[str]:
     """A warning of the phases that no slice has, or a refusal where end-systole could well be among them."""
     lost = np.setdiff1d(range(frames[-1]), frames)
     if len(lost) > (frames[-1] + 1) // 8:
@@ -24,7 +24,7 @@ def name_lost_phases(frames: list[int]) -> list[str]:
     return [f"Every slice lacks phase {listed(lost)}, so the cine has fewer frames."] if len(lost) else []
 
 
-def name_gaps(present: np.ndarray) -> list[str]:
+def _name_gaps(present: np.ndarray) -> list[str]:
     """Warnings for what is absent from this (frames, slices) table, or a refusal where it is too much to fill."""
     warnings: list[str] = []
     lost = np.flatnonzero(~present.any(0))
@@ -115,7 +115,7 @@ def read_stack(plan: Plan) -> ImageSequence:
     check_cine_size(len(frames), len(slices), *reference.shape)
     table = [[plan.phases.get(index, {}).get(frame) for index in slices] for frame in frames]
     present = np.array([[image is not None for image in row] for row in table])
-    gaps = [*name_lost_phases(frames), *name_gaps(present)]
+    gaps = [*_name_lost_phases(frames), *_name_gaps(present)]
 
     index_to_lps = np.eye(4)
     normal, corner = reference.normal, reference.grid[:, 2]

@@ -11,6 +11,8 @@ from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.io.dicom.loops import SAME_PLANE_MM, Loop, is_gated, is_remnant, numbers_of, series_of
 from cardiac4d.io.reading import check_size
 
+Stack = list[Loop]
+
 ON_GRID = 0.15  # of the spacing
 
 
@@ -25,7 +27,7 @@ class Placement:
     warnings: list[str]
 
 
-def place_slices(stack: list[Loop], normal: np.ndarray) -> Placement:
+def place_slices(stack: Stack, normal: np.ndarray) -> Placement:
     """A loop that is off the grid stands in for the nearest slice, if that has none of its own."""
     heights = heights_of(stack, normal)
     steps = grid_steps(heights)
@@ -80,7 +82,7 @@ def count_planes(heights: np.ndarray) -> int:
     return int((np.diff(np.sort(heights), prepend=-np.inf) > SAME_PLANE_MM).sum())
 
 
-def _far_from_the_rest(stack: list[Loop], index: np.ndarray, kept: np.ndarray) -> np.ndarray:
+def _far_from_the_rest(stack: Stack, index: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """The few loops, of other series, that lie three or more slices beyond the stack, such as a cine of a valve."""
     taken = np.unique(index[kept])
     run = max(np.split(taken, np.flatnonzero(np.diff(taken) > 2) + 1), key=len)
@@ -89,8 +91,6 @@ def _far_from_the_rest(stack: list[Loop], index: np.ndarray, kept: np.ndarray) -
     foreign = np.array([loop[0].series not in own or len(loop) == 1 for loop in stack])
     return ~inside & foreign & (len(run) >= 0.8 * len(taken))
 
-
-Stack = list[Loop]
 
 _USUAL_LONG_AXIS = np.array([0.68, -0.6, -0.42])  # LPS
 _PARALLEL_DEGREES, _TILTED_DEGREES = 2, 6
@@ -114,9 +114,11 @@ def find_stacks(loops: list[Loop]) -> list[Stack]:
 
 def whole_series_in(stack: Stack) -> list[Stack]:
     """The series that are nearly the whole stack by themselves, where it has several. The latest comes first."""
-    series = list(_by_series(stack).values())
+    series = defaultdict(list)
+    for loop in stack:
+        series[loop[0].series.number].append(loop)
     least = max(3, 0.75 * planes_in(stack))
-    return [loops for loops in reversed(series) if len(series) > 1 and planes_in(loops) >= least]
+    return [loops for loops in reversed(series.values()) if len(series) > 1 and planes_in(loops) >= least]
 
 
 def merit(stack: Stack, views: list[np.ndarray]) -> tuple:
@@ -204,10 +206,3 @@ def _by_grid(stack: Stack) -> list[Stack]:
     if off.all() or not off.any():
         return [stack]
     return [[stack[i] for i in np.flatnonzero(~off)], *_by_grid([stack[i] for i in np.flatnonzero(off)])]
-
-
-def _by_series(stack: Stack) -> dict[int, Stack]:
-    series = defaultdict(list)
-    for loop in stack:
-        series[loop[0].series.number].append(loop)
-    return series

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.valuerep import format_number_as_ds
 
 from cardiac4d.core.images import ImageSequence
 
@@ -26,7 +27,7 @@ def write_dicom(sequence: ImageSequence, folder: Path) -> None:
     for number, (index, frame) in enumerate(np.ndindex(sequence.slices, sequence.frames), 1):
         dataset.SOPInstanceUID = uid.generate_uid(None)
         dataset.InstanceNumber = number
-        dataset.ImagePositionPatient = _decimals(sequence.index_to_lps[:3] @ (0, 0, index, 1))
+        dataset.ImagePositionPatient = slice_position(sequence, index)
         if sequence.times_ms is not None:
             dataset.TriggerTime = f"{sequence.times_ms[frame]:.3f}"
         dataset.PixelData = stored[frame, index].tobytes()
@@ -37,7 +38,6 @@ def _series(sequence: ImageSequence) -> Dataset:
     dataset = Dataset()
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    spacing = sequence.spacing_mm
     for keyword in _UNKNOWN.split():
         setattr(dataset, keyword, None)
     dataset.SOPClassUID = uid.MRImageStorage
@@ -54,11 +54,7 @@ def _series(sequence: ImageSequence) -> Dataset:
     dataset.ScanOptions = None if sequence.times_ms is None else "CG"
     dataset.MRAcquisitionType = "2D"
     dataset.CardiacNumberOfImages = sequence.frames
-    dataset.ImageOrientationPatient = _decimals((sequence.index_to_lps[:3, :2] / spacing[:2]).T.ravel())
-    dataset.PixelSpacing = _decimals(spacing[[1, 0]])
-    dataset.SliceThickness = f"{spacing[2]:.6f}"
-    dataset.Rows = sequence.voxels.shape[2]
-    dataset.Columns = sequence.voxels.shape[3]
+    set_grid(dataset, sequence)
     dataset.SamplesPerPixel = 1
     dataset.PhotometricInterpretation = "MONOCHROME2"
     dataset.BitsAllocated = 16
@@ -68,5 +64,18 @@ def _series(sequence: ImageSequence) -> Dataset:
     return dataset
 
 
+def set_grid(dataset: Dataset, sequence: ImageSequence) -> None:
+    """What all the slices share. They are as thick as they are far apart, so that volumes add up."""
+    spacing = sequence.spacing_mm
+    dataset.Rows, dataset.Columns = sequence.voxels.shape[2:]
+    dataset.ImageOrientationPatient = _decimals((sequence.index_to_lps[:3, :2] / spacing[:2]).T.ravel())
+    dataset.PixelSpacing = _decimals(spacing[[1, 0]])
+    dataset.SliceThickness = _decimals(spacing)[2]
+
+
+def slice_position(sequence: ImageSequence, index: int) -> list[str]:
+    return _decimals(sequence.index_to_lps[:3] @ (0, 0, index, 1))
+
+
 def _decimals(values: np.ndarray) -> list[str]:
-    return [f"{value:.8f}" for value in values]
+    return [format_number_as_ds(round(float(value), 8)) for value in values]

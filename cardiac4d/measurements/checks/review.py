@@ -11,7 +11,7 @@ from cardiac4d.core.images import ImageSequence, contrast
 from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.result import View
 from cardiac4d.core.structures import LV, MYO, STRUCTURES
-from cardiac4d.geometry.rasterise import label_image
+from cardiac4d.geometry.rasterise import labels_at
 from cardiac4d.io.repair import block_means
 from cardiac4d.measurements.checks.beat import beat_doubts, has_gap, partial_beat_doubts
 from cardiac4d.measurements.checks.coverage import coverage_doubts, synchrony_doubts
@@ -95,6 +95,4 @@ def _fullest(heart: BeatingHeart, measurements: Measurements) -> int:
 
 def _labels(heart: BeatingHeart, measurements: Measurements, images: ImageSequence) -> np.ndarray:
     """(2, slices, rows, columns): at the heart's fullest and emptiest."""
-    frames = [_fullest(heart, measurements), int(measurements.volumes_ml[LV].argmin())]
-    meshes = {key: replace(mesh, points=mesh.points[frames]) for key, mesh in heart.meshes.items()}
-    return label_image(replace(heart, meshes=meshes), images.index_to_lps, images.voxels.shape[1:])
+    return labels_at(heart, images, [_fullest(heart, measurements), int(measurements.volumes_ml[LV].argmin())])

@@ -16,7 +16,7 @@ from PIL import Image
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import CAVITY, RadialCase
-from cardiac4d.io.feecho4d.pictures import Place, find_pictures, in_threads, read_mask
+from cardiac4d.io.feecho4d import Place, find_images, in_threads, read_mask
 from cardiac4d.io.reading import decoding
 from cardiac4d.radial.angles import overruled, widest_gap_degrees
 from cardiac4d.radial.reconstruct import KEY_GAP_DEGREES
@@ -51,7 +51,7 @@ def read_chunks(paths: dict[Place, Path], masks: np.ndarray) -> dict[Place, dict
 
 def read_marks(folder: Path, chunks: dict[Place, dict], masks: np.ndarray, drawn: np.ndarray) -> dict[Place, Mark]:
     """chunks: those of `mask/`. The proposals are added to `masks` and `drawn`, wherever that folder has nothing."""
-    paths = find_pictures(folder / PROPOSALS)
+    paths = find_images(folder / PROPOSALS)
     misfit = f"does not fit the case's images: delete the folder {PROPOSALS}, and propose again."
     for place, path in [*paths.items()]:
         if not np.less(place, drawn.shape).all():

@@ -11,8 +11,7 @@ from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.core.structures import LV, MYO
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.io.feecho4d import read_case
-from cardiac4d.io.feecho4d.pictures import MASKS, Place, find_pictures
+from cardiac4d.io.feecho4d import MASKS, Place, find_images, read_case
 from cardiac4d.radial.contours.authors import Author, Mark, authors_of, masks_in_use, read_chunks, read_marks
 from cardiac4d.radial.reconstruct import key_frames, named_frames
 from cardiac4d.radial.scope.propose import DOUBTFUL, network_warnings
@@ -44,7 +43,7 @@ def read_work(folder: Path) -> AnnotatedCase:
     """As `read_case`, with those of the saved proposals that count, and the network's warning if any does."""
     case = read_case(folder)
     masks = np.zeros(case.images.shape, np.uint8) if case.masks is None else case.masks
-    chunks = read_chunks(find_pictures(folder / MASKS), masks)
+    chunks = read_chunks(find_images(folder / MASKS), masks)
     marks = read_marks(folder, chunks, masks, case.drawn)
     used = masks_in_use(replace(case, masks=masks), authors_of(case.drawn, marks))
     masks[case.drawn & ~used] = 0

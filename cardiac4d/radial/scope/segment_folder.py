@@ -11,8 +11,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import SLICES
 from cardiac4d.io.boxes import Box, box_array, read_boxes
-from cardiac4d.io.feecho4d import is_case
-from cardiac4d.io.feecho4d.pictures import IMAGES, Place, read_image, write_picture
+from cardiac4d.io.feecho4d import IMAGES, Place, is_case, read_image, write_image
 
 if TYPE_CHECKING:
     from cardiac4d.radial.scope.segmenter import Segmenter
@@ -57,7 +56,7 @@ def run_segment(
         )
     out.mkdir(parents=True, exist_ok=True)
     for name, mask in masks.items():
-        write_picture(mask, out / name)
+        write_image(mask, out / name)
     if empty := sorted(name for name, mask in masks.items() if not mask.any()):
         some = ", ".join(empty[:5]) + (f" and {len(empty) - 5} more" if len(empty) > 5 else "")
         warnings += (f"No heart was found in {some}, so the mask is empty; it must be a long axis with the apex up.",)

@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.io.feecho4d import read_case
-from cardiac4d.io.feecho4d.pictures import Place, in_threads
+from cardiac4d.io.feecho4d import Place, in_threads, read_case
 from cardiac4d.radial.angles import widest_gap_degrees
 from cardiac4d.radial.contours.authors import Author, Mark, author, authors_of
 from cardiac4d.radial.reconstruct import SAFE_GAP_DEGREES

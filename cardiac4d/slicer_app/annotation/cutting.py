@@ -11,8 +11,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import RadialGrid
-from cardiac4d.io.feecho4d import write_case
-from cardiac4d.io.feecho4d.pictures import Place
+from cardiac4d.io.feecho4d import Place, write_case
 from cardiac4d.radial.contours.shapes import to_pixels
 from cardiac4d.radial.slicing import slice_volume, start_at_symmetry
 from cardiac4d.slicer_app.annotation.annotation import Annotation

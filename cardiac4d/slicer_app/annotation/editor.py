@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.io.feecho4d.pictures import Place
+from cardiac4d.io.feecho4d import Place
 from cardiac4d.radial.angles import distinct_slices, widest_gap_degrees
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.radial.contours.shapes import LEAST_POINTS, from_pixels

@@ -9,8 +9,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import RadialCase
-from cardiac4d.io.feecho4d import read_case, write_case
-from cardiac4d.io.feecho4d.pictures import IMAGES, find_pictures, read_image
+from cardiac4d.io.feecho4d import IMAGES, find_images, read_case, read_image, write_case
 from cardiac4d.radial.ghd.fit import fill_angles, fit_frame
 from cardiac4d.radial.pipeline import ProposedCase, propose_masks
 from cardiac4d.radial.scope.segmenter import Segmenter
@@ -73,7 +72,7 @@ def _on_every_slice(proposed: ProposedCase, first_frame: int) -> Proposals:
 def _one_frame(folder: Path, frame: int) -> RadialCase:
     case = read_case(folder, images=False, masks=False)
     images = np.zeros((1, *case.images.shape[1:]), np.uint8)
-    for (its_frame, index), path in find_pictures(folder / IMAGES).items():
+    for (its_frame, index), path in find_images(folder / IMAGES).items():
         if its_frame == frame:
             if (image := read_image(path)).shape != images.shape[2:]:
                 raise Refusal(f"{path.name} is not the size of the case's other images: save it at that size.")

@@ -10,7 +10,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.radial_case import RadialGrid
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.io.feecho4d.pictures import Place
+from cardiac4d.io.feecho4d import Place
 from cardiac4d.radial.angles import overruled, widest_gap_degrees
 from cardiac4d.radial.contours.authors import Author, slices_in_use
 from cardiac4d.radial.ghd.fit import fit_frame, to_heart

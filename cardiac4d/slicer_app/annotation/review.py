@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.io.feecho4d.pictures import Place
+from cardiac4d.io.feecho4d import Place
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.slicer_app.annotation.editor import Editor
 from cardiac4d.slicer_app.annotation.proposals import Prompt, Proposals

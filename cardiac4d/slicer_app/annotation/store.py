@@ -19,8 +19,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from cardiac4d.core.radial_case import RadialCase
-from cardiac4d.io.feecho4d.cfg import SUFFIX, cfg_text
-from cardiac4d.io.feecho4d.pictures import IMAGES, MASKS, Place, find_pictures, picture_name, read_image
+from cardiac4d.io.feecho4d import IMAGES, MASKS, SUFFIX, Place, cfg_text, find_images, image_name, read_image
 from cardiac4d.io.reading import decoding
 from cardiac4d.radial.contours.authors import CHUNK, PROPOSALS, VERSION, Mark, read_chunks, read_marks
 from cardiac4d.slicer_app.annotation.sketch import Sketch
@@ -31,8 +30,8 @@ ORIGINALS = "mask-original"  # masks from other programs, as they were before th
 class CaseFiles:
     def __init__(self, folder: Path, name: str) -> None:
         self.folder, self._name = folder, name
-        self._images, self._masks = find_pictures(folder / IMAGES), find_pictures(folder / MASKS)
-        self._proposals = find_pictures(folder / PROPOSALS)
+        self._images, self._masks = find_images(folder / IMAGES), find_images(folder / MASKS)
+        self._proposals = find_images(folder / PROPOSALS)
         self._foreign: set[Place] = set()
 
     def read_slice(self, place: Place) -> np.ndarray | None:
@@ -61,7 +60,7 @@ class CaseFiles:
         self._foreign.discard(place)
         written = None
         if sketch or mask.any():
-            written = paths.setdefault(place, self.folder / name / picture_name(self._name, place))
+            written = paths.setdefault(place, self.folder / name / image_name(self._name, place))
             _replace(written, _png(mask, sketch, mark))
         for others in (self._proposals, self._masks):
             if place in others and others[place] != written:

@@ -10,9 +10,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.io.feecho4d import is_case
-from cardiac4d.io.feecho4d.cfg import SUFFIX
-from cardiac4d.io.feecho4d.pictures import MASKS, find_pictures
+from cardiac4d.io.feecho4d import MASKS, SUFFIX, find_images, is_case
 from cardiac4d.io.image_archive import save_images
 from cardiac4d.radial.contours.authors import PROPOSALS
 from cardiac4d.radial.slicing import sample_planes
@@ -78,8 +76,8 @@ def _last_change(case: Path) -> tuple[int, int, Path]:
     """Where a disk's clock is too coarse to tell, the higher number is the later case."""
     files = [
         *case.glob(f"[!.]*{SUFFIX}"),
-        *find_pictures(case / MASKS).values(),
-        *find_pictures(case / PROPOSALS).values(),
+        *find_images(case / MASKS).values(),
+        *find_images(case / PROPOSALS).values(),
     ]
     return max((path.stat().st_mtime_ns for path in files), default=0), len(case.name), case
 

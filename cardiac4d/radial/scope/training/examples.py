@@ -73,9 +73,9 @@ class Pool:
 
     def add_camus(self, folder: Path, length: int) -> None:
         for view in read_camus(folder, "train"):
-            self.adult.append(labelled(view.picture, view.mask, length))
+            self.adult.append(labelled(view.image, view.mask, length))
             share = (0.125 if view.name.endswith("ES") else 0.1) * uniform(0.9, 1.1)
-            self.thin.append(labelled(view.picture, thin_wall(view.mask, share), length))
+            self.thin.append(labelled(view.image, thin_wall(view.mask, share), length))
 
     def add_cases(self, folder: Path, length: int) -> None:
         for case in read_labelled(folder):

@@ -15,7 +15,7 @@ from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.result import RESEARCH_USE, Result
 from cardiac4d.core.structures import LV, STRUCTURES, VENTRICLES, with_wall
 from cardiac4d.core.table import Row
-from cardiac4d.results.export.dicom.segmentation import PRODUCT, structure_code
+from cardiac4d.results.export.dicom.segmentation import PRODUCT, new_series, structure_code
 from cardiac4d.results.export.dicom.sources import SourceInstance, join_study, uids_of
 
 _SERIES_NUMBER = 9003
@@ -91,14 +91,7 @@ def measurement_report(
     dataset = hd.sr.Comprehensive3DSR(
         evidence=[uids_of(header) for header in (*segmentations.values(), *headers.values())],
         content=content,
-        series_instance_uid=hd.UID(),
-        series_number=_SERIES_NUMBER,
-        sop_instance_uid=hd.UID(),
-        instance_number=1,
-        manufacturer=PRODUCT,
-        manufacturer_model_name=PRODUCT,
-        software_versions=__version__,
-        series_description=f"{PRODUCT} measurements (research use)",
+        **new_series(_SERIES_NUMBER, "measurements"),
         is_complete=True,
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(_LOCAL_SCHEME, f"{PRODUCT} measurements")],
     )

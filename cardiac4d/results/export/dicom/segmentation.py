@@ -7,21 +7,20 @@ the references are then turned to the true sources.
 
 from collections import defaultdict
 from copy import deepcopy
-from dataclasses import replace
+from typing import Any
 
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
-from pydicom.valuerep import format_number_as_ds
 
 from cardiac4d.core import __version__
-from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.result import Result
 from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
-from cardiac4d.geometry.rasterise import label_image
+from cardiac4d.geometry.rasterise import labels_at
+from cardiac4d.io.dicom.write import set_grid, slice_position
 from cardiac4d.results.export.dicom.sources import SourceInstance, join_study, uids_of
 
 PRODUCT = "Cardiac4D"
@@ -33,6 +32,20 @@ def tracking_uids(result: Result) -> dict[str, str]:
     return {key: hd.UID() for key in VENTRICULAR if key in result.heart.meshes}
 
 
+def new_series(number: int, contents: str) -> dict[str, Any]:
+    """highdicom's arguments for a series of ours that has one instance."""
+    return {
+        "series_instance_uid": hd.UID(),
+        "series_number": number,
+        "series_description": f"{PRODUCT} {contents} (research use)",
+        "sop_instance_uid": hd.UID(),
+        "instance_number": 1,
+        "manufacturer": PRODUCT,
+        "manufacturer_model_name": PRODUCT,
+        "software_versions": __version__,
+    }
+
+
 def structure_code(key: str) -> Code:
     value, meaning = STRUCTURES[key].snomed
     return Code(value, "SCT", meaning)
@@ -40,7 +53,7 @@ def structure_code(key: str) -> Code:
 
 def segmentation(result: Result, phase: str, sources: dict[int, SourceInstance], tracking: dict[str, str]) -> Dataset:
     images, (series_number, phase_name) = result.images, _PHASES[phase]
-    labels = _labels(result.heart, images, result.key_frames[phase])
+    labels = labels_at(result.heart, images, [result.key_frames[phase]])[0]
     first = next(iter(sources.values())).header
     stand_ins = _stand_ins(images, first)
     warned = "; see the report's warnings" if result.measurements.warnings else ""
@@ -49,27 +62,15 @@ def segmentation(result: Result, phase: str, sources: dict[int, SourceInstance],
         pixel_array=np.stack([labels == STRUCTURES[key].label for key in tracking], -1),
         segmentation_type="BINARY",
         segment_descriptions=[_segment(number, key, tracking[key], result) for number, key in enumerate(tracking, 1)],
-        series_instance_uid=hd.UID(),
-        series_number=series_number,
-        sop_instance_uid=hd.UID(),
-        instance_number=1,
-        manufacturer=PRODUCT,
-        manufacturer_model_name=PRODUCT,
-        software_versions=__version__,
+        **new_series(series_number, phase_name),
         device_serial_number="none",
         content_label=phase.upper(),
         content_description=f"For research use{warned}",
-        series_description=f"{PRODUCT} {phase_name} (research use)",
         omit_empty_frames=False,
     )
     join_study(dataset, first)
     _refer_to(dataset, {stand_ins[index].SOPInstanceUID: source for index, source in sources.items()})
     return dataset
-
-
-def _labels(heart: BeatingHeart, images: ImageSequence, frame: int) -> np.ndarray:
-    meshes = {key: replace(mesh, points=mesh.points[[frame]]) for key, mesh in heart.meshes.items()}
-    return label_image(replace(heart, meshes=meshes), images.index_to_lps, images.voxels.shape[1:])[0]
 
 
 def _segment(number: int, key: str, tracking_uid: str, result: Result) -> hd.seg.SegmentDescription:
@@ -87,21 +88,18 @@ def _segment(number: int, key: str, tracking_uid: str, result: Result) -> hd.seg
 
 
 def _stand_ins(images: ImageSequence, header: Dataset) -> list[Dataset]:
-    spacing = images.spacing_mm
     shared = uids_of(header)
     shared.SOPClassUID, shared.Modality, shared.SeriesInstanceUID = uid.MRImageStorage, "MR", hd.UID()
     shared.FrameOfReferenceUID = header.get("FrameOfReferenceUID") or uid.generate_uid(
         entropy_srcs=[header.StudyInstanceUID]  # the same for both phases
     )
     shared.LossyImageCompression = "01" if header.get("LossyImageCompression") == "01" else "00"
-    shared.Rows, shared.Columns = images.voxels.shape[2:]
-    shared.ImageOrientationPatient = _decimals((images.index_to_lps[:3, :2] / spacing[:2]).T.ravel())
-    shared.PixelSpacing = _decimals(spacing[[1, 0]])
-    shared.SliceThickness, shared.SpacingBetweenSlices = _decimals(spacing[[2, 2]])  # so that volumes add up
+    set_grid(shared, images)
+    shared.SpacingBetweenSlices = shared.SliceThickness
     stand_ins = [deepcopy(shared) for _ in range(images.slices)]
     for index, stand_in in enumerate(stand_ins):
         stand_in.SOPInstanceUID = hd.UID()
-        stand_in.ImagePositionPatient = _decimals(images.index_to_lps[:3] @ (0, 0, index, 1))
+        stand_in.ImagePositionPatient = slice_position(images, index)
     return stand_ins
 
 
@@ -132,7 +130,3 @@ def _reference(header: Dataset) -> Dataset:
     reference = Dataset()
     reference.ReferencedSOPClassUID, reference.ReferencedSOPInstanceUID = header.SOPClassUID, header.SOPInstanceUID
     return reference
-
-
-def _decimals(values: np.ndarray) -> list[str]:
-    return [format_number_as_ds(round(float(value), 8)) for value in values]

@@ -26,22 +26,20 @@ class SourceInstance:
     resampled: bool
 
 
-def check_sources(images: ImageSequence | None) -> None:
-    if images is None:
-        raise Refusal("An echo has no DICOM images in patient space for a segmentation to lie on; leave DICOM out.")
+def check_sources(images: ImageSequence) -> None:
     if not images.sources:
         raise Refusal("This input is not DICOM, so a DICOM export has no images to refer to; give the scanner's files.")
-    pictures = {source for frame in images.sources for source in frame if source}
+    sources = {source for frame in images.sources for source in frame if source}
     with disable_value_validation():
-        headers = read_headers(list(pictures))
+        headers = read_headers(list(sources))
         if missing := [keyword for keyword in _UIDS if not all(header.get(keyword) for header in headers)]:
             raise Refusal(f"The images have no {missing[0]} for a DICOM export to refer to; export them with UIDs.")
         if len({header.StudyInstanceUID for header in headers}) > 1:
             raise Refusal(
                 "The images have different study UIDs, so a DICOM export has no study to join; give them one."
             )
-        names = {(header.SOPInstanceUID, source.frame_number) for header, source in zip(headers, pictures, strict=True)}
-    if len(names) < len(pictures):
+        names = {(header.SOPInstanceUID, source.frame_number) for header, source in zip(headers, sources, strict=True)}
+    if len(names) < len(sources):
         raise Refusal("Several images share a UID, so a DICOM export cannot tell them apart; give each its own.")
 
 
