@@ -99,3 +99,20 @@ def test_an_outline_that_is_not_moved_fills_to_its_masks():
     outline, filled = Outline(masks), np.zeros_like(masks)
     outline.fill(filled, outline.pixels)
     np.testing.assert_array_equal(filled, masks)
+
+
+def test_a_wide_beam_makes_no_step_beside_end_diastole():
+    truth = echo_phantom(
+        frames=16,
+        voxels=56,
+        pixels=111,
+        slices=19,
+        beam_width=2.2,
+        decorrelation=0.6,
+        ef_percent=45,
+        long_axis=(0, -1, 0.2),
+        width=0.7,
+        seed=6,
+    ).case()
+    tracked = track_masks(only(truth))
+    assert wall_dice(tracked, truth) > 93.5 and curve_error(tracked, truth) < 3.8

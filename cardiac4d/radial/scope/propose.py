@@ -23,6 +23,7 @@ UNCHECKED = Doubt(
     "trained on a real fetal heart. Look at them in the report, and correct them before you rely on any number."
 )
 _LEAST_OVERLAP = 0.8  # of a slice's ventricle with the mesh's section, as intersection over union
+_SLICE_MISSED = 0.15  # of one slice's edges: a mesh that misses less than that in all overlaps every slice enough
 DOUBTFUL, _MANY = 0.2, 0.15  # a slice's doubt; a share of the slices
 
 
@@ -40,9 +41,11 @@ def with_proposal(case: RadialCase, proposal: "Proposal") -> RadialCase:
             f"No left ventricle was found in {case.frames - len(fits)} of the {case.frames} frames; check that the "
             "slices turn about its axis with the apex at the top, or draw the wall in Slicer's FetalRadial module."
         )
-    for frame, sections in zip(fits, mesh_masks(to_heart(list(fits.values()), grid), grid), strict=True):
-        own, model = masks[frame] > 0, sections > 0
-        kept[frame] = (own & model).sum((1, 2)) > _LEAST_OVERLAP * (own | model).sum((1, 2))
+    for frame, fit in fits.items():
+        kept[frame] = proposal.found[frame]
+        if fit.missed * kept[frame].sum() > _SLICE_MISSED:
+            own, model = masks[frame] > 0, mesh_masks(to_heart([fit], grid), grid)[0] > 0
+            kept[frame] = (own & model).sum((1, 2)) > _LEAST_OVERLAP * (own | model).sum((1, 2))
 
     warnings = (*case.warnings, *network_warnings(~kept | (proposal.doubt > DOUBTFUL)), *_assumed_lengths(proposal))
     return replace(case, masks=masks * kept[..., None, None], drawn=kept, warnings=warnings)

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+from scipy import linalg
 from scipy.spatial import KDTree
 
 from cardiac4d.radial.tracking.splines import MODES, ImageStack, Tissue, blurred
@@ -15,6 +16,8 @@ _INERTIA = 0.05  # against any change from one frame to the next
 _OUTLIER = 2.0  # in typical differences
 _CLUTTER = (0.2, 0.95)  # the least and the most of the mean image that is taken out
 _NEIGHBOURS = 50
+_SPAN = 0.25  # in beats: the spread of the frames whose mean a frame is aligned with
+_ALIGNMENTS, _ALIGN_STEPS = (0, 1, 1, 1), 3  # the level of each round, and its steps
 
 
 class TissueTracker:
@@ -94,15 +97,43 @@ class TissueTracker:
                 # To first order, matching this blend of images is blending the two motions that they would give.
                 target = _PAIRWISE * before[level] + (1 - _PAIRWISE) * anchors[level]
                 for _ in range(steps):
-                    values, slopes = self._look(level, frame, now)
-                    differences = values - target
-                    differences /= np.hypot(1, differences / (_OUTLIER * np.abs(differences).mean() + 1e-6))
                     strain = unexpected @ (_STIFFNESS * (now - start) + _INERTIA * (now - path[-1])).ravel()
-                    slope = self._tissue.pull((self._weights * differences)[:, None] * slopes).ravel() + strain
+                    slope = self._mismatch(level, frame, now, target) + strain
                     now -= (inverses[level] @ slope).reshape(3, MODES)
             before = [self._look(level, frame, now)[0] for level in range(len(_LEVELS))]
             path.append(now)
         return np.array(path)
+
+    def align(self, frames: np.ndarray, path: np.ndarray, count: int) -> np.ndarray:
+        """The (frames, 3, MODES) path once each of these frames has been matched to the mean of the others, all warped.
+
+        Following from a drawn frame matches that one to itself and the rest to its speckle, which makes a step beside
+        it. Here all frames are treated alike, and the mean has little speckle. count: of the frames in the beat.
+        """
+        drawn = np.array([motion.ravel() for motion in self._motions.values()])
+        expected = linalg.orth((drawn - drawn.mean(0)).T, 0.3)
+        unexpected = np.eye(3 * MODES) - expected @ expected.T
+        apart = np.abs(frames[:, None] - frames) / count
+        near = np.exp(-0.5 * (np.minimum(apart, 1 - apart) / _SPAN) ** 2) * (apart > 0)
+        near, path = (near / near.sum(1, keepdims=True)).astype(np.float32), path.copy()
+        for level in _ALIGNMENTS:
+            slopes = self._look(level, frames[0], path[0])[1] * np.sqrt(self._weights)[:, None]
+            inverse = np.linalg.inv(
+                self._tissue.curvature(slopes) + _STIFFNESS * unexpected + 0.1 * _INERTIA * np.eye(3 * MODES)
+            )
+            targets = near @ np.array([self._look(level, *pair)[0] for pair in zip(frames, path, strict=True)])
+            for frame, now, target in zip(frames, path, targets, strict=True):
+                for _ in range(_ALIGN_STEPS):
+                    strain = _STIFFNESS * unexpected @ (now.ravel() - drawn.mean(0))
+                    now -= (inverse @ (self._mismatch(level, frame, now, target) + strain)).reshape(3, MODES)
+        return path
+
+    def _mismatch(self, level: int, frame: int, coefficients: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """(3 MODES,): the slope of the robust squared difference between the moved tissue and a target."""
+        values, slopes = self._look(level, frame, coefficients)
+        differences = values - target
+        differences /= np.hypot(1, differences / (_OUTLIER * np.abs(differences).mean() + 1e-6))
+        return self._tissue.pull((self._weights * differences)[:, None] * slopes).ravel()
 
     def _look(self, level: int, frame: int, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The tissue's brightness and its slopes, freed of the frame's gain."""

@@ -85,6 +85,7 @@ def _smooth_cycle(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
     return np.tensordot(smoother, values, 1)
 
 
+_OTHER_MOTION = 0.8  # the share that is kept of the motion that no drawn frame shows, some of which is noise
 _MARGIN = 0.22  # of the ventricle's length: the room that it has to move in
 _BAND = 0.06  # of that length: how far beyond the wall the tissue is followed
 _POINTS = 9000
@@ -135,6 +136,12 @@ def track_masks(case: RadialCase, progress: Progress = no_progress) -> RadialCas
         stretches.append(_stretch(frames, motions, tracker, imaged & seen))
     trusted = trust(stretches, growth) if seen else 0.0
     shares, rest = beat(stretches, growth, trusted)
+    if trusted:
+        frames, path = np.flatnonzero(imaged), np.tensordot(shares, [*motions.values()], 1) + rest
+        path[frames] = tracker.align(frames, path[frames], case.frames)
+        stretches = [KeyInterval(one.frames, path[None, one.frames].repeat(2, 0)) for one in stretches]
+        shares, aligned = beat(stretches, growth, trusted)
+        rest = _OTHER_MOTION * (rest + aligned) / 2
 
     progress(0.8, "Drawing the tracked masks")
     masks, key_corners = np.zeros(case.masks.shape, np.uint8), np.array(borders)
