@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.radial_case import SLICES, RadialCase, RadialGrid
+from cardiac4d.core.structures import LV
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.phantom.fetal_ventricle import ES_PHASE, FetalVentricle, surfaces
 from cardiac4d.phantom.ultrasound import Beam, scan
@@ -124,7 +125,7 @@ def echo_phantom(
         for key, (_, triangles) in moments[0].items()
     }
     volumes_ml = {key: enclosed_volume(mesh.points, mesh.triangles) / 1e3 for key, mesh in meshes.items()}
-    ed, es = int(volumes_ml["lv"].argmax()), int(volumes_ml["lv"].argmin())
+    ed, es = int(volumes_ml[LV].argmax()), int(volumes_ml[LV].argmin())
     times_ms = (phases - start_phase) * _BEAT_MS if frames > 2 else None
     heart = BeatingHeart(meshes, -pose[:3, 2], times_ms, ed, es)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
+from cardiac4d.core.structures import LV, MYO
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.phantom.cycle import contraction
 from cardiac4d.phantom.loft import Surface, loft
@@ -38,7 +39,7 @@ class FetalVentricle:
 
     def squeeze_for(self, ef_percent: float) -> float:
         def volume(phase: float, squeeze: float) -> float:
-            return float(enclosed_volume(*surfaces(self.sheets(phase, squeeze))["lv"]))
+            return float(enclosed_volume(*surfaces(self.sheets(phase, squeeze))[LV]))
 
         return brentq(lambda s: 100 * (1 - volume(ES_PHASE, s) / volume(0, s)) - ef_percent, 0, 0.55, xtol=1e-5)
 
@@ -76,8 +77,8 @@ def surfaces(sheets: np.ndarray) -> dict[str, Surface]:
     arc = np.linspace(0, np.pi, _RIM + 2)[1:-1, None, None]
     rim = middle[-1] + np.cos(arc) * outward + np.sin(arc) * onward
     return {
-        "lv": loft(inner[1:], first=inner[0, 0], last=inner[-1].mean(0)),
-        "myo": loft(np.concatenate([outer[1:], rim, inner[:0:-1]]), first=outer[0, 0], last=inner[0, 0]),
+        LV: loft(inner[1:], first=inner[0, 0], last=inner[-1].mean(0)),
+        MYO: loft(np.concatenate([outer[1:], rim, inner[:0:-1]]), first=outer[0, 0], last=inner[0, 0]),
     }
 
 

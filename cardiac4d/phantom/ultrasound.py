@@ -7,6 +7,7 @@ from scipy import ndimage
 from scipy.interpolate import RBFInterpolator
 
 from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.structures import LV, MYO
 from cardiac4d.geometry.rasterise import rasterise
 
 _BLOOD, _MUSCLE, _LUNG, _BRIGHT = 0.045, 0.5, 0.36, 1.1  # echo amplitudes
@@ -49,7 +50,7 @@ def scan(
     gain = _shadows(size, voxel, beam.shadows, random)
     blur = (0, *np.maximum(np.array(_BLUR) * (beam.width, 1, beam.width) / voxel, 0.45))
     level = _blurred(scatterers[:, random.integers(_TILE**3, size=(24, 24, 24))], blur).std()
-    wall, cavity = (rasterise(heart.meshes[key], index_to_lps, (size,) * 3) for key in ("myo", "lv"))
+    wall, cavity = (rasterise(heart.meshes[key], index_to_lps, (size,) * 3) for key in (MYO, LV))
 
     voxels = np.empty((heart.frames, size, size, size), np.uint8)
     for frame in range(heart.frames):

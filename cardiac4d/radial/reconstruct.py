@@ -9,6 +9,7 @@ from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.progress import Progress, no_progress, timed
 from cardiac4d.core.radial_case import RadialCase
+from cardiac4d.core.structures import LV
 from cardiac4d.core.volume_curve import EF_TOLERANCE, LEAST_BEAT
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.radial.angles import axis_column, overruled, widest_gap_degrees
@@ -23,7 +24,7 @@ def with_phases(heart: BeatingHeart, drawn: np.ndarray) -> BeatingHeart:
 
     drawn: (frames,), which come from their own masks. These are preferred, because tracking is less exact.
     """
-    cavity = heart.meshes["lv"]
+    cavity = heart.meshes[LV]
     volumes = enclosed_volume(cavity.points, cavity.triangles)
 
     def extremes(frames: np.ndarray) -> tuple[int, int]:

@@ -28,7 +28,7 @@ DEVICE = "device.txt"  # the one that ran the networks
 CASE = "case"  # a radial case that has just been cut
 AXIS = "axis.json"  # `axes`, the likelier first, each as its apex and its base in LPS; and any `doubt`
 CANDIDATES = "candidates.json"  # the label of each cine stack of an exam, by its choice
-PICTURE = "slice.npy"  # one radial slice
+SLICE = "slice.npy"  # one radial slice
 SCREEN = "screen.npy"  # a frame of a 4DView export, with its ruler
 PHANTOM_EF_PERCENT = 60.0
 
@@ -279,7 +279,7 @@ def propose_slice(
 
     from cardiac4d.slicer_app.annotation.network import propose_image
 
-    propose_image(np.load(folder / PICTURE), place, aspect, _path(weights), box, scribble).save(folder)
+    propose_image(np.load(folder / SLICE), place, aspect, _path(weights), box, scribble).save(folder)
 
 
 @job(BASE)

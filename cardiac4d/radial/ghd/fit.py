@@ -17,6 +17,7 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.radial_case import RadialGrid
+from cardiac4d.core.structures import LV, MYO
 from cardiac4d.radial.angles import distinct_slices, mirrored
 from cardiac4d.radial.ghd import template
 from cardiac4d.radial.ghd.pose import ENDO, Edges, NotAVentricle, find_edges, find_pose
@@ -119,7 +120,7 @@ def to_heart(fits: Sequence[FrameFit], grid: RadialGrid) -> BeatingHeart:
     cavity = BeatingMesh(in_lps([template.cavity_points(fit.cup) for fit in fits]), template.cavity_triangles())
     wall = BeatingMesh(in_lps([template.wall_points(fit.cup) for fit in fits]), template.wall_triangles())
     long_axis = grid.to_lps[:3, :3] @ np.sum([template.base_to_apex(fit.cup) for fit in fits], axis=0, dtype=float)
-    return BeatingHeart({"lv": cavity, "myo": wall}, long_axis / np.linalg.norm(long_axis))
+    return BeatingHeart({LV: cavity, MYO: wall}, long_axis / np.linalg.norm(long_axis))
 
 
 def fill_angles(masks: np.ndarray, drawn: np.ndarray, grid: RadialGrid, fit: FrameFit) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.radial_case import RadialGrid
+from cardiac4d.core.structures import LV
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.io.feecho4d import Place
 from cardiac4d.radial.angles import overruled, widest_gap_degrees
@@ -43,7 +44,7 @@ class Preview:
     @property
     def cavity_ml(self) -> float:
         assert self.heart
-        cavity = self.heart.meshes["lv"]
+        cavity = self.heart.meshes[LV]
         return float(enclosed_volume(cavity.points[0], cavity.triangles)) / 1000
 
 

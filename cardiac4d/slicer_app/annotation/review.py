@@ -9,7 +9,7 @@ from cardiac4d.io.feecho4d import Place
 from cardiac4d.radial.contours.authors import Author
 from cardiac4d.slicer_app.annotation.editor import Editor
 from cardiac4d.slicer_app.annotation.proposals import Prompt, Proposals
-from cardiac4d.slicer_app.jobs import PICTURE
+from cardiac4d.slicer_app.jobs import SLICE
 
 
 class Review:
@@ -23,7 +23,7 @@ class Review:
         place, grid = self.editor.place, self._annotation.grid
         if not self._annotation.is_open(place):
             raise Refusal("This contour is yours, and the network never replaces one; delete it first.")
-        np.save(job_folder / PICTURE, self._annotation.image(place))
+        np.save(job_folder / SLICE, self._annotation.image(place))
         aspect = grid.pixel_mm[0] / grid.pixel_mm[1]
         return {"place": place, "aspect": aspect, **(prompt.arguments(grid) if prompt else {})}
 
