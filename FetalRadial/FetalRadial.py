@@ -26,8 +26,6 @@ from cardiac4d.slicer_app.displays.overlays import register_radial_layouts
 from cardiac4d.slicer_app.logic import EchoLogic
 from cardiac4d.slicer_app.widgets.controls import acknowledgement, section
 from cardiac4d.slicer_app.widgets.loading import Sample
-from cardiac4d.slicer_app.widgets.settings import InterpreterChooser, WeightsChooser
-from cardiac4d.slicer_app.widgets.source_chooser import SourceChooser
 from cardiac4d.slicer_app.widgets.window import HeightKeeper
 
 PHANTOM = Sample("echo", "Fetal echo phantom", "FetalRadial")
@@ -74,8 +72,10 @@ class FetalRadialWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
     def setup(self) -> None:
-        # Here, so that scipy does not slow the start of a Slicer in which this module is never opened.
+        # Here, so that they do not slow the start of a Slicer in which this module is never opened.
         from cardiac4d.slicer_app.widgets.annotation_flow import AnnotationFlow
+        from cardiac4d.slicer_app.widgets.settings import InterpreterChooser, WeightsChooser
+        from cardiac4d.slicer_app.widgets.source_chooser import SourceChooser
 
         super().setup()
         logging.getLogger("PIL").setLevel(logging.INFO)  # or it would log every chunk of every image

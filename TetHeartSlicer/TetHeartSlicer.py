@@ -23,14 +23,7 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
 from cardiac4d.scene.views import register_layout
 from cardiac4d.slicer_app.logic import CineLogic
 from cardiac4d.slicer_app.widgets.controls import acknowledgement, section
-from cardiac4d.slicer_app.widgets.correction_panel import CorrectionPanel
-from cardiac4d.slicer_app.widgets.heart_picker import HeartPicker
-from cardiac4d.slicer_app.widgets.live_panel import LivePanel
 from cardiac4d.slicer_app.widgets.loading import Sample
-from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
-from cardiac4d.slicer_app.widgets.run_panel import RunPanel
-from cardiac4d.slicer_app.widgets.settings import InterpreterChooser
-from cardiac4d.slicer_app.widgets.source_chooser import SourceChooser
 from cardiac4d.slicer_app.widgets.window import HeightKeeper, showResult
 
 PHANTOM = Sample("cmr", "Cine MRI phantom", "TetHeartSlicer")
@@ -74,6 +67,15 @@ class TetHeartSlicerWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
     def setup(self) -> None:
+        # Here, so that they do not slow the start of a Slicer in which this module is never opened.
+        from cardiac4d.slicer_app.widgets.correction_panel import CorrectionPanel
+        from cardiac4d.slicer_app.widgets.heart_picker import HeartPicker
+        from cardiac4d.slicer_app.widgets.live_panel import LivePanel
+        from cardiac4d.slicer_app.widgets.result_panel import ResultPanel
+        from cardiac4d.slicer_app.widgets.run_panel import RunPanel
+        from cardiac4d.slicer_app.widgets.settings import InterpreterChooser
+        from cardiac4d.slicer_app.widgets.source_chooser import SourceChooser
+
         super().setup()
         scene = slicer.mrmlScene
         register_layout(scene)  # a module that is added after start-up has missed that signal

@@ -5,11 +5,17 @@ import re
 from dataclasses import replace
 
 import av
+import numpy as np
 import pytest
 
+from cardiac4d.core.errors import Refusal
 from cardiac4d.core.measurements import Choices
 from cardiac4d.core.progress import no_progress
+from cardiac4d.io.cine import read_cine
+from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.feecho4d import write_case
+from cardiac4d.io.repair import repair_slices
+from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.results.read import load_result
 from cardiac4d.results.report.page import write_report
 from cardiac4d.results.save import save_result
@@ -56,3 +62,16 @@ def test_a_reopened_scene_is_saved_and_exported_with_a_new_choice(reopened, tmp_
     assert {path.name for path in saved.glob("stl/*")} == {"lv_ed.stl", "lv_es.stl", "myo_ed.stl", "myo_es.stl"}
     with av.open(str(saved / "beat.mp4")) as video:
         assert video.streams.video[0].frames >= reopened.result.heart.frames
+
+
+def test_a_cine_with_a_repaired_slice_still_passes_for_its_files_and_another_patients_do_not(tmp_path):
+    cine = cmr_phantom(frames=12, size=(56, 64), pixel_mm=3.0).sequence
+    voxels = cine.voxels.copy()
+    voxels[:, 5] = np.roll(voxels[:, 5], 6, axis=0)
+    write_dicom(replace(cine, voxels=voxels), tmp_path)
+    repaired = repair_slices(read_cine(tmp_path))
+    assert not np.array_equal(repaired.voxels, voxels)
+    jobs._check_unchanged(repaired)
+    write_dicom(replace(cine, voxels=voxels // 2), tmp_path)
+    with pytest.raises(Refusal, match="have changed"):
+        jobs._check_unchanged(repaired)

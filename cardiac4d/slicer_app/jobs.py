@@ -334,5 +334,14 @@ def _check_unchanged(images: "ImageSequence") -> None:
     from cardiac4d.io.dicom import open_exam
 
     exam = open_exam({source.file for frame in images.sources for source in frame if source})
-    if not any(np.array_equal(exam.read(stack.choice).voxels, images.voxels) for stack in exam.candidates):
+    # By source, since a faulty slice may have been put back in phase or left out.
+    now = {}
+    for stack in exam.candidates:
+        now |= _by_source(exam.read(stack.choice))
+    if not all(np.array_equal(now.get(source, ()), pixels) for source, pixels in _by_source(images).items()):
         raise Refusal("The DICOM files have changed since they were analysed; run the study again, and then export it.")
+
+
+def _by_source(images: "ImageSequence") -> dict:
+    rows = zip(images.sources, images.voxels, strict=True)
+    return {source: pixels for row in rows for source, pixels in zip(*row, strict=True) if source}

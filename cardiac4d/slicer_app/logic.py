@@ -30,7 +30,6 @@ from cardiac4d.results.save import save_result
 from cardiac4d.scene.bundle import write_bundle
 from cardiac4d.scene.images import images_from_node
 from cardiac4d.scene.result import ResultNodes, add_result, results_in
-from cardiac4d.slicer_app.displays.correction import drawn_edit, end_drawing
 from cardiac4d.slicer_app.jobs import DEVICE, EDIT, GIVEN, IMAGES, REPORT, RESULT, SCENE
 from cardiac4d.slicer_app.widgets.window import showResult
 from cardiac4d.slicer_app.worker_client import Job, WorkerClient
@@ -162,6 +161,8 @@ class CineLogic(ResultLogic):
 
     def applyDrawing(self, nodes: ResultNodes) -> None:
         """Fit the heart to what was changed in its drawing. A failure loses neither."""
+        from cardiac4d.slicer_app.displays.correction import drawn_edit, end_drawing
+
         frame, before, drawn = drawn_edit(nodes)
         if np.array_equal(before, drawn):
             end_drawing(nodes)

@@ -52,7 +52,7 @@ def step_start_up_imports_no_reader():
     assert not AT_START & {
         "cardiac4d.io.echo",
         "cardiac4d.io.dicom",
-        "cardiac4d.slicer_app.widgets.loading",
+        "cardiac4d.slicer_app.widgets.result_panel",
         "scipy.sparse",
     }
 

@@ -40,7 +40,7 @@ def step_a_scene_of_the_first_release_changes_its_frames_and_gives_its_report_an
     slicer.mrmlScene.Clear()
     open_scene(FOLDER / "released.mrb")
     before = panel.nodes.result.numbers["lv.ef_percent"]
-    panel.choicesPanel.esBox.value = 2
+    panel.choicesPanel.esBox.value = 3
     ef = panel.nodes.result.numbers["lv.ef_percent"]
     assert ef < before - 2 and f"{ef:.1f}" in panel.nodes.chart.GetTitle()
     screenshot(FOLDER / "released.png")
@@ -52,7 +52,7 @@ def step_a_scene_of_the_first_release_changes_its_frames_and_gives_its_report_an
     qt.QDesktopServices.unsetUrlHandler("file")
     assert f"{ef:.1f}" in Browser.page
     save_results(panel, FOLDER)
-    assert json.loads((FOLDER / "Heart results" / "measurements.json").read_bytes())["es_frame"] == 2
+    assert json.loads((FOLDER / "Heart results" / "measurements.json").read_bytes())["es_frame"] == 3
 
 
 def step_nothing_went_wrong_unseen():
