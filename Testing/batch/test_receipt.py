@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cardiac4d.batch.receipt import input_digest, spare_edited_results, write_receipt
+from cardiac4d.batch.worker import input_digest, spare_edited_results, write_receipt
 from cardiac4d.core.errors import Refusal
 from cardiac4d.results.manifest import write_manifest
 

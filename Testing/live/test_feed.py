@@ -1,7 +1,6 @@
 import pytest
 
-from cardiac4d.live.feed import Feed
-from cardiac4d.live.slices import MAX_SLICES
+from cardiac4d.live.feed import MAX_SLICES, Feed
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import numpy as np
 import pyigtl
 import pytest
 
+from cardiac4d.live.feed import slices_of
 from cardiac4d.live.igtl import MAX_BODY_BYTES, MessageReader, pack
 from cardiac4d.live.protocol import SliceMessage
-from cardiac4d.live.slices import slices_of
 
 PIXELS = np.arange(120, dtype=np.int16).reshape(1, 10, 12)
 LPS = np.array([[0, 2, 0, 10], [3, 0, 0, -20], [0, 0, 8, 30], [0, 0, 0, 1.0]])

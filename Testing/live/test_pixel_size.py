@@ -7,7 +7,7 @@ from scipy import ndimage
 from cardiac4d.core.images import LiveSlice
 from cardiac4d.live.pixel_size import PixelSizeCheck
 from cardiac4d.live.protocol import SliceMessage
-from cardiac4d.live.results import run_warnings
+from cardiac4d.live.run import run_warnings
 from cardiac4d.live.session import LiveSession
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.tetheart.follower import LiveTracker

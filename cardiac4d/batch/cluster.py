@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import resource_tracker
 from threading import current_thread, main_thread
+from unittest.mock import patch
 
 import dask
 from dask.system import CPU_COUNT
@@ -48,7 +49,8 @@ def local_cluster(studies: int, workers: int | None = None) -> Iterator[Client]:
         "distributed.worker.http.routes": [],
         "distributed.worker.profile.enabled": False,
     }
-    with _environment_restored(), dask.config.set(configuration), ExitStack() as running:
+    # Dask gives its workers their environment by changing this process's, so that is restored.
+    with patch.dict(os.environ), dask.config.set(configuration), ExitStack() as running:
         with _ctrl_c_held_back():
             cluster = LocalCluster(
                 n_workers=workers,
@@ -83,18 +85,6 @@ def _ctrl_c_held_back() -> Iterator[None]:
         signal.raise_signal(signal.SIGINT)
 
 
-@contextmanager
-def _environment_restored() -> Iterator[None]:
-    """Dask gives its workers their environment by changing this process's."""
-    before = os.environ.copy()
-    try:
-        yield
-    finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
-
-
 _LOOK_EVERY_S = 0.5
 _KILLED = "The worker died on this study, even with no other running; run it alone, with more memory if it is large."
 
@@ -104,30 +94,14 @@ def dispatch(
     studies: list[CohortStudy],
     analyse: Callable[[CohortStudy], StudyOutcome],
     on_wait: Callable[[int], None],
+    last_go: bool = False,
 ) -> Iterator[tuple[CohortStudy, StudyOutcome]]:
     """Yield each study as it ends. on_wait: called often, with the number of workers.
 
     Dask blames every task that a dead worker held, so each is given one at a time, and a study that is blamed has
     another go at the end, alone.
     """
-    blamed = []
-    for study, outcome in _one_a_worker(client, studies, analyse, on_wait):
-        if outcome:
-            yield study, outcome
-        else:
-            blamed.append(study)
-    for suspect in blamed:
-        for study, outcome in _one_a_worker(client, [suspect], analyse, on_wait):
-            yield study, outcome or StudyOutcome(_KILLED)
-
-
-def _one_a_worker(
-    client: Client,
-    studies: list[CohortStudy],
-    analyse: Callable[[CohortStudy], StudyOutcome],
-    on_wait: Callable[[int], None],
-) -> Iterator[tuple[CohortStudy, StudyOutcome | None]]:
-    waiting, running = deque(studies), dict[Future, CohortStudy]()
+    waiting, running, blamed = deque(studies), dict[Future, CohortStudy](), []
     while waiting or running:
         with _cluster_faults():
             workers = len(client.nthreads())
@@ -138,10 +112,15 @@ def _one_a_worker(
         with _cluster_faults(), suppress(TimeoutError):
             wait(list(running), _LOOK_EVERY_S, "FIRST_COMPLETED")
         for future in [future for future in running if future.done()]:
-            outcome = None
+            study, outcome = running.pop(future), None
             with _cluster_faults(), suppress(KilledWorker):
                 outcome = future.result()
-            yield running.pop(future), outcome
+            if outcome or last_go:
+                yield study, outcome or StudyOutcome(_KILLED)
+            else:
+                blamed.append(study)
+    for study in blamed:
+        yield from dispatch(client, [study], analyse, on_wait, last_go=True)
 
 
 @contextmanager

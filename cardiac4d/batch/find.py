@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,15 +48,16 @@ def find_studies(folder: Path, out: Path) -> list[CohortStudy]:
     """A folder that holds none counts as one, directly inside or among several that do, so that a row says why."""
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder; give the one that holds the studies.")
+    itself = [CohortStudy(_NOT_UTF8.sub("_", folder.name), folder, ".")]
     if _is_one_study(folder):
-        return [CohortStudy(_NOT_UTF8.sub("_", folder.name), folder, ".")]
+        return itself
     shunned = (out.resolve(), folder.resolve())
     files, folders = _entries(folder, shunned)
     if not folders and not any(path.name.lower().endswith(_ARCHIVES) for path in files) and is_split_study(folder):
-        return [CohortStudy(_NOT_UTF8.sub("_", folder.name), folder, ".")]
+        return itself
     loose = _among(files)
     if not folders and len(loose) == 1 and loose[0].exam:
-        return [CohortStudy(_NOT_UTF8.sub("_", folder.name), folder, ".")]
+        return itself
     paths = [found.path for found in loose]
     if not any(found.exam for found in loose):
         paths += [path for path in files if path.suffix.lower() == ".dcm"]
@@ -108,13 +110,10 @@ def _among(files: list[Path]) -> list[_Found]:
 
 def _peek(path: Path) -> tuple[tuple[str, ...] | None, int]:
     """The exam and the number of frames of a DICOM MR image; no exam for any other file."""
-    try:
-        with decoding(""), Files() as files:
-            header = read_header(files, (path, None))
-            if header and header.is_mr:
-                return tuple(text(header.dataset, Tag(keyword)) for keyword in _IDENTITY), header.frames
-    except Refusal:
-        pass
+    with suppress(Refusal), decoding(""), Files() as files:
+        header = read_header(files, (path, None))
+        if header and header.is_mr:
+            return tuple(text(header.dataset, Tag(keyword)) for keyword in _IDENTITY), header.frames
     return None, 0
 
 

@@ -1,6 +1,11 @@
-"""One study, on a worker."""
+"""One study on a worker, and the receipt by which a later batch knows whether its results still stand."""
 
+import hashlib
+import json
+import os
+import re
 import threading
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from importlib.util import find_spec
@@ -8,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cardiac4d.batch.find import CohortStudy
-from cardiac4d.batch.receipt import digest, input_digest, spare_edited_results, still_stands, write_receipt
 from cardiac4d.core import __version__
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
@@ -17,12 +21,16 @@ from cardiac4d.io.feecho4d import is_case
 from cardiac4d.io.study import is_echo, read_study
 from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import locked, set_results_aside
-from cardiac4d.results.layout import COHORT
+from cardiac4d.results.layout import COHORT, FORMAT_VERSION, MANIFEST, MEASUREMENTS
+from cardiac4d.results.manifest import own_files, read_manifest
 from cardiac4d.results.read import read_results
 from cardiac4d.results.scene_writer import SceneWriter
 
 if TYPE_CHECKING:
     from cardiac4d.tetheart.tracker import Tracker
+
+_RECEIPT = ".cardiac4d-batch.json"
+_DATA_FILE = re.compile(rb"^ *(?:ElementDataFile *=|data ?file:)(.*)", re.MULTILINE)
 
 _ONE_AT_A_TIME = threading.Lock()  # a worker's threads share its networks and Slicer's libraries
 
@@ -138,3 +146,59 @@ def _tracker(weights: Path | None, device: str | None, weights_digest: str) -> "
 
     shared_tracker.cache_clear()
     return shared_tracker(weights, device)
+
+
+def input_digest(path: Path) -> str:
+    """Of the contents, since a copy changes the dates and an archive may hide a change."""
+    if path.is_dir():
+        return digest(sorted(_files_under(path)), path)
+    if path.suffix.lower() in (".mhd", ".nhdr"):  # a header, whose voxels are in a file that it names
+        named = [path.parent / os.fsdecode(name.strip()) for name in _DATA_FILE.findall(path.read_bytes())]
+        return digest(filter(Path.is_file, (path, *named)), path.parent)
+    return digest([path], path.parent)
+
+
+def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Through links too, as a case's `mask` may be one."""
+    if folder.resolve() not in above:
+        for path in folder.glob("[!.]*"):
+            if path.is_file():
+                yield path
+            else:
+                yield from _files_under(path, (*above, folder.resolve()))
+
+
+def digest(files: Iterable[Path], folder: Path) -> str:
+    total = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            total.update(os.fsencode(os.path.relpath(path, folder)) + hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()
+
+
+def write_receipt(out: Path, origin: dict) -> None:
+    (out / _RECEIPT).write_text(_receipt(out, origin), encoding="utf-8")
+
+
+def still_stands(out: Path, origin: dict) -> bool:
+    """Whether `out` holds whole results that a batch made from this origin."""
+    try:
+        if (out / _RECEIPT).read_text(encoding="utf-8", errors="replace") != _receipt(out, origin):
+            return False
+        read_results(out)
+        return all((out / name).exists() for name in read_manifest(out))
+    except Exception:  # whatever cannot be read back is made again
+        return False
+
+
+def spare_edited_results(out: Path) -> None:
+    """Refuse to replace the user's edits, which a batch cannot make again."""
+    if MEASUREMENTS in own_files(out) and json.loads((out / MEASUREMENTS).read_bytes()).get("edits"):
+        receipt = out / _RECEIPT
+        if not (receipt.exists() and digest([out / MANIFEST], out).encode() in receipt.read_bytes()):
+            raise Refusal("The results were edited outside the batch, and are kept; move them to run the study again.")
+
+
+def _receipt(out: Path, origin: dict) -> str:
+    """With the manifest's digest, so that it does not vouch for what another command puts there later."""
+    return json.dumps({"format_version": FORMAT_VERSION, **origin, "results": digest([out / MANIFEST], out)}, indent=2)

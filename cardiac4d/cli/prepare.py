@@ -99,9 +99,9 @@ def _scale(arguments: argparse.Namespace) -> None:
             "A scale needs --ruler, --distance and --interval: give all three, or --picture to see the ruler."
         )
     if arguments.picture:
-        picture = Image.fromarray(ruler_image(arguments.input))
+        screen = Image.fromarray(ruler_image(arguments.input))
         with arguments.picture.open("xb") as file:
-            picture.save(file, "png")
+            screen.save(file, "png")
         say(f"Wrote {arguments.picture}.")
     if arguments.ruler:
         scale = scale_from_ruler(arguments.ruler[:2], arguments.ruler[2:], arguments.distance, arguments.interval)
@@ -150,7 +150,7 @@ def _slice(arguments: argparse.Namespace) -> None:
 
 def add_segment(commands: Commands) -> None:
     parser = commands.add_parser("segment", help="outline the left ventricle in long-axis echo images")
-    parser.add_argument("pictures", type=Path, metavar="PICTURES", help="a folder of PNGs with the apex at the top")
+    parser.add_argument("images", type=Path, metavar="IMAGES", help="a folder of PNGs with the apex at the top")
     add_out(parser, "the masks")
     parser.add_argument(
         "--wall",
@@ -166,7 +166,7 @@ def _segment(arguments: argparse.Namespace) -> None:
 
     with terminal_progress() as progress:
         count, warnings = run_segment(
-            arguments.pictures,
+            arguments.images,
             arguments.out,
             boxes_file=arguments.boxes,
             wall=arguments.wall,

@@ -108,12 +108,8 @@ class _Timer:
         result = replace(result, views=(replace(result.views[0], images=read_cine(dicom)),))  # with its DICOM files
         yield self._row("report", call=lambda: write_report(out() / REPORT, result))
         yield self._row("scene", call=lambda: SceneWriter().write(out() / SCENE, result))
-
-        def export(key: str) -> None:
-            write_exports([key], out(), result)
-
         for key in FORMATS:
-            yield self._row(f"--{key}", call=partial(export, key))
+            yield self._row(f"--{key}", call=lambda key=key: write_exports([key], out(), result))
 
     def echo(self, size: PhantomSize) -> Iterator[Row]:
         phantom = echo_phantom(frames=size.frames, voxels=size.voxels, pixels=2 * size.voxels, length_mm=19, seed=_SEED)

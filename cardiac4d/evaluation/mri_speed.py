@@ -14,6 +14,7 @@ from cardiac4d.batch.find import find_studies
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.structures import LV
 from cardiac4d.evaluation.metrics import counted
 from cardiac4d.evaluation.mri_baselines import demons, frame_image
 from cardiac4d.evaluation.timing import command_line, median_run, time_call, time_command, time_process
@@ -100,7 +101,7 @@ def benchmark_live(cine: Path, runs: int, device: str | None, progress: Progress
         "latency_ms": latency_ms,
         "demons_ms": median(demons_ms),
         "times_faster": median(demons_ms) / latency_ms["median"],
-        "lv_ef_percent": results[-1]["lv"]["ef_percent"],
+        "lv_ef_percent": results[-1][LV]["ef_percent"],
     }
 
 

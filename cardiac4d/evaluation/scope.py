@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import CAVITY, RadialCase
+from cardiac4d.core.structures import LV
 from cardiac4d.evaluation.echo import random_phantom, true_volumes, whole_frames
 from cardiac4d.evaluation.metrics import dice, means
 from cardiac4d.io.camus import is_camus, read_camus
@@ -65,7 +66,7 @@ def score_network_on_phantoms(seeds: Sequence[int], segmenter: Segmenter, progre
 
 
 def true_box(mask: np.ndarray) -> np.ndarray:
-    """(x0, y0, x1, y1), a tenth wider on each side than a mask but within its picture; NaN if the mask is empty."""
+    """(x0, y0, x1, y1), a tenth wider on each side than a mask but within its image; NaN if the mask is empty."""
     if not mask.any():
         return np.full(4, np.nan)
     pixels = np.argwhere(mask)[:, ::-1]
@@ -100,7 +101,7 @@ def _score_case(case: RadialCase, segmenter: Segmenter, boxed: bool, progress: P
     true_ml, (ed, es) = true_volumes(case)
     try:
         heart, _ = reconstruct(with_proposal(case, proposal), {})
-        ef_percent = measure(heart).ventricles["lv"].ef_percent
+        ef_percent = measure(heart).ventricles[LV].ef_percent
     except Refusal as refusal:
         return {**figures, "refused": str(refusal)}
     return {
@@ -128,7 +129,7 @@ _LIKELY_BOX = np.array([0.3, 0.2, 0.7, 0.8])  # in shares of the side: where a v
 
 
 def count_finds(segmenter: Segmenter, progress: Progress = no_progress, count: int = 200) -> dict[str, dict[str, int]]:
-    """Each picture is judged by itself. They are new draws from the generators that the networks trained on."""
+    """Each image is judged by itself. They are new draws from the generators that the networks trained on."""
     kinds = {"chests": _chest, "noise, patterns and text": _decoy, "hearts": _heart}
     figures = {}
     with torch.random.fork_rng(devices=[]):
@@ -138,8 +139,8 @@ def count_finds(segmenter: Segmenter, progress: Progress = no_progress, count: i
             drawn = [((255 * grey).byte().numpy(), box) for grey, box in (draw() for _ in range(count))]
             figures[kind] = {
                 "pictures": count,
-                "found": sum(bool(segmenter.picture(picture).found) for picture, _ in drawn),
-                "found_with_a_box": sum(bool(segmenter.picture(picture, box).found) for picture, box in drawn),
+                "found": sum(bool(segmenter.picture(image).found) for image, _ in drawn),
+                "found_with_a_box": sum(bool(segmenter.picture(image, box).found) for image, box in drawn),
             }
     return figures
 

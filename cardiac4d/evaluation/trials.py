@@ -8,7 +8,7 @@ from pathlib import Path
 from cardiac4d.cmr import find_heart
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import Progress
-from cardiac4d.evaluation import echo, live_accuracy, mri, mri_baselines, phantoms, quality, scope
+from cardiac4d.evaluation import echo, live_accuracy, mri, mri_baselines, phantoms, scope
 from cardiac4d.evaluation.metrics import by_study
 from cardiac4d.io.camus import is_camus
 from cardiac4d.io.cine import read_cine
@@ -62,7 +62,7 @@ class Trials:
         return scope.score_network(self._only_folder(), self._segmenter(), self._progress)
 
     def quality(self) -> dict:
-        return quality.count_outcomes(self._studies(), self._tracker(), self._progress)
+        return mri.count_outcomes(self._studies(), self._tracker(), self._progress)
 
     def wall(self) -> dict:
         self._refuse_data()

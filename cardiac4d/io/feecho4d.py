@@ -31,6 +31,18 @@ VERSION = 1
 _OURS = "cardiac4d"
 _QUOTES = "\"'"
 
+IMAGES, MASKS = "image", "mask"
+
+Place = tuple[int, int]  # (frame, slice), from 0
+
+_NAME = re.compile(r"(?!\.)(?:.*_)?slice(\d{1,3})time(\d{1,3})\.png", re.IGNORECASE)
+_NEAREST_LABEL = np.repeat(np.array([0, CAVITY, WALL], np.uint8), [64, 128, 64])
+_WEB_GREYS = (102, 153)  # between which the web palette dithers the cavity's grey
+
+_MIRRORED = 0.15  # of an image's variance: how far its mirror image may differ
+_CERTAIN = 5  # standard errors
+_MOST_FRAMES = 999  # the file names have three digits
+
 
 @dataclass(frozen=True)
 class CaseInfo:
@@ -44,6 +56,81 @@ class CaseInfo:
     to_lps: np.ndarray
     times_ms: np.ndarray | None
     warnings: tuple[str, ...]
+
+
+def is_case(folder: Path) -> bool:
+    return folder.is_dir() and bool(_cfgs(folder) or find_images(folder / IMAGES) or find_images(folder / MASKS))
+
+
+def read_case(folder: Path, *, images: bool = True, masks: bool = True) -> RadialCase:
+    """Read a case, or raise a Refusal. An empty mask counts as not drawn.
+
+    images, masks: False leaves those files unread, and so the images black or the masks None.
+    """
+    cfgs = _cfgs(folder)
+    if len(cfgs) != 1:
+        raise Refusal(f"{folder} has {len(cfgs) or 'no'} <case>{SUFFIX} files: a case needs one, for its pixel size.")
+    info = read_cfg(cfgs[0])
+    image_paths, mask_paths = find_images(folder / IMAGES), find_images(folder / MASKS)
+    if not image_paths and not mask_paths:
+        raise Refusal(f"{folder} has no images: put <case>_slice001time001.png and the rest in image/ or mask/.")
+    counts = _counts(info, image_paths, mask_paths, cfgs[0].name)
+    paths = image_paths or mask_paths
+    shape = (*counts, *read_image(paths[min(paths)]).shape)
+    check_size(*shape)
+
+    drawn, labels = np.zeros(counts, bool), None
+    if masks and mask_paths:
+        labels = _read_stack(mask_paths, shape, read_mask)
+        for place in mask_paths:
+            drawn[place] = labels[place].any()
+    warnings = info.warnings
+    if not info.slices and counts[1] != SLICES:
+        warnings += (f"The case was read as {counts[1]} slices over half a turn, where {SLICES} are usual.",)
+    if not image_paths:
+        warnings += ("The case has masks but no images.",)
+    elif missing := [place for place in np.ndindex(counts) if place not in image_paths]:
+        frame, index = missing[0]
+        warnings += (f"The case lacks {len(missing)} of its images, first slice{index + 1:03}time{frame + 1:03}.",)
+    return RadialCase(
+        cfgs[0].name[: -len(SUFFIX)],
+        _read_stack(image_paths if images else {}, shape, read_image),
+        labels if drawn.any() else None,
+        drawn,
+        info.pixel_mm,
+        info.to_lps,
+        info.times_ms,
+        info.ed_frame,
+        info.es_frame,
+        tuple(dict.fromkeys(warnings)),
+        _between_columns(_ends(image_paths, mask_paths, counts[1] - 1)),
+    )
+
+
+def check_free(folder: Path) -> None:
+    """Refuse a folder that a case cannot go into. Masks that are there belong to other slices, so they count too."""
+    if folder.is_file():
+        raise Refusal(f"{folder} is a file where the case needs a folder: choose another.")
+    for path in (*_cfgs(folder), folder / IMAGES, folder / MASKS):
+        if path.is_file() or (path.is_dir() and not all(map(is_sidecar, path.iterdir()))):
+            raise Refusal(f"{path} is already there and will not be replaced: move it, or choose another folder.")
+
+
+def write_case(case: RadialCase, folder: Path) -> None:
+    """Write the images, the masks that are drawn and the cfg. Other files in the folder stay."""
+    check_free(folder)
+    with _staged(folder) as staging:
+        _write_stack(case.name, case.images, np.ones_like(case.drawn), staging / IMAGES)
+        if case.masks is not None:
+            _write_stack(case.name, case.masks, case.drawn, staging / MASKS)
+        (staging / f"{case.name}{SUFFIX}").write_text(cfg_text(case), "utf-8", "replace")
+
+
+def mask_files(name: str, masks: np.ndarray) -> dict[str, bytes]:
+    """A case's (frames, slices, rows, columns) masks as PNG files, by their path within its folder."""
+    files = dict.fromkeys(np.ndindex(masks.shape[:2]), b"")
+    in_threads(lambda place: files.update({place: png_bytes(masks[place])}), list(files))
+    return {f"{MASKS}/{image_name(name, (frame, index))}": png for (frame, index), png in files.items()}
 
 
 def read_cfg(path: Path) -> CaseInfo:
@@ -114,15 +201,6 @@ def cfg_text(case: RadialCase) -> str:
         lines += ["", f"[{section}]"]
         lines += [f"{key} = {json.dumps(value)}" for key, value in values.items() if value is not None]
     return "\n".join([*lines, ""])
-
-
-IMAGES, MASKS = "image", "mask"
-
-Place = tuple[int, int]  # (frame, slice), from 0
-
-_NAME = re.compile(r"(?!\.)(?:.*_)?slice(\d{1,3})time(\d{1,3})\.png", re.IGNORECASE)
-_NEAREST_LABEL = np.repeat(np.array([0, CAVITY, WALL], np.uint8), [64, 128, 64])
-_WEB_GREYS = (102, 153)  # between which the web palette dithers the cavity's grey
 
 
 def image_name(case_name: str, place: Place) -> str:
@@ -206,60 +284,6 @@ def _only_labels(mask: np.ndarray) -> bool:
     return bool(((mask == 0) | (mask == CAVITY) | (mask == WALL)).all())
 
 
-_MIRRORED = 0.15  # of an image's variance: how far its mirror image may differ
-_CERTAIN = 5  # standard errors
-_MOST_FRAMES = 999  # the file names have three digits
-
-
-def is_case(folder: Path) -> bool:
-    return folder.is_dir() and bool(_cfgs(folder) or find_images(folder / IMAGES) or find_images(folder / MASKS))
-
-
-def read_case(folder: Path, *, images: bool = True, masks: bool = True) -> RadialCase:
-    """Read a case, or raise a Refusal. An empty mask counts as not drawn.
-
-    images, masks: False leaves those files unread, and so the images black or the masks None.
-    """
-    cfgs = _cfgs(folder)
-    if len(cfgs) != 1:
-        raise Refusal(f"{folder} has {len(cfgs) or 'no'} <case>{SUFFIX} files: a case needs one, for its pixel size.")
-    info = read_cfg(cfgs[0])
-    image_paths, mask_paths = find_images(folder / IMAGES), find_images(folder / MASKS)
-    if not image_paths and not mask_paths:
-        raise Refusal(f"{folder} has no images: put <case>_slice001time001.png and the rest in image/ or mask/.")
-    counts = _counts(info, image_paths, mask_paths, cfgs[0].name)
-    paths = image_paths or mask_paths
-    shape = (*counts, *read_image(paths[min(paths)]).shape)
-    check_size(*shape)
-
-    drawn, labels = np.zeros(counts, bool), None
-    if masks and mask_paths:
-        labels = _read_stack(mask_paths, shape, read_mask)
-        for place in mask_paths:
-            drawn[place] = labels[place].any()
-    warnings = info.warnings
-    if not info.slices and counts[1] != SLICES:
-        warnings += (f"The case was read as {counts[1]} slices over half a turn, where {SLICES} are usual.",)
-    if not image_paths:
-        warnings += ("The case has masks but no images.",)
-    elif missing := [place for place in np.ndindex(counts) if place not in image_paths]:
-        frame, index = missing[0]
-        warnings += (f"The case lacks {len(missing)} of its images, first slice{index + 1:03}time{frame + 1:03}.",)
-    return RadialCase(
-        cfgs[0].name[: -len(SUFFIX)],
-        _read_stack(image_paths if images else {}, shape, read_image),
-        labels if drawn.any() else None,
-        drawn,
-        info.pixel_mm,
-        info.to_lps,
-        info.times_ms,
-        info.ed_frame,
-        info.es_frame,
-        tuple(dict.fromkeys(warnings)),
-        _between_columns(_ends(image_paths, mask_paths, counts[1] - 1)),
-    )
-
-
 def _cfgs(folder: Path) -> list[Path]:
     return [path for path in folder.glob("[!.]*") if path.name.lower().endswith(SUFFIX)]
 
@@ -326,32 +350,6 @@ def _read_stack(paths: dict[Place, Path], shape: tuple[int, ...], read: Callable
 
     in_threads(fill, sorted(paths))
     return stack
-
-
-def check_free(folder: Path) -> None:
-    """Refuse a folder that a case cannot go into. Masks that are there belong to other slices, so they count too."""
-    if folder.is_file():
-        raise Refusal(f"{folder} is a file where the case needs a folder: choose another.")
-    for path in (*_cfgs(folder), folder / IMAGES, folder / MASKS):
-        if path.is_file() or (path.is_dir() and not all(map(is_sidecar, path.iterdir()))):
-            raise Refusal(f"{path} is already there and will not be replaced: move it, or choose another folder.")
-
-
-def write_case(case: RadialCase, folder: Path) -> None:
-    """Write the images, the masks that are drawn and the cfg. Other files in the folder stay."""
-    check_free(folder)
-    with _staged(folder) as staging:
-        _write_stack(case.name, case.images, np.ones_like(case.drawn), staging / IMAGES)
-        if case.masks is not None:
-            _write_stack(case.name, case.masks, case.drawn, staging / MASKS)
-        (staging / f"{case.name}{SUFFIX}").write_text(cfg_text(case), "utf-8", "replace")
-
-
-def mask_files(name: str, masks: np.ndarray) -> dict[str, bytes]:
-    """A case's (frames, slices, rows, columns) masks as PNG files, by their path within its folder."""
-    files = dict.fromkeys(np.ndindex(masks.shape[:2]), b"")
-    in_threads(lambda place: files.update({place: png_bytes(masks[place])}), list(files))
-    return {f"{MASKS}/{image_name(name, (frame, index))}": png for (frame, index), png in files.items()}
 
 
 def _write_stack(name: str, stack: np.ndarray, wanted: np.ndarray, folder: Path) -> None:

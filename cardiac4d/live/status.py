@@ -66,9 +66,8 @@ class StreamMonitor:
     def status(self) -> StreamStatus:
         session, feed = self._session, self._session.feed
         if session.latest is None:
-            return StreamStatus(
-                StreamState.SILENT if feed.connected else StreamState.WAITING, 0, 0, feed.messages_malformed
-            )
+            state = StreamState.SILENT if feed.connected else StreamState.WAITING
+            return StreamStatus(state, messages_malformed=feed.messages_malformed)
         frame, moment = session.latest
         if moment.row != self._row:
             self._row, self._processed_s = moment.row, time.perf_counter()

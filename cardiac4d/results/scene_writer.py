@@ -1,7 +1,7 @@
-"""scene.mrb and the report's plots, each made by a process of its own unless many are to be.
+"""scene.mrb and the report's plots: the two parts of a results folder whose libraries are slow to load.
 
-Slicer's libraries and matplotlib are slow to load, and hold the interpreter's lock while they work. In other processes
-they load while torch does, and work while the other files are written.
+Slicer's libraries and matplotlib also hold the interpreter's lock while they work. So for a single result each has a
+process of its own, which loads while torch does, and works while the other files are written.
 """
 
 import gc
@@ -24,7 +24,7 @@ _SCENE, _PLOTS = "cardiac4d.scene.bundle:write_bundle", "cardiac4d.results.repor
 
 
 class SceneWriter:
-    """Works in this process, which suits one that writes many results."""
+    """Writes the scene and draws the plots in this process, which suits one that writes many results."""
 
     def write(self, path: Path, result: "Result") -> str | None:
         """As `write_bundle`. The measurements stand without the scene, so a failure is returned as a warning."""
