@@ -103,7 +103,7 @@ def test_the_log_does_not_name_the_patient(run):
 
 def test_no_result_names_the_patient(run):
     files = contents(run.folder / "out")
-    del files["cardiac4d-manifest.json"]  # it lists the masks, whose names are those of the case's own pictures
+    del files["cardiac4d-manifest.json"]  # it lists the masks, whose names are those of the case's own images
     assert {"report.html", "measurements.json"} < files.keys()
     files = {name: unpacked(name, data) for name, data in files.items()}
     assert [(name, secret) for name, data in files.items() for secret in SECRETS if secret.encode() in data] == []

@@ -85,7 +85,7 @@ def test_one_replayed_slice_gives_about_the_whole_stacks_ejection_fraction(track
     assert len(figures) == 3 and list(figures.values()) == pytest.approx([40] * 3, abs=8)
 
 
-def test_pictures_with_a_heart_are_told_from_those_without():
+def test_images_with_a_heart_are_told_from_those_without():
     counts = count_finds(Segmenter(device="cpu"), count=6)
     hearts = counts.pop("hearts")
     assert min(hearts["found"], hearts["found_with_a_box"]) >= 5

@@ -30,7 +30,7 @@ def with_value(voxels, where, value):
         (lambda voxels: with_value(voxels, np.s_[:, 3], 0), "Slice 3 is blank"),
     ],
 )
-def test_pictures_that_cannot_be_measured_are_refused(a_cine, tmp_path, spoil, cause):
+def test_images_that_cannot_be_measured_are_refused(a_cine, tmp_path, spoil, cause):
     write_nifti(replace(a_cine, voxels=spoil(a_cine.voxels)), tmp_path / "cine.nii")
     with pytest.raises(Refusal, match=cause):
         read_cine(tmp_path / "cine.nii")

@@ -41,21 +41,21 @@ def test_feecho4d_s_own_cfg_is_read_as_notepad_saves_it(folder):
     assert (case.to_lps == np.eye(4)).all() and case.slices == 13 and "as 13 slices" in case.warnings[0]
 
 
-def in_colours(picture):
-    picture.putpalette([0, 0, 0] * 127 + [255, 0, 0] * 128 + [0, 255, 0])
-    return picture
+def in_colours(image):
+    image.putpalette([0, 0, 0] * 127 + [255, 0, 0] * 128 + [0, 255, 0])
+    return image
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        lambda picture: picture.convert("RGB"),
-        lambda picture: picture.convert("RGBA"),
-        lambda picture: picture.quantize(3),
-        lambda picture: picture.convert("RGB").convert("P"),
+        lambda image: image.convert("RGB"),
+        lambda image: image.convert("RGBA"),
+        lambda image: image.quantize(3),
+        lambda image: image.convert("RGB").convert("P"),
         in_colours,
-        lambda picture: picture.point(lambda grey: grey + (grey == 127)),
-        lambda picture: Image.fromarray(np.asarray(picture) * np.uint16(257)),
+        lambda image: image.point(lambda grey: grey + (grey == 127)),
+        lambda image: Image.fromarray(np.asarray(image) * np.uint16(257)),
     ],
 )
 def test_a_mask_is_the_same_however_it_was_saved(case, folder, change):

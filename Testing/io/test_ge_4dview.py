@@ -15,9 +15,9 @@ def write_video(path, scan):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("ffv1", 25)
         stream.width, stream.height, stream.pix_fmt = 160, 96, "gray"
-        for picture in scan:
+        for image in scan:
             screen = np.zeros((96, 160), np.uint8)
-            screen[::10, :6], screen[32:56, 64:96] = 255, picture
+            screen[::10, :6], screen[32:56, 64:96] = 255, image
             container.mux(stream.encode(av.VideoFrame.from_ndarray(screen, "gray")))
         container.mux(stream.encode())
 

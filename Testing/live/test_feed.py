@@ -72,7 +72,7 @@ def test_a_frame_cannot_grow_for_ever(feed, message):
     assert len(feed.take(0).slices) == MAX_SLICES
 
 
-def test_what_is_no_picture_is_counted_and_is_no_frame(feed, message):
+def test_what_is_no_image_is_counted_and_is_no_frame(feed, message):
     feed.add(None, 0)
     feed.add(message(1, value=float("nan")), 0)
     assert (feed.messages_malformed, feed.frames_received, taken(feed)) == (2, 0, None)

@@ -153,7 +153,7 @@ def benchmark_network(runs: int, device: str | None, progress: Progress = no_pro
     paper = EchoNetworks(ScopeNet(CONFIGS["paper"]), segmenter.networks.detector, device)
     boxes = torch.tensor(np.array([true_box(mask) for mask in case.masks[0]])).float()
     prompted = torch.ones(case.slices, dtype=torch.bool)
-    one_pass = torch.from_numpy(case.images[0]), boxes, prompted, None, "thin", 1, (False,)
+    one_pass = torch.from_numpy(case.images[0]), boxes, prompted, None, "thin", 1, 1
     works = {
         "compact_pass_s": lambda: segmenter.networks.outline(*one_pass),
         "whole_frame_s": lambda: segmenter.frame(case.images[0]),

@@ -109,15 +109,15 @@ def compressed(dataset, syntax, scratch):
         return dataset
     writer, frames = sitk.ImageFileWriter(), []
     writer.SetImageIO("GDCMImageIO")
-    writer.SetFileName(str(scratch / "picture.dcm"))
+    writer.SetFileName(str(scratch / "image.dcm"))
     writer.UseCompressionOn()
     writer.SetCompressor("JPEG2000" if syntax == uid.JPEG2000Lossless else "JPEG")
-    for picture in dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns):
-        writer.Execute(sitk.GetImageFromArray(picture))
-        written = pydicom.dcmread(scratch / "picture.dcm")
+    for image in dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns):
+        writer.Execute(sitk.GetImageFromArray(image))
+        written = pydicom.dcmread(scratch / "image.dcm")
         assert written.file_meta.TransferSyntaxUID == syntax
         frames += generate_frames(written.PixelData, number_of_frames=1)
-    (scratch / "picture.dcm").unlink()
+    (scratch / "image.dcm").unlink()
     dataset.file_meta.TransferSyntaxUID = syntax
     dataset.add_new("PixelData", "OB", encapsulate(frames, fragments_per_frame=2))
     return dataset

@@ -128,10 +128,10 @@ def test_a_parallel_cine_far_beyond_the_base_is_left_out(stack, make, read, shif
 
 def test_slices_that_are_not_evenly_spaced_stay_at_their_heights(stack, read, shifted, a_cine):
     sequence = read([*stack[:4], *(shifted(loop, 0.25) for loop in stack[4:])])
-    pictures = a_cine.voxels.astype(float)
+    images = a_cine.voxels.astype(float)
     np.testing.assert_allclose(sequence.index_to_lps, a_cine.index_to_lps, atol=1e-3)
-    np.testing.assert_allclose(sequence.voxels[:, 4], 0.2 * pictures[:, 3] + 0.8 * pictures[:, 4], atol=0.05)
-    np.testing.assert_allclose(sequence.voxels[:, 5], 0.25 * pictures[:, 4] + 0.75 * pictures[:, 5], atol=0.05)
+    np.testing.assert_allclose(sequence.voxels[:, 4], 0.2 * images[:, 3] + 0.8 * images[:, 4], atol=0.05)
+    np.testing.assert_allclose(sequence.voxels[:, 5], 0.25 * images[:, 4] + 0.75 * images[:, 5], atol=0.05)
     assert "interpolated onto an even grid: 4, 5" in sequence.warnings[-1]
 
 
@@ -159,10 +159,10 @@ def test_slices_at_slight_tilts_are_one_stack_and_named(tilted, read, a_cine, de
     assert sequence.spacing_mm == pytest.approx(a_cine.spacing_mm, rel=0.01)
     assert "tilted by a few degrees" in sequence.warnings[-1]
     # Whichever slice gives the direction, the row that each was turned about stays where it was in the patient.
-    for index, pictures in enumerate(sequence.voxels.swapaxes(0, 1)):
+    for index, images in enumerate(sequence.voxels.swapaxes(0, 1)):
         *_, row, at, _ = np.linalg.solve(sequence.index_to_lps, a_cine.index_to_lps @ (15, 13, index, 1))
         assert at == pytest.approx(index, abs=0.02)
-        assert np.corrcoef(pictures[:, round(row)].ravel(), a_cine.voxels[:, index, 13].ravel())[0, 1] > 0.95
+        assert np.corrcoef(images[:, round(row)].ravel(), a_cine.voxels[:, index, 13].ravel())[0, 1] > 0.95
 
 
 @pytest.mark.parametrize("odd", [0, 5])
@@ -237,7 +237,7 @@ def test_the_scanners_outlined_or_uncorrected_copy_is_passed_over(stack, make, r
     assert_same(read([*stack, *(make.changed(loop, 50, **make.series(2), ImageType=kind) for loop in stack)]))
 
 
-def test_ges_phase_pictures_in_the_same_series_are_left_out(stack, make, read, assert_same):
+def test_ges_phase_images_in_the_same_series_are_left_out(stack, make, read, assert_same):
     both = [make.changed(loop, brighter, Manufacturer="GE MEDICAL SYSTEMS") for brighter in (0, 50) for loop in stack]
     for index, loop in enumerate(both):
         for image in loop:

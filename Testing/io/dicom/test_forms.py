@@ -37,7 +37,7 @@ def test_pydicoms_own_samples_decode_to_their_plain_twin(name):
 
 
 @pytest.mark.parametrize("syntax", [uid.JPEGLosslessSV1, uid.JPEG2000Lossless])
-def test_compressed_pictures_of_twelve_unsigned_bits_are_rescaled_once(stack, read, make, a_cine, tmp_path, syntax):
+def test_compressed_images_of_twelve_unsigned_bits_are_rescaled_once(stack, read, make, a_cine, tmp_path, syntax):
     twelve = {"PixelRepresentation": 0, "BitsStored": 12, "HighBit": 11, "RescaleSlope": 2, "RescaleIntercept": 0}
     loops = [[make.compressed(image, syntax, tmp_path) for image in make.changed(loop, **twelve)] for loop in stack[:2]]
     assert np.array_equal(read(loops).voxels, 2 * a_cine.voxels[:, :2])
@@ -97,7 +97,7 @@ def test_a_zip_with_a_password_is_refused_with_the_remedy(a_folder, make, tmp_pa
 
 
 @pytest.mark.parametrize("name", ["shuffled numbers", "zip", "zip of Enhanced", "Enhanced, one file"])
-def test_each_picture_leads_back_to_its_source_header(stack, make, a_cine, tmp_path, name):
+def test_each_image_leads_back_to_its_source_header(stack, make, a_cine, tmp_path, name):
     save_images(read_cine(make.forms[name](stack, tmp_path)), tmp_path / "images.npz")
     source = load_images(tmp_path / "images.npz").sources[5][2]
     (header,) = read_headers([source])
@@ -112,7 +112,7 @@ def test_each_picture_leads_back_to_its_source_header(stack, make, a_cine, tmp_p
     assert "PixelData" not in header and not source.resampled
 
 
-def test_a_picture_that_was_filled_in_has_no_source(stack, read):
+def test_an_image_that_was_filled_in_has_no_source(stack, read):
     del stack[4][3]
     assert [source is None for source in read(stack).sources[3]] == [False] * 4 + [True, False]
 

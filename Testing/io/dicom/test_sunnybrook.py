@@ -137,9 +137,7 @@ def test_every_layout_gives_edv_and_ef_within_a_percent(study, assert_same_figur
 
 @all_forms
 @pytest.mark.parametrize("name", STUDIES)
-@pytest.mark.parametrize(
-    "lost", ["phase", pytest.param("slice", marks=pytest.mark.xfail(reason="its picture is lost"))]
-)
+@pytest.mark.parametrize("lost", ["phase", pytest.param("slice", marks=pytest.mark.xfail(reason="its image is lost"))])
 def test_a_gap_leaves_edv_and_ef_within_a_percent(study, make, assert_same_figures, tmp_path, name, lost):
     stack = study(name)[1]
     if lost == "phase":

@@ -73,7 +73,7 @@ def test_a_left_ventricle_that_begins_far_above_the_right_is_doubted(phantom, me
 
 
 def with_the_apex_out_of_step(phantom, share):
-    """That share of the ventricle's length swells while the rest shrinks. Nothing moves along it."""
+    """That share of the ventricle's length bulges while the rest shrinks. Nothing moves along it."""
     heart, cavity = phantom.heart, phantom.heart.meshes["lv"]
     heights = cavity.points[0] @ heart.long_axis
     outwards = cavity.points[0] - cavity.points[0].mean(0)
