@@ -18,6 +18,7 @@ if (Path(__file__).resolve().parents[1] / "cardiac4d").is_dir():
 from cardiac4d.core.errors import Refusal
 
 _CONFIDENCE = 0.7  # Slicer's own readers give 0.5, and 0.01 more for each letter of the suffix
+_OFFERED = 0.1  # under every other reader, so it is chosen only by hand
 _SAME_DROP_S = 2
 
 
@@ -61,7 +62,11 @@ class Cardiac4DImportFileReader:
         return is_droppable_file(Path(path))
 
     def canLoadFileConfidence(self, path: str) -> float:
-        return _CONFIDENCE if self.canLoadFile(path) else 0.0
+        from cardiac4d.io.volumes import is_slow_series
+
+        if not self.canLoadFile(path):
+            return 0.0
+        return _OFFERED if is_slow_series(Path(path)) else _CONFIDENCE
 
     def load(self, properties: dict) -> bool:
         """Each video of a 4DView export stands for all of them, and users drop them all."""

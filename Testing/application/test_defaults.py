@@ -30,6 +30,11 @@ def seen(run_in_slicer, a_small_phantom, write_images, tmp_path_factory):
     write_images(cine, files / "a.seq.nrrd")
     nibabel.Nifti1Image(np.zeros((4, 4, 4, 1, 3), np.float32), np.eye(4)).to_filename(files / "field.nii")
     sitk.WriteImage(sitk.GetImageFromArray(np.zeros((4, 4, 4, 3)), isVector=True), files / "field.mha")
+    for name, frames, step_s in (("functional", 20, 2), ("fast functional", 200, 1), ("diffusion", 7, 1)):
+        series = nibabel.Nifti1Image(np.zeros((4, 4, 4, frames), np.int16), np.eye(4))
+        series.header.set_zooms((1, 1, 1, step_s))
+        series.to_filename(files / f"{name} series.nii.gz")
+    (files / "diffusion series.bval").write_text("0 1000")
     for name, changes in EXAMS.items():
         write_dicom(replace(cine, voxels=cine.voxels[:, :4]), folder / "dicom" / name)
         for path in (folder / "dicom" / name).iterdir():
@@ -40,7 +45,10 @@ def seen(run_in_slicer, a_small_phantom, write_images, tmp_path_factory):
 
 
 def test_every_file_has_the_same_readers_in_the_same_order(seen):
-    assert seen[1]["readers"] == seen[0]["readers"]
+    offered = {
+        name: [*readers, *["Cardiac sequence"] * ("series.nii" in name)] for name, readers in seen[0]["readers"].items()
+    }
+    assert seen[1]["readers"] == offered
     assert seen[1]["readers"]["a.mrb"][0] == "MRB Slicer Data Bundle"
 
 

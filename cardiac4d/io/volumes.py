@@ -19,6 +19,7 @@ from cardiac4d.io.reading import SizeCheck, check_size, decoding
 NIFTI, NRRD, METAIMAGE, KRETZ = (".nii", ".nii.gz"), (".nrrd", ".nhdr"), (".mha", ".mhd"), (".vol", ".v00")
 SUFFIXES = NIFTI + NRRD + METAIMAGE + KRETZ
 
+_MOST_FRAMES = 100  # of a beat
 _HEADER_BYTES = 2**14
 _NIFTI_DIMS = {348: (40, "8h"), 540: (16, "8q")}  # by the size of the header, which tells version 1 from 2
 
@@ -43,6 +44,24 @@ def stated_sizes(path: Path) -> tuple[int, ...]:
     elif line := re.search(rb"^(?:DimSize *=|sizes:)([\d \t]*)", start, re.MULTILINE):
         sizes = list(map(int, line[1].split()))
     return (*sizes, 1, 1, 1, 1)[:4] if set(sizes[4:]) <= {1} else (1, 1, 1, 1)
+
+
+def is_slow_series(path: Path) -> bool:
+    """A NIfTI of diffusion, function or perfusion, whose volumes are too far apart to be the frames of a beat."""
+    import SimpleITK as sitk
+
+    if not has_suffix(path, NIFTI):
+        return False
+    if path.with_name(path.name[: path.name.lower().rindex(".nii")] + ".bval").exists():
+        return True
+    header = sitk.ImageFileReader()
+    header.SetFileName(str(path))
+    with suppress(RuntimeError, IndexError):
+        header.ReadImageInformation()
+        step_s, frames = header.GetSpacing()[3], header.GetSize()[3]
+        # Programs that know no times write 1, and milliseconds with no unit pass for 10 s or more.
+        return frames > _MOST_FRAMES if step_s == 1 else 0.5 < step_s < 10
+    return False
 
 
 def _start(path: Path) -> bytes:
