@@ -34,6 +34,7 @@ ctkMacroCompilePythonScript(
 # pyproject.toml has the version bounds of what the modules install at first use.
 add_custom_target(Cardiac4DResources ALL
   COMMAND ${CMAKE_COMMAND} -E copy_directory_if_different Resources/Weights "${built_engine}/Resources/Weights"
+  COMMAND ${CMAKE_COMMAND} -E copy_directory_if_different Resources/Template "${built_engine}/Resources/Template"
   COMMAND ${CMAKE_COMMAND} -E copy_if_different LICENSE pyproject.toml "${built_engine}"
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
   VERBATIM

@@ -21,8 +21,8 @@ from cardiac4d.measurements.checks.cine import check_cine
 from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import labels_kept
 from cardiac4d.results.scene_writer import SceneWriter
-from cardiac4d.tetheart.breath_holds import Mover, with_shifts
-from cardiac4d.tetheart.labelled.labelled import FrameLabels, edits_of, heart_from_drawings, heart_from_labels
+from cardiac4d.tetheart.correction import FrameLabels, corrected
+from cardiac4d.tetheart.labelled import edits_of, heart_from_labels
 
 if TYPE_CHECKING:
     from cardiac4d.tetheart.tracker import Tracker
@@ -42,7 +42,6 @@ def analyse(
     slices: int | None = None,
     refine: bool = True,
     labels: Labels | None = None,
-    drawn: bool = False,
     choices: Choices = NO_CHOICES,
     exports: Collection[str] = (),
     tracker: "Tracker | None" = None,
@@ -56,7 +55,7 @@ def analyse(
 
     series: as for `read_cine`. slices, refine: as for `Tracker.reconstruct`. exports: keys of `export.FORMATS`.
     heart: a point inside the left ventricle, in LPS millimetres, in place of the search.
-    labels: to follow in place of the network's. drawn: they have our numbers, and were drawn over these very images.
+    labels: to follow in place of the network's.
     tracker: one to use again; without it, one is made from `weights` and `device`.
     scene: whether to write scene.mrb, or a writer to use again.
     truth: a phantom's true values, to write beside the measured.
@@ -69,7 +68,7 @@ def analyse(
         progress(0, "Reading the images")
         with timed(timings_s, "read"):
             cine = source if isinstance(source, ImageSequence) else read_cine(source, series)
-            if not (slices or drawn):  # the slices that are not seen may hold anything
+            if not slices:  # the slices that are not seen may hold anything
                 cine = repair_slices(cine, labelled=bool(label_files))
             cine = cine if heart is None else cine.with_lv_point(heart)
             choices.check_frames(cine.frames)
@@ -84,12 +83,11 @@ def analyse(
 
         with timed(timings_s, "reconstruct"):
             find = partial(find_heart, tracker, cine, slices, refine)
-            follow = heart_from_drawings if drawn else heart_from_labels
 
             def finding(done: float, step: str) -> None:
                 progress(0.3 + 0.5 * done, step)
 
-            found = follow(find, given, cine, finding) if given else find(finding)
+            found = heart_from_labels(find, given, cine, finding) if given else find(finding)
 
         provenance = Provenance(
             "TetHeart",
@@ -105,6 +103,15 @@ def analyse(
         return finish(views, found, provenance, output, choices=choices, edits=edits_of(found), progress=progress)
 
 
+def correct_frame(
+    result: Result, frame: int, before: np.ndarray, drawn: np.ndarray, progress: Progress = no_progress
+) -> Result:
+    """The result after an edit of one frame's (slices, rows, columns) labels. It needs no network."""
+    heart = corrected(result.heart, result.images, frame, before, drawn)
+    choices, edits = result.measurements.choices, edits_of(heart)
+    return finish(result.views, heart, result.provenance, None, choices=choices, edits=edits, progress=progress)
+
+
 def find_heart(
     tracker: "Tracker",
     sequence: ImageSequence,
@@ -115,14 +122,6 @@ def find_heart(
 ) -> BeatingHeart:
     """The heart on the slices as acquired, with the shifts between them and every warning so far."""
     heart = tracker.reconstruct(sequence, slices=slices, refine=refine, progress=progress, labels=labels)
-
-    def again(in_line: Mover) -> BeatingHeart:
-        progress(1, "Following the beat in realigned slices")
-        cine = replace(sequence, voxels=in_line(sequence.voxels))
-        moved = {frame: in_line(volume) for frame, volume in (labels or {}).items()}
-        return tracker.reconstruct(cine, slices=slices, refine=refine, progress=no_progress, labels=moved)
-
-    heart = with_shifts(heart, sequence, again)
     return replace(heart, warnings=tuple(dict.fromkeys((*sequence.warnings, *heart.warnings))))
 
 

@@ -69,7 +69,8 @@ def test_a_built_package_has_every_file():
         pytest.skip("set CARDIAC4D_MODULES to an unpacked extension's qt-scripted-modules to check it")
     expected = {name for folder in MODULE_FOLDERS for name in files_in(folder)}
     expected |= {f"cardiac4d/{name}" for name in (*files_in(ROOT / "cardiac4d"), "LICENSE", "pyproject.toml")}
-    expected |= {f"cardiac4d/Resources/Weights/{name}" for name in files_in(ROOT / "Resources" / "Weights")}
+    for folder in ("Weights", "Template"):
+        expected |= {f"cardiac4d/Resources/{folder}/{name}" for name in files_in(ROOT / "Resources" / folder)}
     assert expected - files_in(Path(packaged)) == set()
 
 

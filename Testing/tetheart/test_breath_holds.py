@@ -11,7 +11,6 @@ from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.results.read import read_results
-from cardiac4d.tetheart.breath_holds import find_shifts
 from cardiac4d.tetheart.tracker import Tracker
 
 PIXEL_MM = 2.0
@@ -45,7 +44,6 @@ def wall_of(heart, sequence):
 def test_without_shifts_nothing_is_moved(tracker, phantom):
     heart = find_heart(tracker, phantom.sequence)
     assert heart.slice_shifts is None and heart.aligned is heart
-    assert find_shifts(phantom.heart, phantom.sequence) is None
 
 
 @pytest.mark.parametrize("pixels", [ZIGZAG, ONE_DEEP_BREATH], ids=["zigzag", "one deep breath"])

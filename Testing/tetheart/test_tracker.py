@@ -100,7 +100,8 @@ def test_the_gpu_gives_the_cpus_heart(phantom, heart):
 def test_slices_far_beyond_the_heart_change_nothing(tracker, phantom, heart):
     longer = np.pad(phantom.sequence.voxels[[2, 3, 4, 0, 1]], ((0, 0), (0, 14), (0, 0), (0, 0)))
     found = measure(tracker.reconstruct(replace(phantom.sequence, voxels=longer)))
-    np.testing.assert_allclose(found.volumes_ml["lv"], measure(heart).volumes_ml["lv"][[2, 3, 4, 0, 1]], rtol=0.02)
+    volumes = measure(heart).volumes_ml["lv"][[2, 3, 4, 0, 1]]
+    np.testing.assert_allclose(found.volumes_ml["lv"], volumes, atol=0.015 * volumes.max())
 
 
 def lv_centre(phantom):

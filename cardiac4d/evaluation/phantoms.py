@@ -82,6 +82,45 @@ def _trials(seed: int, tracker: Tracker) -> Iterator[tuple[str, dict[str, np.nda
     yield "echo, from six masks a frame", errors(reconstruct(drawn, {})[0], echo_truth(fetus))
 
 
+BEAT_SEEDS = range(200, 220)
+
+
+def random_beat(seed: int) -> tuple[CmrPhantom, int | None]:
+    """With slices 6 to 12 mm apart and 15 to 200 frames; and its akinetic segment, which every other one has."""
+    random = np.random.default_rng(seed)
+    slice_mm, scale, tilt, offset = random.uniform((6, 0.9, 0, -0.5), (12, 1.1, 12, 0.5))
+    akinetic = int(random.integers(1, 17)) if seed % 2 else None
+    phantom = cmr_phantom(
+        frames=200 if seed % 20 == 0 else int(random.integers(15, 41)),
+        slices=int(np.ceil(125 * scale / slice_mm)),
+        size=(112, 112),
+        slice_mm=slice_mm,
+        heart_scale=scale,
+        ef_percent=random.uniform(30, 55 if akinetic else 68),
+        turn_degrees=random.uniform(0, 360),
+        start_phase=random.uniform(),
+        slice_offset=offset,
+        valve_tilt_degrees=tilt,
+        twist_degrees=random.uniform(5, 15),
+        akinetic_segment=akinetic,
+        seed=seed,
+    )
+    return phantom, akinetic
+
+
+def beat_errors(heart: BeatingHeart, phantom: CmrPhantom) -> dict[str, float]:
+    """Of the LV's curve in percent of EDV (root mean square), its EF in points, and its peak rates in percent."""
+    found, true = measure(heart), measure(phantom.heart)
+    ours, theirs = ({row.key: row.value for row in one.rows()} for one in (found, true))
+    curve = np.sqrt(np.mean(np.square(found.volumes_ml["lv"] - true.volumes_ml["lv"]))) / theirs["lv.edv_ml"]
+    rates = {name: f"lv.peak_{name}_ml_per_s" for name in ("ejection", "filling")}
+    return {
+        "curve": float(100 * curve),
+        **{name: ours[f"{name}_percent"] - theirs[f"{name}_percent"] for name in ("lv.ef", "rv.ef", "lv.gls")},
+        **{name: 100 * (ours[key] / theirs[key] - 1) for name, key in rates.items()},
+    }
+
+
 _STACKS = ((11, 10), (6, 18))  # slices, and the millimetres between them
 _SPREADS_MM = (0, 2, 4)
 _DRAWS = 5

@@ -10,11 +10,14 @@ _PAPILLARY_HEADS = ((0.75, 4.6), (0.4, 3.0), (-0.95, 4.2), (-1.4, 3.2))
 
 
 def paint_heart(canvas: Canvas, heart: Ventricles, texture: Texture) -> None:
-    z, base = canvas.z, heart.wall.base
-    _paint_epicardial_fat(canvas.part((z >= base) & (z < heart.wall.apex + 5)), heart, texture)
-    _paint_above_base(canvas.part(z < base), heart, texture)
-    _paint_right(canvas.part((z >= base) & (z < RV_APEX)), heart, texture)
-    _paint_left(canvas.part((z >= base) & (z < heart.wall.apex)), heart, texture)
+    z, valve = canvas.z, heart.wall.valve_at(canvas.x, canvas.y)
+    below, above = z >= valve.min(), z < valve.max()
+    atria = Canvas(canvas.x, canvas.y, z, canvas.pixel, canvas.signal.copy())
+    _paint_above_base(atria.part(above), heart, texture)
+    _paint_epicardial_fat(canvas.part(below & (z < heart.wall.apex + 5)), heart, texture)
+    _paint_right(canvas.part(below & (z < RV_APEX)), heart, texture)
+    _paint_left(canvas.part(below & (z < heart.wall.apex)), heart, texture)
+    np.copyto(canvas.signal, atria.signal, where=z < valve)
 
 
 def _polar(canvas: Canvas) -> tuple[np.ndarray, np.ndarray]:
@@ -64,9 +67,9 @@ def _paint_left(canvas: Canvas, heart: Ventricles, texture: Texture) -> None:
     along = (cavity.level(canvas.z) - 0.25) / 0.55
     for direction, size in _PAPILLARY_HEADS:
         half = size * np.sqrt(np.sin(np.pi * along).clip(1e-4))
-        out = cavity.radii(canvas.z, np.array(direction, np.float32)) * (0.66 + 0.2 * along)
-        x, y = out * float(np.cos(direction)), out * float(np.sin(direction))
-        canvas.paint(canvas.oval(x, y, half, half), 1.15 * MUSCLE)
+        turned = direction + cavity.turn(canvas.z)
+        out = cavity.radii(canvas.z, turned) * (0.66 + 0.2 * along)
+        canvas.paint(canvas.oval(out * np.cos(turned), out * np.sin(turned), half, half), 1.15 * MUSCLE)
 
 
 def _paint_right(canvas: Canvas, heart: Ventricles, texture: Texture) -> None:

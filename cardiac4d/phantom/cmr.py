@@ -11,7 +11,7 @@ from cardiac4d.phantom.canvas import Canvas, Texture
 from cardiac4d.phantom.chambers import paint_heart
 from cardiac4d.phantom.cycle import contraction
 from cardiac4d.phantom.torso import paint_torso
-from cardiac4d.phantom.ventricles import CAVITY_LENGTH, Ventricles
+from cardiac4d.phantom.ventricles import CAVITY_LENGTH, Variant, Ventricles
 
 _BEAT_MS = 900.0
 _BASE_LPS = (25.0, -15.0, 20.0)
@@ -42,6 +42,10 @@ def cmr_phantom(
     turn_degrees: float = 0.0,
     base_first: bool = False,
     start_phase: float = 0.0,
+    slice_offset: float = 0.0,
+    valve_tilt_degrees: float = 0.0,
+    twist_degrees: float = 0.0,
+    akinetic_segment: int | None = None,
     seed: int = 0,
 ) -> CmrPhantom:
     """One beat, in a stack that is square to the LV's axis and centred on it.
@@ -53,12 +57,19 @@ def cmr_phantom(
     turn_degrees: turns the pictures in their plane. At 0 the RV is on the left and the liver below.
     base_first: the order of the slices. Apex first is their order along the pictures' normal.
     start_phase: the fraction of the beat that has passed since ED at frame 0.
+    slice_offset: moves the stack towards the apex, in slices.
+    valve_tilt_degrees: makes the valve plane oblique to the slices; it rises towards the outflow tracts.
+    twist_degrees: of the apex against the base at ES. The meshes' vertices turn with the tissue.
+    akinetic_segment: an AHA segment, from 1 to 16, that neither moves inwards nor thickens. The rest makes up for it.
     seed: sets the tissues' texture and the noise, never the meshes.
     """
-    moments = [Ventricles.squeezed(float(c) * ef_percent / 100) for c in contraction(frames, start_phase)]
+    twist = float(np.radians(twist_degrees)) * 100 / (ef_percent or 1)
+    variant = Variant(float(np.radians(valve_tilt_degrees)), twist, akinetic_segment)
+    moments = [Ventricles.squeezed(float(c) * ef_percent / 100, variant) for c in contraction(frames, start_phase)]
     shape = (slices, *size)
     spacing = np.array([pixel_mm, pixel_mm, slice_mm if base_first else -slice_mm]) / heart_scale
     index_to_heart = _stack_in_heart(shape, spacing, np.radians(turn_degrees))
+    index_to_heart[2, 3] += slice_offset * abs(spacing[2])
     heart_to_lps = _heart_in_patient(np.array(long_axis, float), heart_scale)
     times_ms = np.arange(frames) * _BEAT_MS / frames
 

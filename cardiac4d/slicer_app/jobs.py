@@ -156,21 +156,17 @@ def cmr(
     save_result(result, folder / RESULT, keep_sources=True)
 
 
-@job(BASE | NETWORKS)
+@job(BASE)
 def correct(folder: Path, progress: Progress, *, frame: int) -> None:
     """The given result, following the edit of one frame."""
     import numpy as np
 
-    from cardiac4d.cmr import analyse
+    from cardiac4d.cmr import correct_frame
     from cardiac4d.results.read import load_result
     from cardiac4d.results.save import save_result
-    from cardiac4d.tetheart.tracker import shared_tracker
 
-    given = load_result(folder / GIVEN)
     with np.load(folder / EDIT) as edit:
-        labels = {**(given.heart.given_labels or {}), frame: edit["drawn"]}
-    choices, tracker = given.measurements.choices, shared_tracker()
-    result = analyse(given.images, labels=labels, drawn=True, choices=choices, tracker=tracker, progress=progress)
+        result = correct_frame(load_result(folder / GIVEN), frame, edit["before"], edit["drawn"], progress)
     save_result(result, folder / RESULT, keep_sources=True)
 
 

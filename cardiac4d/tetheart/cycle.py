@@ -1,74 +1,129 @@
-"""Moving the reference heart to each frame of a cine, from all of its slices or from a few."""
+"""The networks over a cine: what they see in the reference frame and in every other, and how they move its meshes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from cardiac4d.core.heart import BeatingMesh
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress
-from cardiac4d.tetheart.contours import ContourStack
+from cardiac4d.core.structures import VENTRICULAR
+from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.geometry.surface import Surface
+from cardiac4d.model.contours import HeartContours, Points, zero_crossings
+from cardiac4d.model.fit import with_volumes
+from cardiac4d.model.projection import projected
+from cardiac4d.model.shape import HeartShape
+from cardiac4d.model.surfaces import Cloud, fit_nearby
+from cardiac4d.model.template import BORDERS
+from cardiac4d.tetheart.locate import Location
+from cardiac4d.tetheart.networks.encoder import REACH
 from cardiac4d.tetheart.networks.model import TetHeart
-from cardiac4d.tetheart.networks.motion import Observation
-from cardiac4d.tetheart.nudge import nudge
-from cardiac4d.tetheart.reference import Reference
-from cardiac4d.tetheart.refine import onto_contours, smooth_cycle
+from cardiac4d.tetheart.networks.motion import Cage, Observation, Rest
 from cardiac4d.tetheart.slices import Slab
+from cardiac4d.tetheart.view import transform
 
 # Small batches stay within a processor's cache; a GPU wants large ones.
 _FRAMES_A_BATCH = {"cpu": 2, "cuda": 16}
 
 
-def follow_stacks(
-    model: TetHeart, reference: Reference, sequence: ImageSequence, refine: bool, progress: Progress
-) -> tuple[list[Tensor], list[ContourStack]]:
-    """Each mesh's (frames, vertices, 3) points in view space, and each frame's contours."""
-    cage = reference.cage
-    found = {reference.frame: reference.observation.contour_stack(0)}
-    displacement = cage.nodes.new_zeros(len(cage.nodes), sequence.frames, 3)
-    for frames, observation in _observations(model, reference, sequence, range(sequence.slices), refine, progress):
-        displacement[:, frames] = model.motion(reference.rest, observation)
-        found |= {frame: observation.contour_stack(n) for n, frame in enumerate(frames)}
-    points, contours = cage.carry(displacement), [found[frame] for frame in range(sequence.frames)]
-    if refine:
-        progress(0.85, "Refining the meshes")
-        points = smooth_cycle(reference, onto_contours(reference, points, contours))
-    return points, contours
+@dataclass(frozen=True)
+class Reference:
+    """One whole frame as the networks saw it. view_to_lps: (4, 4).
+
+    queries: (width, voxels), with which the assembler looks at other frames. mirror_too: as for `TetHeart.encode`.
+    """
+
+    model: TetHeart
+    frame: int
+    view_to_lps: Tensor
+    queries: Tensor
+    observation: Observation
+    mirror_too: bool
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, model: TetHeart, stack: Slab, frame: int, location: Location, mirror_too: bool) -> "Reference":
+        encoded = model.encode(*stack.images(location.view_to_lps, model.config.image_size), mirror_too)
+        queries = model.queries(encoded)
+        observation = model.see(queries, encoded, model.neighbourhood(encoded))
+        return cls(model, frame, location.view_to_lps, queries, observation, mirror_too, location.warnings)
+
+    def others(self, cine: ImageSequence, seen: range, progress: Progress) -> Iterator[tuple[list[int], Observation]]:
+        """The `seen` slices of every other frame, a few frames at a time."""
+        moving, device, neighbourhood = self.model.moving, self.queries.device, None
+        frames, size = [n for n in range(cine.frames) if n != self.frame], _FRAMES_A_BATCH.get(device.type, 2)
+        for first in range(0, len(frames), size):
+            progress(0.2 + 0.65 * first / cine.frames, "Following the beat")
+            batch = frames[first : first + size]
+            images = Slab.of(cine, batch, seen, device).images(self.view_to_lps, self.model.config.image_size)
+            encoded = moving.encode(*images, self.mirror_too)
+            neighbourhood = neighbourhood or moving.neighbourhood(encoded)
+            yield batch, moving.see(self.queries, encoded, neighbourhood)
+
+    def stack_contours(self, cine: ImageSequence, progress: Progress) -> HeartContours:
+        """Of every slice in every frame."""
+        distances = self.observation.distances.repeat(cine.frames, 1, 1, 1, 1)
+        for frames, observation in self.others(cine, range(cine.slices), progress):
+            distances[frames] = observation.distances
+        return self.contours_of(distances)
+
+    def contours_of(self, distances: Tensor) -> HeartContours:
+        """distances: (frames, BORDERS, slices, size, size) on the reference's own planes, in units of REACH."""
+        size, heights = distances.shape[-1], self.observation.planes[:, 0, 2].tolist()
+        index_to_view = np.diag([2 / size, 2 / size, heights[1] - heights[0], 1])
+        index_to_view[:3, 3] = 1 / size - 1, 1 / size - 1, heights[0]
+        in_pixels = (distances * (REACH * size / 2)).cpu().numpy().swapaxes(0, 1)
+        index_to_lps = self.view_to_lps.cpu().numpy() @ index_to_view
+        return HeartContours.of_distances(dict(zip(BORDERS, in_pixels, strict=True)), index_to_lps)
+
+    def marched_meshes(self) -> dict[str, BeatingMesh]:
+        """The paper's: one frame, from its tetrahedral grid."""
+        grid = self.model.shape(self.observation.volumes, self.observation.contour_stack(0))
+        return {
+            key: BeatingMesh(self.in_lps(surface.points[None]), surface.triangles.int().cpu().numpy())
+            for key, surface in zip(VENTRICULAR, grid.tidy_surfaces(), strict=True)
+        }
+
+    def in_lps(self, points: Tensor) -> np.ndarray:
+        return transform(self.view_to_lps, points).cpu().numpy()
 
 
-def follow_slices(
-    model: TetHeart, reference: Reference, sequence: ImageSequence, seen: range, refine: bool, progress: Progress
-) -> list[Tensor]:
-    """Each mesh's (frames, vertices, 3) points in view space, from the `seen` slices alone."""
-    at_rest = [surface.points[None] for surface in reference.cage.surfaces]
-    at_rest = [part[0] for part in (onto_contours(reference, at_rest, [reference.contours]) if refine else at_rest)]
-    moved = {reference.frame: at_rest}
-    for frames, observation in _observations(model, reference, sequence, seen, refine, progress):
-        moved |= zip(frames, move_with_slices(model, reference, at_rest, observation, refine), strict=True)
-    points = [torch.stack(parts) for parts in zip(*(moved[frame] for frame in range(sequence.frames)), strict=True)]
-    return smooth_cycle(reference, points) if refine else points
+class Carrier:
+    """Meshes of the reference frame in the tetrahedral cage that the motion network moves."""
 
+    def __init__(self, reference: Reference, meshes: Mapping[str, BeatingMesh]) -> None:
+        self._reference, self._meshes, view_to_lps = reference, meshes, reference.view_to_lps
+        surfaces = [
+            Surface(
+                transform(view_to_lps.inverse(), view_to_lps.new_tensor(mesh.points[0])),
+                torch.tensor(mesh.triangles, device=view_to_lps.device).long(),
+            )
+            for mesh in meshes.values()
+        ]
+        self._rest = Rest.of(Cage.around(surfaces, reference.model.config.motion_grid), reference.observation)
 
-def move_with_slices(
-    model: TetHeart, reference: Reference, at_rest: list[Tensor], observation: Observation, refine: bool = True
-) -> Iterator[list[Tensor]]:
-    """Each mesh's (vertices, 3) points, from those at rest, for each frame of the observation."""
-    cage, displacement = reference.cage, model.motion(reference.rest, observation)
-    for frame, moves in enumerate(zip(*cage.spread(displacement), strict=True)):
-        points = [part + move for part, move in zip(at_rest, moves, strict=True)]
-        yield nudge(reference, points, cage.nodes + displacement[:, frame], observation, frame) if refine else points
+    def carried(self, observation: Observation) -> dict[str, np.ndarray]:
+        """Each mesh's (frames, vertices, 3) points in LPS."""
+        points = self._rest.cage.carry(self._reference.model.motion(self._rest, observation))
+        return dict(zip(self._meshes, map(self._reference.in_lps, points), strict=True))
 
+    def fitted(self, observation: Observation, at_rest: HeartShape) -> HeartShape:
+        """Where the meshes are the model's: as the cage carries it, and then fitted to the observed slices."""
+        carried = self.carried(observation)
+        shape = projected(carried, at_rest)
+        for key, points in carried.items():
+            shape = with_volumes(shape, key, enclosed_volume(points, self._meshes[key].triangles))
 
-def _observations(
-    model: TetHeart, reference: Reference, sequence: ImageSequence, seen: range, mirror_too: bool, progress: Progress
-) -> Iterator[tuple[list[int], Observation]]:
-    """Every frame but the reference, a few at a time."""
-    device, neighbourhood = reference.queries.device, None
-    frames, size = [n for n in range(sequence.frames) if n != reference.frame], _FRAMES_A_BATCH.get(device.type, 2)
-    for first in range(0, len(frames), size):
-        progress(0.2 + 0.65 * first / sequence.frames, "Following the beat")
-        batch = frames[first : first + size]
-        slab = Slab.of(sequence, batch, seen, device)
-        encoded = model.moving.encode(*slab.images(reference.view_to_lps, model.config.image_size), mirror_too)
-        neighbourhood = neighbourhood or model.moving.neighbourhood(encoded)
-        yield batch, model.moving.see(reference.queries, encoded, neighbourhood)
+        view_to_lps, size = self._reference.view_to_lps.cpu().numpy(), observation.distances.shape[-1]
+        planes, clouds = observation.planes.cpu().numpy() @ view_to_lps[:3, :3].T, {}
+        for border, distances in zip(shape.log_radii, observation.distances.cpu().numpy().swapaxes(0, 1), strict=False):
+            crossings = zero_crossings(distances)
+            frames, slices = np.divmod(crossings[:, 2].astype(np.intp), len(planes))
+            across = (2 * crossings[:, :2, None] + 1) / size - 1
+            positions = view_to_lps[:3, 3] + planes[slices, 0] + (across * planes[slices, 1:]).sum(1)
+            clouds[border] = Cloud.of(Points(positions, frames), shape.to_lps, slices)
+        return fit_nearby(shape, clouds)

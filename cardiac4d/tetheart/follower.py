@@ -9,20 +9,27 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cardiac4d.core import structures
+from cardiac4d.core.heart import BY_A_STACK, BeatingHeart
 from cardiac4d.core.images import ImageSequence, LiveSlice
 from cardiac4d.core.progress import no_progress
-from cardiac4d.tetheart.cycle import follow_stacks, move_with_slices
+from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.model.shape import HeartShape
+from cardiac4d.tetheart.cycle import Carrier
 from cardiac4d.tetheart.networks.encoder import EPICARDIUM, LV, MYO
 from cardiac4d.tetheart.networks.model import Encoded
 from cardiac4d.tetheart.slices import HEIGHT_LIMIT, Slab, middle_slices
-from cardiac4d.tetheart.tracker import Tracker
+from cardiac4d.tetheart.tracker import Tracker, fit_cine
 from cardiac4d.tetheart.view import level_planes, plane_normals, plane_points, tipped_plane
 
 STEEPEST_DEGREES = 45  # from the short axis; the networks were trained to 30
 
 
-def picture_of(live: LiveSlice, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor] | None:
-    """A (size, size) picture around the heart's axis, and its (3, 3) plane; None where the slice cannot show both."""
+Vertices = dict[str, np.ndarray]  # by structure, (vertices, 3) in LPS millimetres
+
+
+def image_of(live: LiveSlice, view_to_lps: Tensor, size: int) -> tuple[Tensor, Tensor] | None:
+    """A (size, size) image around the heart's axis, and its (3, 3) plane; None where the slice cannot show both."""
     pixels = torch.from_numpy(live.pixels.astype(np.float32)).to(view_to_lps.device)
     index_to_lps = torch.tensor(live.index_to_lps).to(view_to_lps)
     index_to_lps[:3, 2] = functional.normalize(torch.linalg.cross(index_to_lps[:3, 0], index_to_lps[:3, 1]), dim=0)
@@ -64,11 +71,11 @@ _DEEPEST_SYSTOLE = 1.2
 class _Shortfall:
     """What slices at one place miss of the cine's end-systole.
 
-    moves: each mesh's (vertices, 3), in view space. ejected: the LV's loss of volume that the slices do show.
+    moves: of each vertex. ejected: the LV's loss of volume that the slices do show.
     """
 
-    moves: list[Tensor]
-    ejected: Tensor
+    moves: Vertices
+    ejected: float
 
 
 class LiveTracker:
@@ -86,54 +93,57 @@ class LiveTracker:
 
     def _prepare(self, tracker: Tracker, stack: ImageSequence) -> None:
         everything = middle_slices(stack, None)
-        self._reference = reference = tracker.build(stack, everything)
-        cycle, _ = follow_stacks(tracker.model, reference, stack, True, no_progress)
-        self._diastole = [points[reference.frame] for points in cycle]
-        self.heart = reference.heart([points[None] for points in self._diastole])
-        self._full = self._lv_volume(self._diastole[0])
+        self._reference = reference = tracker.reference(stack, everything)
+        self._contours = reference.observation.contour_stack(0)
+        contours = reference.stack_contours(stack, no_progress)
+        cycle = fit_cine(contours, stack)
+        self._diastole = cycle.of_frames([reference.frame])
+        self.heart = BeatingHeart(self._diastole.meshes(), contours.normal, determined=BY_A_STACK)
+        self._carrier, volumes = Carrier(reference, self.heart.meshes), cycle.volumes(structures.LV)
+        self._full = volumes[reference.frame]
 
         def middle_volume(frame: int) -> float:
             points = self._from_stack(Slab.of(stack, [frame], everything, tracker.device), middle)
-            return float(self._lv_volume(points[0])) if points else math.inf
+            return self._lv_volume(points) if points else math.inf
 
-        middle, volumes = level_planes(self._full.new_zeros(1)), reference.lv_volumes(cycle[0])
+        middle = level_planes(reference.view_to_lps.new_zeros(1))
         for _ in range(_WARM_UP_PASSES):
             middle_volume(reference.frame)
         # A slice may go on contracting after the whole has stopped, and that must not count twice.
-        emptiest = (volumes <= volumes.min().lerp(volumes.max(), _END_OF_SYSTOLE)).nonzero()[:, 0].tolist()
+        emptiest = np.flatnonzero(volumes <= volumes.min() + _END_OF_SYSTOLE * np.ptp(volumes)).tolist()
         es_frame = min(emptiest, key=middle_volume)
-        self._systole = None if es_frame == reference.frame else [points[es_frame] for points in cycle]
+        self._systole = None if es_frame == reference.frame else _vertices(cycle.of_frames([es_frame]))
         self._es_stack = Slab.of(stack, [es_frame], everything, tracker.device)
 
     @torch.inference_mode()
-    def move(self, slices: list[LiveSlice]) -> dict[str, np.ndarray] | None:
-        """Each mesh's (vertices, 3) points in LPS millimetres; None where no slice shows the left ventricle."""
-        views = [view for live in slices if (view := picture_of(live, self._reference.view_to_lps, self._size))]
+    def move(self, slices: list[LiveSlice]) -> Vertices | None:
+        """None where no slice shows the left ventricle."""
+        views = [view for live in slices if (view := image_of(live, self._reference.view_to_lps, self._size))]
         if not views:
             return None
-        pictures, planes = (torch.stack(parts) for parts in zip(*views, strict=True))
-        points = self._moved(pictures, planes)
+        images, planes = (torch.stack(parts) for parts in zip(*views, strict=True))
+        points = self._moved(images, planes)
         if points is None:
             return None
         if shortfall := self._shortfall_at(_places(planes)):
-            ejected = self._full - self._lv_volume(points[0])
+            ejected = self._full - self._lv_volume(points)
             share = ejected * shortfall.ejected / (shortfall.ejected**2 + (_SLIGHT_BEAT * self._full) ** 2)
-            share = share.clamp(0, _DEEPEST_SYSTOLE)
-            points = [part + share * moves for part, moves in zip(points, shortfall.moves, strict=True)]
-        return {key: part.numpy() for key, part in self._reference.in_patient_space(points).items()}
+            share = min(max(float(share), 0), _DEEPEST_SYSTOLE)
+            points = {key: part + share * shortfall.moves[key] for key, part in points.items()}
+        return points
 
-    def _moved(self, pictures: Tensor, planes: Tensor) -> list[Tensor] | None:
-        """Each mesh's (vertices, 3) points in view space, from (slices, size, size) pictures."""
+    def _moved(self, images: Tensor, planes: Tensor) -> Vertices | None:
+        """From (slices, size, size) images."""
         threads = torch.get_num_threads()
         torch.set_num_threads(min(threads, _MOST_THREADS))
         try:
-            encoded = self._model.moving.encode(pictures[None], planes)
+            encoded = self._model.moving.encode(images[None], planes)
             shown, shifts = self._find_the_lv(encoded)
             return self._follow(encoded, shown, shifts) if shown.any() else None
         finally:
             torch.set_num_threads(threads)
 
-    def _follow(self, encoded: Encoded, shown: Tensor, shifts: Tensor) -> list[Tensor]:
+    def _follow(self, encoded: Encoded, shown: Tensor, shifts: Tensor) -> Vertices:
         model, reference = self._model, self._reference
         # A breath moves the whole heart, so the slices are laid back on it. The beat's own sway is left to the network.
         shift = shifts[shown].mean(0)
@@ -141,36 +151,42 @@ class LiveTracker:
         laid_back = encoded.planes[shown] - functional.pad(breath[None], (0, 0, 0, 2))
         slices = Encoded(encoded.scores[:, shown], encoded.features[:, shown], laid_back)
         observation = model.moving.see(reference.queries, slices, model.moving.neighbourhood(slices))
-        return [part + breath for part in next(move_with_slices(model, reference, self._diastole, observation))]
+        breath_mm = (reference.view_to_lps[:3, :3] @ breath).cpu().numpy()
+        moved = _vertices(self._carrier.fitted(observation, self._diastole))
+        return {key: points + breath_mm for key, points in moved.items()}
 
     def _find_the_lv(self, slices: Encoded) -> tuple[Tensor, Tensor]:
         """(slices,): which show it; and (slices, 3): how far it lies from where the stack has it."""
         shares = functional.avg_pool2d(slices.scores[0], 3).softmax(1)
         places = plane_points(slices.planes, shares.shape[-1])
         found, wall = shares[:, MYO] + shares[:, LV], shares[:, MYO].sum((1, 2))
-        expected = (self._reference.contours.border_at(EPICARDIUM, places) < 0).float()
+        expected = (self._contours.border_at(EPICARDIUM, places) < 0).float()
         area, expected_area = found.sum((1, 2)), expected.sum((1, 2))
         weights = found / area[:, None, None] - expected / expected_area[:, None, None]
         shifts = (weights[..., None] * places).sum((1, 2))
         sized = (area > _LV_AREAS[0] * expected_area) & (area < _LV_AREAS[1] * expected_area)
         return sized & (wall > _LEAST_WALL * expected_area) & (shifts.norm(dim=1) < _FARTHEST_LV), shifts
 
-    def _from_stack(self, frame: Slab, planes: Tensor) -> list[Tensor] | None:
+    def _from_stack(self, frame: Slab, planes: Tensor) -> Vertices | None:
         return self._moved(frame.cut(self._reference.view_to_lps, planes, self._size)[0], planes)
 
     def _find_shortfall(self, places: tuple[tuple[int, ...], ...]) -> _Shortfall | None:
         if self._systole is None:
             return None
-        heights, tips = (self._full.new_tensor(places) * self._full.new_tensor(_PLACE_STEPS)).split([1, 2], 1)
+        heights, tips = self._reference.view_to_lps.new_tensor(np.multiply(places, _PLACE_STEPS)).split([1, 2], 1)
         normals = torch.cat([tips, (1 - tips.square().sum(1, keepdim=True)).sqrt()], 1)
         points = self._from_stack(self._es_stack, torch.stack(list(map(tipped_plane, heights, normals))))
         if points is None:
             return None
-        moves = [whole - part for whole, part in zip(self._systole, points, strict=True)]
-        return _Shortfall(moves, self._full - self._lv_volume(points[0]))
+        moves = {key: self._systole[key] - part for key, part in points.items()}
+        return _Shortfall(moves, self._full - self._lv_volume(points))
 
-    def _lv_volume(self, points: Tensor) -> Tensor:
-        return self._reference.lv_volumes(points[None])[0]
+    def _lv_volume(self, points: Vertices) -> float:
+        return float(enclosed_volume(points[structures.LV], self.heart.meshes[structures.LV].triangles))
+
+
+def _vertices(shape: HeartShape) -> Vertices:
+    return {key: mesh.points[0] for key, mesh in shape.meshes().items()}
 
 
 def _places(planes: Tensor) -> tuple[tuple[int, ...], ...]:

@@ -1,12 +1,13 @@
 """A cine's slices as the networks take them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import SliceShifts
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.tetheart.view import coarsen, level_planes, plane_points, sample_stack, slice_heights, transform
 
@@ -19,6 +20,15 @@ def middle_slices(sequence: ImageSequence, count: int | None) -> range:
     if sequence.slices < LEAST_SLICES:
         raise Refusal(f"The cine has only {sequence.slices} slices: give a stack that covers the ventricles.")
     return sequence.middle_slices(sequence.slices if count is None else count)
+
+
+def in_line(stack: ImageSequence, shifts: SliceShifts) -> tuple[ImageSequence, SliceShifts]:
+    """The stack with its shifts taken out, to whole pixels so that nothing is blurred; and how its slices moved."""
+    in_plane, (step, origin) = stack.index_to_lps[:3, :2], stack.index_to_lps[:3, 2:].T
+    places = origin + np.arange(stack.slices)[:, None] * step
+    pixels = np.rint((shifts.undo(places) - places) @ np.linalg.pinv(in_plane).T).astype(int)
+    voxels = np.stack([np.roll(stack.voxels[:, n], move, (-1, -2)) for n, move in enumerate(pixels)], 1)
+    return replace(stack, voxels=voxels), SliceShifts(shifts.normal, places @ shifts.normal, pixels @ in_plane.T)
 
 
 @dataclass(frozen=True)

@@ -11,25 +11,31 @@ import numpy as np
 import torch
 
 from cardiac4d.core.errors import Doubt, Refusal
-from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.heart import BY_A_STACK, BeatingHeart, BeatingMesh
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.resources import weights_path
+from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES
+from cardiac4d.core.volume_curve import closes
 from cardiac4d.inference.device import Device
-from cardiac4d.tetheart.correction import follow_labels
-from cardiac4d.tetheart.cycle import follow_slices, follow_stacks
-from cardiac4d.tetheart.doubts import disagreements
-from cardiac4d.tetheart.labels import LabelMasks
-from cardiac4d.tetheart.locate import fullest_frame
+from cardiac4d.model.checks import contour_warnings, slice_shifts
+from cardiac4d.model.contours import HeartContours, base_first
+from cardiac4d.model.fit import fit_heart
+from cardiac4d.model.shape import HeartShape
+from cardiac4d.model.solver import time_basis
+from cardiac4d.tetheart.correction import follow_labels, heart_of_labels
+from cardiac4d.tetheart.cycle import Carrier, Reference
+from cardiac4d.tetheart.label_checks import misfit_doubts
+from cardiac4d.tetheart.locate import Location, fullest_frame, locate
 from cardiac4d.tetheart.networks.encoder import SliceEncoder
 from cardiac4d.tetheart.networks.layers import fold_normalisation
-from cardiac4d.tetheart.reference import Reference
-from cardiac4d.tetheart.slices import Slab, middle_slices
+from cardiac4d.tetheart.slices import Slab, in_line, middle_slices
+from cardiac4d.tetheart.view import view_around
 from cardiac4d.tetheart.weights import load_weights
 
 Output = TypeVar("Output")
 
-_NEAR_DIASTOLE = 0.12  # of the cycle
+_FOLLOWED_SHIFT_MM = 6.0
 
 
 class Tracker:
@@ -61,16 +67,21 @@ class Tracker:
         progress: Progress = no_progress,
         labels: Mapping[int, np.ndarray] | None = None,
     ) -> BeatingHeart:
-        """Build the heart at end-diastole and move it to every other frame.
+        """Outline every frame, and fit the heart model to the contours.
 
-        slices: see only this many middle slices of the other frames.
-        refine: add to the paper's path: pull the meshes onto the contours, and smooth them over the cycle.
+        slices: see only this many middle slices of all frames but end-diastole, and move its heart with them.
+        refine: False takes the paper's path alone, with its own meshes in place of the model.
         labels: by frame, (slices, rows, columns): 1 RV, 2 myocardium, 3 LV. The meshes follow these, and not the
         network, in each structure that they have.
         """
         if labels and slices:
             raise Refusal("Labels need the whole stack: leave out the number of slices.")
-        return self.on_device(lambda: self._reconstruct(sequence, slices, refine, progress, labels or {}))
+        labels = labels or {}
+        if len(labels) == sequence.frames and all(map(_has_every_structure, labels.values())):
+            heart = heart_of_labels(np.stack([labels[frame] for frame in range(sequence.frames)]), sequence)
+            return replace(heart, given_labels=labels, warnings=tuple(misfit_doubts(heart, labels, sequence)))
+        heart = self.on_device(lambda: self._reconstruct(sequence, slices, refine, progress, labels))
+        return follow_labels(heart, sequence, labels) if labels else heart
 
     def on_device(self, work: Callable[[], Output]) -> Output:
         """Do some work with the networks, and again on the CPU if the GPU fails at it."""
@@ -82,17 +93,15 @@ class Tracker:
 
         return self._device.run(attempt)
 
-    def build(
-        self, sequence: ImageSequence, seen: range, refine: bool = True, labels: Mapping[int, LabelMasks] | None = None
+    def reference(
+        self, sequence: ImageSequence, seen: range, refine: bool = True, labels: Mapping[int, np.ndarray] | None = None
     ) -> Reference:
-        """The heart in the frame where the `seen` slices show it fullest, or in a labelled frame close to that."""
-        is_cine = sequence.frames > 1 and not sequence.keyframes_only
-        frame = fullest_frame(self.model, sequence, seen, self.device) if is_cine else 0
-        reach = round(_NEAR_DIASTOLE * sequence.frames)
-        near = [(frame + step) % sequence.frames for step in sorted(range(-reach, reach + 1), key=abs)]
-        frame = next((n for n in near if n in (labels or ())), frame)
+        """The frame where the `seen` slices show the heart fullest. Whole labels say where the heart is."""
+        frame = fullest_frame(self.model, sequence, seen, self.device) if _is_beat(sequence) else 0
         stack = Slab.of(sequence, [frame], range(sequence.slices), self.device)
-        return Reference.build(self.model, stack, frame, refine, (labels or {}).get(frame))
+        whole = [drawn for drawn in (labels or {}).values() if _has_every_structure(drawn)]
+        location = _around(max(whole, key=np.count_nonzero), stack) if whole else locate(self.model, stack)
+        return Reference.of(self.model, stack, frame, location, mirror_too=refine)
 
     def _reconstruct(
         self,
@@ -100,36 +109,90 @@ class Tracker:
         slices: int | None,
         refine: bool,
         progress: Progress,
-        label_maps: Mapping[int, np.ndarray],
+        labels: Mapping[int, np.ndarray],
     ) -> BeatingHeart:
         seen = middle_slices(sequence, slices)
         whole = len(seen) == sequence.slices
-        labels = {
-            frame: LabelMasks.of(drawn, sequence.index_to_lps, self.device) for frame, drawn in label_maps.items()
-        }
-
         progress(0, "Building the heart")
-        reference = self.build(sequence, seen, refine, labels)
-        surfaces = reference.cage.surfaces
-        if whole:
-            points, contours = follow_stacks(self.model, reference, sequence, refine, progress)
-            unlabelled = {frame: found for frame, found in enumerate(contours) if frame not in labels}
-            warnings = [*disagreements(surfaces, points, unlabelled)] if unlabelled else []
+        reference = self.reference(sequence, seen, refine, labels)
+        if refine and whole:
+            contours = reference.stack_contours(sequence, progress)
+            progress(0.85, "Fitting the heart model")
+            meshes = fit_cine(contours, sequence).meshes()
         else:
-            points = follow_slices(self.model, reference, sequence, seen, refine, progress)
+            contours = reference.contours_of(reference.observation.distances)
+            meshes = _carried(reference, contours, sequence, seen, refine, progress)
+
+        warnings = [
+            *reference.warnings,
+            *contour_warnings(meshes, contours, None if refine and whole else [reference.frame]),
+        ]
+        if not whole:
             estimates = f"The motion comes from {len(seen)} of {sequence.slices} slices, so the volumes are estimates."
-            warnings = [*disagreements(surfaces, points, {reference.frame: reference.contours}), Doubt(estimates)]
-        if labels:
-            labelled = {frame: drawn.over(contours[frame], reference.view_to_lps) for frame, drawn in labels.items()}
-            points = follow_labels(reference, points, labelled)
-            warnings += disagreements(surfaces, points, labelled)
-        return replace(
-            reference.heart(points),
-            times_ms=sequence.times_ms,
+            warnings.append(Doubt(estimates))
+        return BeatingHeart(
+            meshes,
+            contours.normal,
+            sequence.times_ms,
             ed_frame=reference.frame if sequence.keyframes_only or not whole else None,
             es_frame=1 if sequence.keyframes_only else None,
-            warnings=(*reference.warnings, *warnings),
+            warnings=tuple(warnings),
+            determined=BY_A_STACK,
+            slice_shifts=slice_shifts(contours),
         )
+
+
+def fit_cine(contours: HeartContours, sequence: ImageSequence) -> HeartShape:
+    contours.require("rv")
+    return fit_heart(contours, beat=_is_beat(sequence) and sequence.frames > 2)
+
+
+def _carried(
+    reference: Reference, contours: HeartContours, cine: ImageSequence, seen: range, refine: bool, progress: Progress
+) -> dict[str, BeatingMesh]:
+    """The reference frame's heart, from its contours, as the motion network moves it to every frame.
+
+    Tissue slides from slice to slice and a breath-hold's shift does not, so the network sees the slices in line.
+    """
+    shifts, back = slice_shifts(contours), None
+    if shifts and np.linalg.norm(shifts.shifts_mm, axis=1).max() > _FOLLOWED_SHIFT_MM:
+        cine, back = in_line(cine, shifts)
+        stack = Slab.of(cine, [reference.frame], range(cine.slices), reference.queries.device)
+        reference = Reference.of(reference.model, stack, reference.frame, Location(reference.view_to_lps), refine)
+        contours = reference.contours_of(reference.observation.distances)
+    others = reference.others(cine, seen, progress)
+
+    if not refine:
+        carrier = Carrier(reference, at_rest := reference.marched_meshes())
+        points = {key: mesh.points.repeat(cine.frames, 0) for key, mesh in at_rest.items()}
+        for frames, observation in others:
+            for key, moved in carrier.carried(observation).items():
+                points[key][frames] = moved
+        return {key: replace(at_rest[key], points=back.undo(part) if back else part) for key, part in points.items()}
+
+    contours.require("rv")
+    first = fit_heart(contours, beat=False)
+    carrier = Carrier(reference, first.meshes())
+    shape = first.joined([carrier.fitted(observation, first) for _, observation in others])
+    shape = shape.of_frames(np.insert(np.arange(1, cine.frames), reference.frame, 0).tolist())
+    if _is_beat(cine):
+        basis = time_basis(cine.frames, closes(shape.volumes(LV)))
+        shape = shape.mapped(lambda values: np.tensordot(basis @ basis.T, values, 1).astype(values.dtype))
+    return (shape.without(back) if back else shape).meshes()
+
+
+def _is_beat(sequence: ImageSequence) -> bool:
+    return sequence.frames > 1 and not sequence.keyframes_only
+
+
+def _has_every_structure(labels: np.ndarray) -> bool:
+    return all(STRUCTURES[key].label in labels for key in (LV, MYO, RV))
+
+
+def _around(labels: np.ndarray, stack: Slab) -> Location:
+    left, right = (np.isin(labels, [STRUCTURES[key].label for key in keys]) for keys in ((LV, MYO), (RV,)))
+    masks, rising = stack.voxels.new_tensor(np.stack([left, right])), base_first((labels > 0).sum((1, 2)))
+    return Location(view_around(masks[0], masks[1], stack.index_to_lps, rising))
 
 
 @cache

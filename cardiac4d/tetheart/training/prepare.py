@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.model.contours import base_first
 from cardiac4d.tetheart.config import OVERVIEW_PIXEL_MM
-from cardiac4d.tetheart.labels import base_first
 from cardiac4d.tetheart.networks.encoder import MYO, RV
 from cardiac4d.tetheart.training.cache import CACHE_VERSION, pack
 from cardiac4d.tetheart.training.layouts import LabelledStudy, find_studies, read_parts
@@ -40,7 +40,7 @@ def _cached_arrays(study: LabelledStudy) -> dict:
     voxels = torch.from_numpy(study.voxels[[0, 1, *unlabelled]].astype(np.float32))
     voxels -= voxels.min()
     labels = torch.from_numpy(study.labels)
-    if not base_first(labels[0] > 0):
+    if not base_first((labels[0] > 0).sum((1, 2)).numpy()):
         voxels, labels = voxels.flip(1), labels.flip(1)
     index_to_mm = torch.diag(torch.tensor([*study.spacing_mm, 1.0], dtype=torch.float32))
     overview, overview_to_mm = coarsen(voxels[:2], index_to_mm, OVERVIEW_PIXEL_MM)

@@ -1,6 +1,6 @@
 """The beating heart of a cine of which some or all frames are labelled."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,25 +12,14 @@ from cardiac4d.core.progress import Progress
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.tetheart.labelled.checks import check_whole, image_doubts, misfit_doubts, network_doubts
-from cardiac4d.tetheart.labelled.numbering import LV, WALL, renumbered
+from cardiac4d.tetheart.correction import FrameLabels, follow_labels
+from cardiac4d.tetheart.label_checks import check_whole, image_doubts, network_doubts, renumbered
 
-FrameLabels = Mapping[int, np.ndarray]  # (slices, rows, columns) each
 Finder = Callable[[Progress, FrameLabels], BeatingHeart]
 
 _UNEDITED = 0.001  # of a frame's labelled voxels: another device's arithmetic may move this many
 _NEAR_EXTREME = 0.2  # of the stroke volume
 _MOST_DOUBTS = 3
-_IN_PLANE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
-
-
-def heart_from_drawings(find: Finder, labels: FrameLabels, cine: ImageSequence, progress: Progress) -> BeatingHeart:
-    """For labels that are known to have our numbers, and to lie on these images."""
-    for frame, drawn in labels.items():
-        check_whole(drawn, frame)
-    heart = find(progress, {frame: _filled(drawn) for frame, drawn in labels.items()})
-    doubts = misfit_doubts(heart, labels, abs(np.linalg.det(cine.index_to_lps)) / 1000)
-    return replace(heart, given_labels=labels, warnings=(*heart.warnings, *doubts))
 
 
 def heart_from_labels(find: Finder, labels: FrameLabels, cine: ImageSequence, progress: Progress) -> BeatingHeart:
@@ -56,7 +45,10 @@ def heart_from_labels(find: Finder, labels: FrameLabels, cine: ImageSequence, pr
             *image_doubts(given, frame, cine.voxels),
             *(network_doubts(given, frame, found[frame]) if own else ()),
         ]
-    heart = heart_from_drawings(find, labels, cine, lambda done, step: progress((1 + done) / 2, step))
+    if own and not doubts:
+        heart = follow_labels(own, cine, labels, found)
+    else:  # the network may have been looking at the wrong place
+        heart = find(lambda done, step: progress((1 + done) / 2, step), labels)
     heart = replace(heart, warnings=(*heart.warnings, *doubts[:_MOST_DOUBTS]))
     return _measured_at(heart, list(labels)) if ed_and_es and heart.ed_frame is None else heart
 
@@ -76,14 +68,6 @@ def edits_of(heart: BeatingHeart) -> tuple[str, ...]:
         f"The user's labels replace the network's {parts} in {_named(frames, heart.frames)}{others}."
         for parts, frames in frames_by_parts.items()
     )
-
-
-def _filled(labels: np.ndarray) -> np.ndarray:
-    """A mesh has no holes: one in the cavity is cavity, and what is rubbed off the cavity's edge is wall."""
-    from scipy import ndimage  # slow to import, and seldom needed
-
-    labels = np.where(ndimage.binary_fill_holes(labels == LV, _IN_PLANE), LV, labels)
-    return np.where((labels == 0) & ndimage.binary_fill_holes(labels >= WALL, _IN_PLANE), WALL, labels)
 
 
 def _differs(given: np.ndarray, found: np.ndarray) -> bool:

@@ -1,23 +1,73 @@
-"""Whether labels are whole, and belong to these images. A header cannot tell: an array may be flipped under it."""
+"""Which of a user's labels is which, whether they are whole, and whether they belong to these images.
+
+Data sets number their labels differently, so that is told from the anatomy. Nor can a header tell whether they lie
+on the images: an array may be flipped under it.
+"""
 
 from collections.abc import Iterator, Mapping
+from itertools import permutations
 
 import numpy as np
 
 from cardiac4d.core.errors import Doubt, Refusal
-from cardiac4d.core.heart import BeatingHeart
-from cardiac4d.core.images import contrast
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.images import ImageSequence, contrast
 from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.tetheart.labelled.numbering import LV, RV, WALL
+from cardiac4d.geometry.rasterise import rasterise
 
+LV, WALL, RV = (STRUCTURES[key].label for key in ("lv", "myo", "rv"))
+
+_ENCLOSED = 0.7  # of a cavity's border: the wall has nearly all of the LV's, and under half of the RV's
+_COINCIDING = 0.5  # of a label's voxels
 _LEAST_SLICES = 2
 # Of `_fit`: the least, and by how much the labels may fit better when flipped, or in another frame.
 _LEAST_FIT, _BETTER_FLIPPED, _BETTER_LATER = 0.3, 0.05, 0.15
 _UNLABELLED_SHARE, _UNLABELLED_SLICES = 0.35, 3  # of the network's ventricle, where the labels have none
 _LEAST_DICE = 0.5
 _MISFIT = 0.025  # of the largest volume, and so about as many points of EF
+MISFIT_ADVICE = "look for stray marks and empty slices in the labels."
 _VENTRICLES = ((LV, ["lv", "myo"]), (RV, ["rv"]))
+
+
+def renumbered(labels: np.ndarray, found: np.ndarray | None, frame: int) -> np.ndarray:
+    """One frame's (slices, rows, columns), from any order of 1, 2 and 3 to ours. found: the network's, if any."""
+    values = np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1
+    meanings = _by_the_wall(labels, values) or _by_the_network(labels, values, found)
+    if not meanings:
+        raise Refusal(
+            f"The labels of frame {frame} cannot be told apart, since no wall surrounds a cavity: "
+            "label both the left ventricle and its myocardium."
+        )
+    return np.array([meanings.get(value, 0) for value in range(4)], np.uint8)[labels]
+
+
+def _by_the_wall(labels: np.ndarray, values: np.ndarray) -> dict[int, int] | None:
+    borders = np.zeros((4, 4))
+    for one, other in ((labels[:, 1:], labels[:, :-1]), (labels[:, :, 1:], labels[:, :, :-1])):
+        edge = one != other
+        np.add.at(borders, (one[edge], other[edge]), 1)
+    borders = borders + borders.T
+    shares = borders / borders.sum(1, keepdims=True).clip(1)
+    pairs = [pair for pair in permutations(values, 2) if shares[pair] > _ENCLOSED]
+    if len(pairs) != 1:
+        return None
+    return dict.fromkeys(values, RV) | dict(zip(pairs[0], (LV, WALL), strict=True))
+
+
+def _by_the_network(labels: np.ndarray, values: np.ndarray, found: np.ndarray | None) -> dict[int, int] | None:
+    if found is None:
+        return None
+    meanings = {}
+    for value in values:
+        counts = np.bincount(found[labels == value], minlength=4)
+        meanings[value] = int(counts[1:].argmax()) + 1
+        if counts[meanings[value]] < _COINCIDING * counts.sum():
+            return None
+        # A filled epicardium lies mostly on the cavity too.
+        if meanings[value] == LV and counts[WALL] > _COINCIDING * np.count_nonzero(found == WALL):
+            return None
+    return meanings if len(set(meanings.values())) == len(meanings) else None
 
 
 def check_whole(labels: np.ndarray, frame: int) -> None:
@@ -65,17 +115,21 @@ def network_doubts(labels: np.ndarray, frame: int, found: np.ndarray) -> Iterato
             yield Doubt(f"In frame {frame} the labels' {name} is far from the network's; check them.", keys)
 
 
-def misfit_doubts(heart: BeatingHeart, labels: Mapping[int, np.ndarray], voxel_ml: float) -> Iterator[Doubt]:
+def misfit_doubts(heart: BeatingHeart, labels: Mapping[int, np.ndarray], cine: ImageSequence) -> Iterator[Doubt]:
     """Where a mesh does not hold what is labelled, as when it leaves out an island or bridges an empty slice."""
+    voxel_ml, frames = abs(np.linalg.det(cine.index_to_lps)) / 1000, list(labels)
     for label, keys in _VENTRICLES:
+        given = voxel_ml * np.array([np.count_nonzero(drawn == label) for drawn in labels.values()])
+        if not given.any():
+            continue
         mesh, name = heart.meshes[keys[0]], STRUCTURES[keys[0]].name.lower()
-        meshed = enclosed_volume(mesh.points, mesh.triangles) / 1000
-        given = {frame: voxel_ml * np.count_nonzero(drawn == label) for frame, drawn in labels.items()}
-        gap, frame = max((abs(meshed[frame] - ml) * bool(ml), frame) for frame, ml in given.items())
-        if gap > _MISFIT * meshed.max():
+        inside = rasterise(BeatingMesh(mesh.points[frames], mesh.triangles), cine.index_to_lps, cine.voxels.shape[1:])
+        meshed = voxel_ml * inside.sum((1, 2, 3))
+        worst = (np.abs(meshed - given) * (given > 0)).argmax()
+        if abs(meshed[worst] - given[worst]) > _MISFIT * enclosed_volume(mesh.points, mesh.triangles).max() / 1000:
             yield Doubt(
-                f"In frame {frame} the {name} is labelled with {given[frame]:.0f} ml, but its mesh holds "
-                f"{meshed[frame]:.0f} ml; look for stray marks and empty slices in the labels.",
+                f"In frame {frames[worst]} the {name} is labelled with {given[worst]:.0f} ml, but its mesh holds "
+                f"{meshed[worst]:.0f} ml; {MISFIT_ADVICE}",
                 keys,
             )
 

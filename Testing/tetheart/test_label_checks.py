@@ -12,8 +12,7 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.labels import label_sources, read_labels
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.tetheart.labelled.checks import check_whole, image_doubts, misfit_doubts, network_doubts
-from cardiac4d.tetheart.labelled.numbering import renumbered
+from cardiac4d.tetheart.label_checks import check_whole, image_doubts, misfit_doubts, network_doubts, renumbered
 
 
 @pytest.fixture(scope="module")
@@ -159,8 +158,11 @@ def test_labels_that_skip_half_the_slices_are_doubted(truth):
 
 
 def test_a_mesh_that_does_not_hold_what_is_labelled_is_doubted(a_small_phantom, cine, truth):
-    voxel_ml, island = cine.spacing_mm.prod() / 1000, truth[0] * (truth[0] > 1)
-    assert list(misfit_doubts(a_small_phantom.heart, {0: island}, voxel_ml)) == []
+    island = truth[0] * (truth[0] > 1)
+    assert list(misfit_doubts(a_small_phantom.heart, {0: island}, cine)) == []
     island[0, :10, :10] = 3
-    (doubt,) = misfit_doubts(a_small_phantom.heart, {0: island}, voxel_ml)
-    assert "mesh holds 140 ml" in doubt and doubt.structures == {"lv", "myo"}
+    (doubt,) = misfit_doubts(a_small_phantom.heart, {0: island}, cine)
+    assert (
+        f"mesh holds {(truth[0] == 3).sum() * cine.spacing_mm.prod() / 1000:.0f} ml" in doubt
+        and doubt.structures == {"lv", "myo"}
+    )

@@ -103,13 +103,12 @@ def test_ed_and_es_in_the_numbers_of_mnms_are_measured_even_where_another_frame_
     assert result.numbers["lv.ef_percent"] == ef_percent(truth[ED], truth[es])
 
 
-def test_labels_move_with_slices_that_are_put_in_line(phantom, truth):
+def test_labels_on_a_slice_that_a_breath_has_moved_are_followed(phantom, truth):
     voxels, labels = phantom.sequence.voxels[[ED, ES]], np.stack([truth[ED], widened(truth[ES])])
     for array in (voxels, labels):
         array[:, 4] = np.roll(array[:, 4], 9, 2)
-    cine, steps = replace(phantom.sequence, voxels=voxels, times_ms=None, keyframes_only=True), []
-    result = analyse_cmr(cine, labels=labels, device="cpu", progress=lambda done, step: steps.append(step))
-    assert steps.count("Following the beat in realigned slices") == 2
+    cine = replace(phantom.sequence, voxels=voxels, times_ms=None, keyframes_only=True)
+    result = analyse_cmr(cine, labels=labels, device="cpu")
     meshed, given = label_image(result.heart, cine.index_to_lps, labels.shape[1:])[:, 4] == 3, labels[:, 4] == 3
     assert (meshed & given).sum() / (meshed | given).sum() > 0.9
 

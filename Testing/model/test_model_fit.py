@@ -1,0 +1,161 @@
+"""The heart model, fitted to the phantom's true contours."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
+from cardiac4d.core.volume_curve import peak_rates_ml_per_s
+from cardiac4d.evaluation.metrics import dice
+from cardiac4d.evaluation.soundness import crossings, soundness
+from cardiac4d.geometry.rasterise import label_image
+from cardiac4d.model.checks import contour_warnings, slice_shifts
+from cardiac4d.model.contours import HeartContours, Points
+from cardiac4d.model.fit import fit_heart
+from cardiac4d.model.projection import projected, shape_of
+from cardiac4d.model.surfaces import Cloud, fit_nearby
+from cardiac4d.model.template import VALVES, is_template, template, triangles
+
+SOUND = {"crossing_surfaces": 0, "tunnels": 0, "overlap_ml": pytest.approx(0, abs=0.1)}
+
+
+def contours_of(phantom, labels):
+    return HeartContours.of_labels(labels, phantom.sequence.index_to_lps)
+
+
+def heart_of(shape):
+    return BeatingHeart(shape.meshes(), shape.to_lps[:3, 2])
+
+
+def assert_reproduces(phantom, labels, least_dice=96):
+    shape, cine = fit_heart(contours_of(phantom, labels), beat=False), phantom.sequence
+    found = label_image(heart_of(shape), cine.index_to_lps, labels.shape[1:])
+    for key in VENTRICULAR:
+        truth = labels == STRUCTURES[key].label
+        assert dice(found == STRUCTURES[key].label, truth) > least_dice - 3 * (key != "lv")
+        np.testing.assert_allclose(shape.volumes(key), truth.sum((1, 2, 3)) * cine.spacing_mm.prod(), rtol=0.01)
+    assert soundness(heart_of(shape)) == SOUND
+    return shape
+
+
+@pytest.mark.parametrize("key", VENTRICULAR)
+def test_the_templates_surfaces_are_closed(key):
+    edges = [tuple(edge) for edge in triangles(key)[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).tolist()]
+    assert sorted(edges) == sorted({(b, a) for a, b in edges})
+
+
+def test_two_frames_keep_their_contours_and_slice_sums(two_frames):
+    assert is_template(heart_of(assert_reproduces(*two_frames)))
+
+
+def test_a_thick_septum_an_aneurysm_and_a_large_rv_are_followed(two_frames):
+    phantom, labels = two_frames[0], two_frames[1].copy()
+    in_plane, columns = np.ones((1, 1, 3, 3), bool), np.arange(labels.shape[3])
+    middle = np.flatnonzero((labels[0] == 3).any((0, 1))).mean()
+    labels[ndimage.binary_dilation(labels == 1, in_plane, 5) & (labels == 0)] = 1
+    labels[:, 3:6][(ndimage.binary_dilation(labels == 2, in_plane, 4) & (labels == 3) & (columns < middle))[:, 3:6]] = 2
+    for label, steps in ((2, 4), (3, 6)):
+        bulge = ndimage.binary_dilation(two_frames[1] >= label, in_plane, steps) & (columns > middle + 4)
+        labels[0, 8:10][bulge[0, 8:10]] = label
+    assert_reproduces(phantom, labels, least_dice=92)
+
+
+def test_shifted_slices_are_followed_and_their_shifts_found(two_frames):
+    phantom, labels = two_frames
+    assert slice_shifts(contours_of(phantom, labels)) is None
+    labels = labels.copy()
+    labels[:, 6] = np.roll(labels[:, 6], 5, -1)
+    assert_reproduces(phantom, labels, least_dice=95)
+    assert np.linalg.norm(slice_shifts(contours_of(phantom, labels)).shifts_mm, axis=1).max() == pytest.approx(9, abs=1)
+
+
+@pytest.mark.parametrize(("slice_mm", "offset"), [(7, 0.1), (10, 0.35), (10, -0.15)])
+def test_the_base_slides_across_the_slices_through_a_beat(labelled, slice_mm, offset):
+    phantom, labels = labelled(frames=24, slices=130 // slice_mm, slice_mm=slice_mm, slice_offset=offset, pixel_mm=2)
+    found, true = fit_heart(contours_of(phantom, labels), beat=True).volumes("lv") / 1000, phantom.volumes_ml["lv"]
+    assert np.sqrt(np.mean(np.square(found - true))) < 0.02 * true.max()
+    assert found.min() / found.max() == pytest.approx(true.min() / true.max(), abs=0.02)
+    rates = [peak_rates_ml_per_s(curve, phantom.heart.times_ms, 0, true.argmin()) for curve in (found, true)]
+    assert rates[0] == pytest.approx(rates[1], rel=0.1)
+
+
+def test_the_valves_lie_where_a_heart_has_them_and_in_its_mirror_image_too(labelled):
+    phantom, labels = labelled(frames=1)
+    for mirror in (np.eye(4), np.diag([-1.0, 1, 1, 1])):
+        shape = fit_heart(HeartContours.of_labels(labels, mirror @ phantom.sequence.index_to_lps), beat=False)
+        assert shape_of(heart_of(shape)).mirrored == shape.mirrored == (mirror[0, 0] < 0)
+        anterior = {
+            name: shape.points(key)[0, template(shape.mirrored).rim(name), 1].mean() * (-1 if shape.mirrored else 1)
+            for name, key in VALVES.items()
+        }
+        assert anterior["pulmonary"] > anterior["aortic"] > anterior["mitral"] > anterior["tricuspid"]
+
+
+def test_an_empty_slice_is_bridged_and_an_atrium_beyond_one_is_left_out_with_a_warning(two_frames):
+    phantom, labels = two_frames
+    whole, labels = fit_heart(contours_of(phantom, labels), beat=False), labels.copy()
+    first = (labels[1] == 3).any((1, 2)).argmax()
+    labels[1, first - 2], labels[0, 6] = labels[1, first + 1] * (labels[1, first + 1] == 3), 0
+    contours = contours_of(phantom, labels)
+    shape = fit_heart(contours, beat=False)
+    np.testing.assert_allclose(shape.volumes("lv"), whole.volumes("lv"), rtol=0.01)
+    (warning,) = contour_warnings(shape.meshes(), contours)
+    assert "frame 1" in warning and "no left ventricle, and was taken for an atrium" in warning
+
+
+def test_a_mesh_that_stays_behind_its_contours_is_warned_of(two_frames):
+    contours = contours_of(*two_frames)
+    still = fit_heart(contours, beat=False).of_frames([0, 0]).meshes()
+    assert ["disagree" in warning and "frame 1" in warning for warning in contour_warnings(still, contours)] == [
+        True
+    ] * 2
+
+
+def test_hinges_and_a_long_axis_view_place_a_base_that_the_stack_misses(two_frames):
+    phantom, labels = two_frames[0], two_frames[1].copy()
+    labels[:, :5] = 0
+    cavity = phantom.heart.meshes["lv"].points
+    on_planes = cavity[:, :-2].reshape(2, -1, 48, 3)[:, :, ::12]  # two planes through the axis
+
+    def points(positions):
+        return Points(positions.reshape(-1, 3), np.arange(2).repeat(positions[0, ..., 0].size))
+
+    contours = contours_of(phantom, labels)
+    assert fit_heart(contours, beat=False).volumes("lv")[0] < 100e3
+    contours = replace(
+        contours, other_views=({"lv": points(on_planes)},), landmarks={"mitral": points(on_planes[:, 0])}
+    )
+    shape = fit_heart(contours, beat=False)
+    np.testing.assert_allclose(shape.volumes("lv") / 1000, phantom.volumes_ml["lv"], rtol=0.06)
+    assert np.degrees(np.arctan(np.linalg.norm(shape.tilt, axis=1))) == pytest.approx([8, 8], abs=1.5)
+    assert soundness(heart_of(shape))["crossing_surfaces"] == 0
+
+
+def test_the_coordinates_are_read_back_from_the_meshes(two_frames):
+    heart = heart_of(fit_heart(contours_of(*two_frames), beat=False))
+    for key, mesh in shape_of(heart).meshes().items():
+        assert np.linalg.norm(mesh.points - heart.meshes[key].points, axis=-1).mean() < 0.05
+
+
+@pytest.mark.parametrize(("cavity_mm", "rv_mm"), [(12, 0), (0, 6)])
+def test_vertices_that_cross_are_projected_onto_a_sound_heart(two_frames, cavity_mm, rv_mm):
+    shape = fit_heart(contours_of(*two_frames), beat=False)
+    points = {key: mesh.points for key, mesh in shape.meshes().items()}
+    for endocardium in (points["lv"], points["myo"][:, : 1 + 32 * 48]):
+        endocardium += cavity_mm * shape.to_lps[:3, 1]
+    points["rv"] += rv_mm * shape.to_lps[:3, 0]
+    spoilt = BeatingHeart({key: BeatingMesh(points[key], triangles(key)) for key in points}, shape.to_lps[:3, 2])
+    assert crossings(points["myo"][0], triangles("myo")) or soundness(spoilt)["overlap_ml"] > 5
+    assert soundness(heart_of(projected(points, shape))) == SOUND
+
+
+def test_one_slice_moves_the_cavity_near_it_and_not_far_away(two_frames):
+    shape = fit_heart(contours_of(*two_frames), beat=False).of_frames([0])
+    before = shape.radii("lv")[0].mean(1)
+    ring = shape.points("lv")[0, 1:-1].reshape(-1, 48, 3)[6 + 8]
+    ring[:, :2] -= 0.1 * (ring - ring.mean(0))[:, :2]
+    after = fit_nearby(shape, {"lv": Cloud(ring, np.zeros(48, int), np.zeros(48, int))}).radii("lv")[0].mean(1)
+    assert after[8] == pytest.approx(0.9 * before[8], rel=0.015) and after[26] == pytest.approx(before[26], rel=0.01)

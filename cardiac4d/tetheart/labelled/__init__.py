@@ -1,1 +1,0 @@
-"""A user's labels in place of the network's outlines."""
