@@ -8,7 +8,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.dicom.survey import holds_mr_images
 from cardiac4d.io.nifti import read_nifti
-from cardiac4d.io.reading import check_cine_size, decoding, parse_height_cm, parse_weight_kg
+from cardiac4d.io.reading import check_cine_size, decoding, parse_height_cm, parse_weight_kg, read_text
 from cardiac4d.io.volume_folder import read_keyframes
 
 
@@ -52,7 +52,7 @@ def keyframe_numbers(folder: Path) -> tuple[int, int]:
 
 def _info(folder: Path) -> dict[str, str]:
     """Info.cfg's values, by their names in lower case. A unit after a name, as in `Weight (lb)`, joins the value."""
-    text = (folder / "Info.cfg").read_text("utf-8-sig", "replace").lower()
+    text = read_text(folder / "Info.cfg").lower()
     line = r"(?m)^[^\w#;]*(ed|es|height|weight)[ _(\[]*([a-z]*)[^\w\n]*?[:=][^\S\n]*([^#;\r\n]*)"
     unquoted = [
         (name, unit, re.sub(r"^([\"'])(.*)\1$", r"\2", value.strip())) for name, unit, value in re.findall(line, text)

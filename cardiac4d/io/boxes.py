@@ -10,6 +10,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.io.feecho4d import Place
+from cardiac4d.io.reading import read_text
 
 Box = tuple[float, ...]
 
@@ -19,7 +20,7 @@ _LEAST_PIXELS = 4
 
 def read_boxes(path: Path, names: Collection[str]) -> tuple[dict[str, Box], tuple[str, ...]]:
     """The boxes of the images with these file names, and warnings."""
-    lines = path.read_text("utf-8-sig", "surrogateescape").splitlines()
+    lines = read_text(path).splitlines()
     header, delimiter, columns = _header(lines, path.name)
     boxes: dict[str, Box] = {}
     for number, cells in enumerate(csv.reader(lines[header:], delimiter=delimiter, skipinitialspace=True), header + 1):
@@ -53,7 +54,7 @@ def _header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         if {"name", *_CORNERS} <= set(columns := [cell.strip().lower() for cell in cells]):
             return number, delimiter, columns
-    raise Refusal(f"{name} lacks the header name,x0,y0,x1,y1: save it as CSV in UTF-8, with that header.")
+    raise Refusal(f"{name} lacks the header name,x0,y0,x1,y1: save it as CSV, with that header.")
 
 
 def _box(row: dict[str, str], line: str) -> Box:

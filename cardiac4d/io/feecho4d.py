@@ -24,7 +24,7 @@ from PIL import Image
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.radial_case import CAVITY, SLICES, WALL, RadialCase
-from cardiac4d.io.reading import check_files, check_size, decoding, is_sidecar
+from cardiac4d.io.reading import check_files, check_size, decoding, is_sidecar, read_text
 
 SUFFIX = "_info.cfg"
 VERSION = 1
@@ -150,7 +150,7 @@ def read_cfg(path: Path) -> CaseInfo:
         return json.loads(cfg.get(_OURS, key, fallback=json.dumps(default)))
 
     with decoding(f"{path.name} cannot be read: it needs x_mm and y_mm under [spacing], and whole frame numbers."):
-        text = path.read_text("utf-8-sig", "replace")
+        text = read_text(path)
         lines = [line.strip() for line in ("[case]", *text.splitlines())]
         cfg.read_file(line.lower().replace(" ", "") if line.startswith("[") else line for line in lines)
         if cfg.getint(_OURS, "version", fallback=VERSION) > VERSION:

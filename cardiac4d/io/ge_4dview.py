@@ -13,7 +13,7 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.io.reading import check_size, decoding, is_echo_spacing
+from cardiac4d.io.reading import check_size, decoding, is_echo_spacing, read_text
 
 Scale = tuple[float, float, float]  # mm between columns, rows and slices
 
@@ -48,7 +48,7 @@ def read_scale(path: Path) -> Scale:
             f"`cardiac4d scale`, or write into {path} {_CONTENT}."
         )
     with decoding(f"scale.txt does not hold three positive numbers: write into it {_CONTENT}."):
-        text = path.read_text("utf-8-sig").lower()
+        text = read_text(path).lower()
         if "." not in text:
             text = re.sub(r"(?<=\d),(?=\d)", ".", text)
         x, y, z = map(float, _NUMBER.findall(text))

@@ -1,5 +1,6 @@
 """What all readers share: size limits, checked before anything is unpacked, errors, and plausible header values."""
 
+import codecs
 import io
 import math
 import re
@@ -7,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,12 @@ def read_at_most(stream: Any, size: int, start: bytes = b"") -> bytes:
     while data.tell() < size and (piece := stream.read(min(size - data.tell(), 2**20))):
         data.write(piece)
     return data.getvalue()
+
+
+def read_text(path: Path) -> str:
+    """A file that a user wrote: UTF-8, or the UTF-16 of Excel's "Unicode text" and of PowerShell's redirection."""
+    is_wide = path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return path.read_text("utf-16", "replace") if is_wide else path.read_text("utf-8-sig", "surrogateescape")
 
 
 def is_sidecar(path: str | PurePath) -> bool:
