@@ -57,15 +57,26 @@ def test_a_slice_with_ed_and_es_swapped_is_put_back_with_its_dicom_sources(cine)
     assert [source.file.name for source in repaired.sources[0][4:7]] == ["0-4", "1-5", "0-6"]
 
 
+@pytest.mark.parametrize("frames", [[0, 6], [0, 4, 8, 12]])
+@pytest.mark.parametrize("slices", [[0], [5], [1], [1, 2], [0, 4]])
+def test_end_slices_and_neighbours_of_a_few_frames_are_put_back(cine, frames, slices):
+    sound = cine.voxels[frames, 3:9]
+    spoilt = sound.copy()
+    spoilt[:, slices] = np.roll(sound[:, slices], len(frames) // 2, 0)
+    assert np.array_equal(repair_slices(replace(cine, voxels=spoilt)).voxels, sound)
+
+
+@pytest.mark.parametrize("frames", [range(16), [0, 6]])
 @pytest.mark.parametrize("slices", [[1, 2, 3], [5], [4, 5, 6]])
 @pytest.mark.parametrize("motion", ["akinetic", "dyskinetic"])
-def test_an_aneurysm_is_untouched(phantom, cine, slices, motion):
+def test_an_aneurysm_is_untouched(phantom, cine, frames, slices, motion):
     left = (label_image(phantom.heart, cine.index_to_lps, cine.voxels.shape[1:]) >= 2).any(0)
     for index in slices:
         wall = ndimage.binary_dilation(left[index])
         wall[: int(ndimage.center_of_mass(wall)[0])] = False
         other = cine.voxels[0, index] if motion == "akinetic" else np.roll(cine.voxels[:, index], 8, 0)
         cine.voxels[:, index] = np.where(wall, other, cine.voxels[:, index])
+    cine = replace(cine, voxels=cine.voxels[[*frames]])
     assert repair_slices(cine) is cine
 
 

@@ -6,6 +6,7 @@ still or bulges in systole is left as it is.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,8 +21,9 @@ _MOST_FROZEN = 1 / 3  # of the slices
 _LEAST_FOR_RHYTHM = 6  # frames
 _LEAST_SHIFT = 0.15  # of the beat: one wall can lag another by less
 _LEAST_MATCH, _LEAST_GAIN = 0.6, 0.4  # correlations of a slice's rhythm with the stack's
-_OPPOSED = -0.2  # the correlation of a slice's motion with each neighbour's
-_EVENNESS = 0.85  # see `_evened`
+_EVENNESS = 0.85  # raises faint changes, or one bright wall would speak for the image; at 1, all blocks count alike
+_FLOW_BLOCK_MM, _FAINT_EDGE = 3, 0.3  # the second is of an image's mean squared gradient
+_SHIFT_COST, _SEAM_COST = 0.4, 0.15  # in correlation: for each shifted slice, and where neighbours' shifts differ
 
 
 def repair_slices(cine: ImageSequence, *, labelled: bool = False) -> ImageSequence:
@@ -46,7 +48,11 @@ def repair_slices(cine: ImageSequence, *, labelled: bool = False) -> ImageSequen
     if len(frozen) > _MOST_FROZEN * len(shown):
         raise Refusal(f"Slices {', '.join(map(str, frozen))} do not move through the beat: export the cine again.")
     moving = np.setdiff1d(shown, frozen)
-    shifts = {index: shift for index, shift in zip(moving, _shifts(blocks[moving]), strict=True) if shift}
+    if cine.frames >= _LEAST_FOR_RHYTHM:
+        late = _shifts_by_rhythm(blocks[moving])
+    else:
+        late = _shifts_by_direction(_coarse(cine, _FLOW_BLOCK_MM).swapaxes(0, 1)[moving])
+    shifts = {index: shift for index, shift in zip(moving, late, strict=True) if shift}
     if twins or len(frozen) or shifts:
         cine = _repaired(cine, twins, frozen.tolist(), shifts, moving)
         if labelled:
@@ -56,11 +62,15 @@ def repair_slices(cine: ImageSequence, *, labelled: bool = False) -> ImageSequen
 
 def block_means(cine: ImageSequence) -> np.ndarray:
     """(frames, slices, blocks), float32: the images at a coarse scale."""
+    return _coarse(cine, _BLOCK_MM).reshape(cine.frames, cine.slices, -1)
+
+
+def _coarse(cine: ImageSequence, block_mm: float) -> np.ndarray:
     frames, slices, rows, columns = cine.voxels.shape
-    across, down = np.rint(_BLOCK_MM / cine.spacing_mm[:2]).clip(1, (columns, rows)).astype(int)
+    across, down = np.rint(block_mm / cine.spacing_mm[:2]).clip(1, (columns, rows)).astype(int)
     whole_blocks = cine.voxels[:, :, : rows - rows % down, : columns - columns % across]
     bands = whole_blocks.reshape(frames, slices, rows // down, down, -1).sum(3, dtype=np.float32)
-    return bands.reshape(frames, slices, -1, across) @ np.full(across, 1 / (across * down), np.float32)
+    return bands.reshape(*bands.shape[:3], -1, across) @ np.full(across, 1 / (across * down), np.float32)
 
 
 def _duplicates(blocks: np.ndarray, shown: np.ndarray) -> dict[int, int]:
@@ -89,34 +99,52 @@ def _frozen(blocks: np.ndarray) -> np.ndarray:
     return amount <= _FROZEN * on_either_side
 
 
-def _shifts(blocks: np.ndarray) -> np.ndarray:
-    """(slices,): by how many frames each is late. blocks: (slices, frames, blocks)."""
-    return _shifts_by_rhythm(blocks) if blocks.shape[1] >= _LEAST_FOR_RHYTHM else _shifts_by_direction(blocks)
+def _shifts_by_direction(images: np.ndarray) -> np.ndarray:
+    """(slices,): by how many frames each is late. images: (slices, frames, rows, columns).
+
+    A few frames have no rhythm, but no disease reverses a whole image against its neighbours. Viterbi's algorithm finds
+    the shifts with which neighbours move most alike, at a cost for each.
+    """
+    flows, frames = _flows(images), np.arange(images.shape[1])
+    lags = (frames[:, None] - frames) % len(frames)  # of a slice, behind the one before it
+    own_cost = _SHIFT_COST * (frames > 0)
+    scores, steps = -own_cost, []
+    for before, own in pairwise(flows):
+        alike = np.array([np.vdot(before, np.roll(own, -lag, 0)) - _SEAM_COST * (lag > 0) for lag in frames])
+        ways = scores + alike[lags]
+        scores = ways.max(1) - own_cost
+        steps.append(ways.argmax(1))
+    shifts = [scores.argmax()]
+    for step in reversed(steps):
+        shifts.append(step[shifts[-1]])
+    return np.array(shifts[::-1])
 
 
-def _shifts_by_direction(blocks: np.ndarray) -> np.ndarray:
-    """A few frames have no rhythm. But no disease reverses one whole slice between two that move alike."""
-    still = blocks.mean(1, keepdims=True)
-    motion, still = blocks - still, _unit(still - still.min(2, keepdims=True))
-    motion -= (motion * still).sum(2, keepdims=True) * still  # a change in the whole image's brightness is no motion
-    motion, shifts = _unit(_evened(motion, 0.5)), np.zeros(len(blocks), int)
-    for index in range(1, len(motion) - 1):
-        before, own, after = motion[index - 1 : index + 2]
-        if max(np.vdot(before, own), np.vdot(own, after)) < _OPPOSED and np.vdot(before, after) > 0:
-            shifts[index] = np.argmax([np.vdot(np.roll(own, -shift, 0), before + after) for shift in range(len(own))])
-    return shifts
+def _flows(images: np.ndarray) -> np.ndarray:
+    """(slices, frames, values), each slice's of unit length: the optical flow from its mean image."""
+    from scipy.ndimage import gaussian_filter  # slow to import
 
-
-def _evened(motion: np.ndarray, power: float) -> np.ndarray:
-    """With faint changes raised, or one bright wall would speak for the whole image. At 1, all blocks count alike."""
-    spread = motion.std(1, keepdims=True)
-    return motion / np.where(spread > 0, spread, 1) ** power
+    images = images - images.min((2, 3), keepdims=True)
+    images /= images.mean((2, 3), keepdims=True) + 1e-12  # a change in the whole image's brightness is no motion
+    still = images.mean(1, keepdims=True)
+    gradient = np.stack(np.gradient(still, axis=(2, 3)), 2)
+    window = (0, 0, 0, *[_BLOCK_MM / _FLOW_BLOCK_MM] * 2)
+    edges = gaussian_filter(np.square(gradient).sum(2, keepdims=True), window)
+    flows = gaussian_filter(gradient * (images - still)[:, :, None], window)
+    flows /= edges + _FAINT_EDGE * edges.mean((3, 4), keepdims=True) + 1e-12
+    flows -= np.median(flows, (3, 4), keepdims=True)
+    return _unit(flows.reshape(*images.shape[:2], -1))
 
 
 def _shifts_by_rhythm(blocks: np.ndarray) -> np.ndarray:
-    """All that the heart moves is quick in systole and early filling, and rests at the same moments."""
+    """(slices,): by how many frames each is late. blocks: (slices, frames, blocks).
+
+    All that the heart moves is quick in systole and early filling, and rests at the same moments.
+    """
     slices, frames, _ = blocks.shape
-    motion = _evened(blocks - blocks.mean(1, keepdims=True), _EVENNESS)
+    motion = blocks - blocks.mean(1, keepdims=True)
+    spread = motion.std(1, keepdims=True)
+    motion /= np.where(spread > 0, spread, 1) ** _EVENNESS
     rhythms = np.stack([_rhythm(one) for one in motion])
     earlier = np.stack([np.roll(rhythms, -shift, 1) for shift in range(frames)], 1)
     matches = np.einsum("asfl,bfl->abs", earlier, rhythms, optimize=True)  # of slice a, shifted, with slice b
@@ -157,7 +185,8 @@ def _repaired(
             row[index] = cine.sources[(frame + shift) % cine.frames][index]
         warnings.append(f"Slice {index} was {shift} of {cine.frames} frames out of phase, and was put back in phase.")
     for index, twin in twins.items():
-        warnings.append(f"Slice {index} repeats slice {twin}, so the results lie on the stack without it.")
+        lost = "if it stands in place of a slice that was lost, the volumes are too low"
+        warnings.append(Doubt(f"Slice {index} repeats slice {twin}, and was left out; {lost}."))
 
     kept = [index for index in range(cine.slices) if index not in twins]
     place, first, last = {index: number for number, index in enumerate(kept)}, 0, len(kept)
