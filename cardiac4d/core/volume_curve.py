@@ -28,9 +28,14 @@ def beats_in(volumes: np.ndarray) -> float:
 
 def spans_one_beat(volumes_ml: np.ndarray) -> bool:
     """Whether a (frames,) curve falls once, rises once and returns to its start."""
+    return closes(volumes_ml) and ejections_in(volumes_ml) == 1
+
+
+def ejections_in(volumes_ml: np.ndarray) -> int:
+    """How many times a (frames,) curve goes from nearly full to nearly empty, if it is played in a loop."""
     fullness = (volumes_ml - volumes_ml.min()) / np.ptp(volumes_ml)
     full = fullness[np.abs(fullness - 0.5) > 0.2] > 0.5
-    return bool(closes(volumes_ml) and np.count_nonzero(full != np.roll(full, 1)) == 2)
+    return int(np.count_nonzero(full != np.roll(full, 1))) // 2
 
 
 def beat_of_frames_ms(volumes_ml: np.ndarray, times_ms: np.ndarray | None) -> float | None:

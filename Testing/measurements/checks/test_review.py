@@ -179,7 +179,27 @@ def test_part_of_a_beat_gives_no_heart_rate_of_its_own(a_beat, frames):
     assert part_of_beat(a_beat, frames, None)[0] is None
 
 
+@pytest.mark.parametrize("frames", [[12, 14, 16, 18, 0], [0, 2, 4], range(5, 20, 2)])
+def test_part_of_a_beat_is_named_with_no_r_r_interval(a_beat, frames):
+    phantom, whole = a_beat
+    part = replace(whole, volumes_ml={"lv": whole.volumes_ml["lv"][[*frames]]}, times_ms=None)
+    (doubt,) = partial_beat_doubts(part, phantom.sequence.voxels[[*frames]].astype(float))
+    assert "only part of the heartbeat" in doubt
+
+
+@pytest.mark.parametrize("frames", [*(range(start, start + 20, 2) for start in range(0, 20, 2)), range(48)])
+def test_a_whole_beat_from_any_phase_or_several_beats_are_no_part_of_one(a_beat, frames):
+    (phantom, whole), frames = a_beat, np.array(frames) % 20
+    beats = replace(whole, volumes_ml={"lv": whole.volumes_ml["lv"][frames]}, times_ms=None)
+    assert not [*partial_beat_doubts(beats, phantom.sequence.voxels[frames].astype(float))]
+
+
 @pytest.mark.parametrize(("beat_ms", "doubts"), [(900, 0), (None, 1)])
 def test_images_that_drift_pass_only_where_the_header_shows_a_whole_beat(a_beat, beat_ms, doubts):
-    measurements, drift = replace(a_beat[1], beat_ms=beat_ms), np.arange(20.0)[:, None]
+    measurements, drift = replace(a_beat[1], beat_ms=beat_ms), np.linspace([1, 2], [2, 1], 20)
     assert len([*partial_beat_doubts(measurements, drift)]) == doubts
+
+
+def test_a_bright_first_frame_is_no_gap_in_the_beat(a_beat):
+    images = a_beat[0].sequence.voxels * np.array([1.3, 1.1, *[1] * 18])[:, None, None, None]
+    assert not [*partial_beat_doubts(replace(a_beat[1], times_ms=None), images)]

@@ -7,7 +7,15 @@ import numpy as np
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.measurements import Measurements
 from cardiac4d.core.structures import LV, RV, STRUCTURES, with_wall
-from cardiac4d.core.volume_curve import EF_TOLERANCE, LEAST_BEAT, LEAST_FRAMES, beats_in, closes, steps_between
+from cardiac4d.core.volume_curve import (
+    EF_TOLERANCE,
+    LEAST_BEAT,
+    LEAST_FRAMES,
+    beats_in,
+    closes,
+    ejections_in,
+    steps_between,
+)
 
 _LARGEST_LV_SWING, _LARGEST_SWING = 0.06, 0.12  # against the beat, as a share of the largest volume
 _LIKELY_EJECTION = (0.08, 0.9)
@@ -17,7 +25,8 @@ _STROKE_GAP, _STROKE_GAP_OF_EDV = 0.5, 0.15  # of the larger stroke volume; of t
 _LEAST_COVERED = 0.85  # of the R-R interval: prospective gating misses about a tenth
 _NEAR_R_WAVE = 0.08  # of the R-R interval: the ventricle is still at its fullest
 _OPEN_CURVE, _OPEN_IMAGES = 0.35, 0.5  # of the beat's whole change: more than the atria's contraction makes
-_SEAM = 1.3  # the step from the last image to the first, over the larger of those beside it
+_WIDE_OPEN = 0.7
+_SEAM, _SLIGHT_SEAM = 1.3, 1.1
 
 
 def beat_doubts(measurements: Measurements) -> Iterator[Doubt]:
@@ -63,20 +72,41 @@ def partial_beat_doubts(measurements: Measurements, images: np.ndarray | None = 
             return
         if covered > 1 - _NEAR_R_WAVE:
             images = None  # the beat is whole, so what keeps them from closing is breathing
-    if _is_open(measurements.volumes_ml[LV], _OPEN_CURVE) or (images is not None and _is_open(images, _OPEN_IMAGES)):
+    if measurements.frames >= LEAST_FRAMES and ejections_in(measurements.volumes_ml[LV]) > 1:
+        return  # several beats, which `beat_doubts` names
+    if _ends_apart(measurements.volumes_ml[LV], images):
         yield Doubt(f"The cine does not return to its start: it covers only part of the heartbeat, {consequence}")
 
 
-def _is_open(frames: np.ndarray, share: float) -> bool:
+def _ends_apart(curve: np.ndarray, images: np.ndarray | None) -> bool:
+    """Images tell more than the curve, which can return to its first volume in another phase, or be steepest there."""
+    open_curve = not closes(curve) and _opening(curve) > _OPEN_CURVE
+    if images is None:
+        return open_curve
+    images = images.reshape(len(images), -1) - images.min()
+    images = images / images.mean(1, keepdims=True).clip(1e-6)  # with prospective gating, the first are brighter
+    if _opening(images) > _OPEN_IMAGES and (open_curve or not closes(images)):
+        return True
+    # Over a few frames every step is long, so a wide opening counts though it is not the longest.
+    return min(_opening(images), _opening(images[1:])) > _WIDE_OPEN and _seam(images) > _SLIGHT_SEAM
+
+
+def _opening(frames: np.ndarray) -> float:
+    """How far the last of (frames, ...) is from the first, as a share of the beat's whole change."""
     from_first = np.linalg.norm((frames - frames[0]).reshape(len(frames), -1), axis=1)
     farthest = np.linalg.norm((frames - frames[from_first.argmax()]).reshape(len(frames), -1), axis=1).max()
-    return not closes(frames) and from_first[-1] > share * farthest
+    return float(from_first[-1] / (farthest + 1e-12))
 
 
 def has_gap(images: np.ndarray) -> bool:
     """Whether some frames are missing between the last and the first of (frames, ...) coarse images."""
+    return len(images) >= LEAST_FRAMES and _seam(images) > _SEAM
+
+
+def _seam(images: np.ndarray) -> float:
+    """The step from the last image to the first, over the larger of those beside it."""
     steps = steps_between(images)
-    return len(steps) >= LEAST_FRAMES and bool(steps[-1] > _SEAM * max(steps[0], steps[-2]))
+    return float(steps[-1] / (max(steps[0], steps[-2]) + 1e-12))
 
 
 def choice_warnings(measurements: Measurements) -> Iterator[str]:
