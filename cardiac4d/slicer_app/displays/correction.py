@@ -11,7 +11,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.result import Result
 from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
-from cardiac4d.geometry.rasterise import label_image
+from cardiac4d.geometry.rasterise import labels_at
 from cardiac4d.io.labels import onto_cine
 from cardiac4d.scene.alignment import is_aligned
 from cardiac4d.scene.images import image_data, index_to_ras
@@ -103,9 +103,8 @@ def _mask(drawing: slicer.vtkMRMLSegmentationNode, key: str, grid: ImageSequence
 
 def _labels_of(result: Result, frame: int) -> np.ndarray:
     """(slices, rows, columns): what the frame's drawing starts as."""
-    heart, images = result.heart, result.images
-    meshes = {key: replace(heart.meshes[key], points=heart.meshes[key].points[[frame]]) for key in VENTRICULAR}
-    labels = label_image(replace(heart, meshes=meshes), images.index_to_lps, images.voxels.shape[1:])[0]
+    heart = replace(result.heart, meshes={key: result.heart.meshes[key] for key in VENTRICULAR})
+    labels = labels_at(heart, result.images, [frame])[0]
     if (given := (heart.given_labels or {}).get(frame)) is None:
         return labels
     return np.where(given > 0, given, labels * ~np.isin(labels, np.unique(given)))  # the meshes only come close to it
