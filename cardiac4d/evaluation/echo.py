@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -122,7 +123,8 @@ def _summary(scores: list[dict[str, float]]) -> dict[str, dict[str, float]]:
     }
 
 
-def random_phantom(seed: int, frames: int, tilt_degrees: float = 0, off_centre_mm: float = 0) -> EchoPhantom:
+def random_phantom(seed: int, frames: int, **options: Any) -> EchoPhantom:
+    """options: others of `echo_phantom`."""
     length_mm, width, oval, bend, ef_percent = np.random.default_rng(seed).uniform(
         (15, 0.5, 0, 0, 30), (25, 0.8, 0.15, 0.06, 72)
     )
@@ -133,9 +135,8 @@ def random_phantom(seed: int, frames: int, tilt_degrees: float = 0, off_centre_m
         oval=oval,
         bend=bend,
         ef_percent=ef_percent,
-        tilt_degrees=tilt_degrees,
-        off_centre_mm=off_centre_mm,
         seed=seed,
+        **options,
     )
 
 

@@ -1,6 +1,7 @@
 """SCOPE-Net's accuracy by the FeEcho4D paper's metrics, and its false positives."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
@@ -19,6 +20,7 @@ from cardiac4d.io.camus import is_camus, read_camus
 from cardiac4d.measurements.measure import measure
 from cardiac4d.radial.masks import mesh_masks
 from cardiac4d.radial.reconstruct import reconstruct
+from cardiac4d.radial.scope.axis import Axis, find_axis
 from cardiac4d.radial.scope.config import BOX_MARGIN
 from cardiac4d.radial.scope.propose import with_proposal
 from cardiac4d.radial.scope.segmenter import Segmenter
@@ -26,6 +28,7 @@ from cardiac4d.radial.scope.training.anatomy import simulate, simulate_chest
 from cardiac4d.radial.scope.training.decoys import decoy
 from cardiac4d.radial.scope.training.labelled_echo import read_labelled
 from cardiac4d.radial.scope.training.scanner import scanned
+from cardiac4d.radial.slicing import slice_echo
 
 _TRIALS = {"with boxes": True, "with none": False}
 
@@ -62,6 +65,34 @@ def score_network_on_phantoms(seeds: Sequence[int], segmenter: Segmenter, progre
             "meshes": means([score["meshes"] for score in meshed.values()]),
             "ef_errors": {seed: score["ef_percent"] - score["masks_ef_percent"] for seed, score in meshed.items()},
         }
+    return figures | {"poor volumes": {seed: score_poor_volume(seed, segmenter) for seed in seeds}}
+
+
+def score_poor_volume(seed: int, segmenter: Segmenter) -> dict:
+    """ED and ES of a phantom in any orientation, under two ribs and a beam up to 2.5 times as wide as usual.
+
+    With no boxes the axis is found too. It is right within 20 degrees, and a quarter of the length at its middle.
+    """
+    random = np.random.default_rng([seed, 1])
+    beam = {"long_axis": tuple(random.normal(size=3)), "beam_width": random.uniform(1, 2.5), "shadows": 2}
+    phantom = random_phantom(seed, frames=2, voxels=72, pixels=127, slices=19, **beam)
+    true, (edv_ml, esv_ml) = Axis(phantom.apex, phantom.base), phantom.volumes_ml[LV]
+    figures: dict = {}
+
+    def errors(case: RadialCase, boxes: np.ndarray | None) -> dict[str, float]:
+        found = measure(reconstruct(with_proposal(case, segmenter.study(case.images, boxes)), {})[0]).ventricles[LV]
+        return {"ef": found.ef_percent - 100 * (1 - esv_ml / edv_ml), "edv_percent": 100 * (found.edv_ml / edv_ml - 1)}
+
+    with suppress(Refusal):
+        case = phantom.case()
+        assert case.masks is not None
+        figures["with boxes"] = errors(case, np.array([[*map(true_box, frame)] for frame in case.masks]))
+    with suppress(Refusal):
+        found = find_axis(phantom.sequence, segmenter.networks)
+        axis = found.axis
+        apart = np.linalg.norm(axis.apex + axis.base - true.apex - true.base) / 2 / true.length
+        figures |= {"axis_is_right": bool(axis.down @ true.down > 0.94 and apart < 0.25), "doubted": bool(found.rival)}
+        figures["with none"] = errors(slice_echo(phantom.sequence, (axis.apex, axis.base), slices=19), None)
     return figures
 
 
