@@ -5,6 +5,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
+from echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
 from pydicom.uid import generate_uid
 
 from cardiac4d.io.dicom import write_dicom
@@ -13,7 +14,6 @@ from cardiac4d.io.image_archive import save_images
 from cardiac4d.io.kretz import Sweep
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.phantom.cmr import cmr_phantom
-from cardiac4d.phantom.echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
 
 
 def write_series(cine, folder, study, number, *, one_a_slice=False):

@@ -8,6 +8,7 @@ import nrrd
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
 from PIL import Image
 
 from cardiac4d.cli.main import main
@@ -15,7 +16,6 @@ from cardiac4d.core.radial_case import CAVITY, WALL
 from cardiac4d.io.feecho4d import read_case
 from cardiac4d.io.kretz import Sweep
 from cardiac4d.io.nifti import write_nifti
-from cardiac4d.phantom.echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
 from cardiac4d.radial.masks import mesh_masks
 
 STEP_MS = 150.0

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
@@ -10,7 +11,6 @@ from cardiac4d.core.radial_case import RadialCase
 from cardiac4d.io.echo import is_echo_format, read_echo
 from cardiac4d.io.feecho4d import read_case, write_case
 from cardiac4d.io.kretz import Sweep
-from cardiac4d.phantom.echo_exports import kretz_bytes, kretz_dataset, kretz_items, qlab_dataset, write_4dview
 
 ECHO = ImageSequence(np.random.default_rng(0).integers(30, 99, (2, 16, 16, 16), np.uint8), np.diag([0.9, 0.9, 0.9, 1]))
 SWEEP = Sweep(np.linspace(-0.4, 0.4, 8), np.linspace(-0.4, 0.4, 8), np.arange(4, 16, 0.6), -2.0)

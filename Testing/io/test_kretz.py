@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from echo_exports import kretz_bytes, kretz_dataset, kretz_items
 from pydicom import encaps, uid
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.echo import read_echo
 from cardiac4d.io.kretz import Sweep
-from cardiac4d.phantom.echo_exports import kretz_bytes, kretz_dataset, kretz_items
 
 SWEEP = Sweep(np.linspace(-0.5, 0.4, 41), np.linspace(-0.45, 0.55, 51), np.arange(16, 60, 0.5), -10.0)
 CENTRE_LPS, RADIUS_MM = np.array([-4.0, 5.0, 41.0]), 9.0

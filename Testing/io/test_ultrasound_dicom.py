@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from echo_exports import qlab_dataset
 from pydicom import Dataset, uid
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.echo import is_echo_format, read_echo
-from cardiac4d.phantom.echo_exports import qlab_dataset
 
 VOXELS = np.random.default_rng(0).integers(0, 256, (3, 17, 19, 21), np.uint8)
 ECHO = ImageSequence(VOXELS, np.diag([-0.5, -0.6, 0.7, 1]), np.array([0, 41.5, 83]))

@@ -69,8 +69,8 @@ def write_4dview(sequence: ImageSequence, folder: Path) -> None:
             stream = container.add_stream("ffv1", 25)
             codec = stream.codec_context
             codec.height, codec.width, codec.pix_fmt = volume.shape[1], volume.shape[2], "gray"
-            for picture in volume:
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
+            for image in volume:
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "gray")))
             container.mux(stream.encode())
 
 
