@@ -347,6 +347,16 @@ def test_a_repeated_trigger_time_is_put_right_and_named(stack, read, assert_same
     assert f"one trigger time for phases {min(wrong, like)} and {max(wrong, like)}" in sequence.warnings[0]
 
 
+@pytest.mark.parametrize(("wrong", "like"), [(7, 12), (0, 12), (12, 0), (12, 3)])
+def test_one_stray_trigger_time_is_not_the_start_of_another_beat(stack, read, a_cine, wrong, like):
+    def image(loop, n):
+        time_ms = 37.5 * (like if n == wrong and loop is stack[2] else n)
+        return changed([loop[n // 3]], n % 3, InstanceNumber=n, TriggerTime=time_ms, CardiacNumberOfImages=24)[0]
+
+    sequence = read([[image(loop, n) for n in range(24)] for loop in stack])
+    assert np.array_equal(sequence.voxels[::3], a_cine.voxels) and "one trigger time" in sequence.warnings[0]
+
+
 def real_time(loop, first, count, restarting=True, **elements):
     """Each beat is brighter than the last, and starts a little later after its R wave."""
     return [

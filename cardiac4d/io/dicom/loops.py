@@ -89,7 +89,7 @@ def _one_beat(loop: Loop) -> Loop:
     ordered = sorted(loop, key=lambda image: (image.acquired, image.turn))
     steps = np.diff([image.trigger_ms for image in ordered])
     step = float(np.median(steps))
-    if step <= 0 or np.mean(np.abs(steps[steps > 0] / step - 1) < 0.25) < 0.8:
+    if step <= 0 or _has_one_stray_time(ordered) or np.mean(np.abs(steps[steps > 0] / step - 1) < 0.25) < 0.8:
         return loop
     # A trigger time restarts at each R wave or, on some scanners, runs on from the first.
     beats = [ordered[a:b] for a, b in pairwise([0, *(np.flatnonzero(steps < -3 * step) + 1), len(loop)])]
@@ -111,6 +111,13 @@ def _one_beat(loop: Loop) -> Loop:
         return loop
     phases = round((beat[-1].trigger_ms - beat[0].trigger_ms) / step) + 1
     return [replace(image, beat=number, stated_phases=phases, beat_ms=phases * step) for image in beat]
+
+
+def _has_one_stray_time(ordered: Loop) -> bool:
+    """Whether its trigger times turn back only because one image has another's."""
+    times = np.array([image.trigger_ms for image in ordered])
+    around = [at + step for at in np.flatnonzero(np.diff(times) < 0)[:1] for step in (0, 1)]
+    return any((np.diff(np.delete(times, at)) > 0).all() for at in around)
 
 
 def _are_separate_scans(runs: list[Loop]) -> bool:
