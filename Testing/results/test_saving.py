@@ -17,6 +17,7 @@ from cardiac4d.core.result import View
 from cardiac4d.measurements.document import result_from_json, result_to_json
 from cardiac4d.measurements.measure import measure, remeasure
 from cardiac4d.results.folder import results_folder
+from cardiac4d.results.manifest import write_manifest
 from cardiac4d.results.read import load_result
 from cardiac4d.results.report.page import write_report
 from cardiac4d.results.save import save_result
@@ -111,7 +112,7 @@ def test_a_folder_with_a_scene_holds_each_image_once_and_loads_with_what_slicer_
         "save_result(load_result(sys.argv[1]), pathlib.Path(sys.argv[1], 'copy')); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).split()
-    assert not {"torch", "nibabel", "nrrd", "matplotlib", "jinja2", "filelock"}.intersection(loaded)
+    assert not {"torch", "SimpleITK", "nibabel", "nrrd", "matplotlib", "jinja2", "filelock"}.intersection(loaded)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
@@ -120,6 +121,18 @@ def test_a_folders_name_need_not_be_utf_8(a_result, tmp_path):
     with results_folder(out) as folder:
         write_results(a_result, folder, exports=["stl"])
     assert_same(load_result(out), a_result)
+
+
+def test_further_views_load_from_the_scene_whatever_their_type_and_length(a_result, tmp_path):
+    lengths = {"u1": 1, "i2": 3, "u2": 2, "i4": 2, "f4": 2}
+    arrays = [(np.arange(frames * 20) - 9).astype(dtype).reshape(frames, 1, 4, 5) for dtype, frames in lengths.items()]
+    further = [View(str(array.dtype), "volume", ImageSequence(array, np.eye(4))) for array in arrays]
+    result = replace(a_result, views=(a_result.views[0], *further))
+    save_result(result, tmp_path)
+    (tmp_path / "images.npz").unlink()
+    assert SceneWriter().write(tmp_path / "scene.mrb", result) is None
+    write_manifest(tmp_path)
+    assert [view.images.voxels.tolist() for view in load_result(tmp_path).views[1:]] == [a.tolist() for a in arrays]
 
 
 def test_the_numbers_outlive_a_scene_that_the_user_saved_over(a_result, tmp_path):

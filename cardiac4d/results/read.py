@@ -1,8 +1,11 @@
 """Loading a result. This runs inside Slicer too, so it needs only the packages that Slicer bundles."""
 
 import csv
+import gzip
 import json
-import tempfile
+import math
+import re
+import struct
 import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,6 +35,9 @@ from cardiac4d.results.layout import (
 )
 from cardiac4d.results.manifest import is_intact, own_files, read_manifest
 
+_NRRD_TYPES = {"char": "i1", "short": "i2", "int": "i4", "long long int": "i8", "float": "f4", "double": "f8"}
+_NIFTI_SIZES_AT = 42
+
 
 def load_result(folder: Path | str) -> Result:
     """A results folder, whichever command wrote it. Images whose file was deleted or changed are left out."""
@@ -42,7 +48,7 @@ def load_result(folder: Path | str) -> Result:
         with np.load(folder / IMAGES) as arrays:
             voxels = dict(arrays)
     if GIVEN_LABELS in intact:
-        voxels[GIVEN_LABELS] = _read_own_images((folder / GIVEN_LABELS).read_bytes(), ".nii.gz").voxels
+        voxels[GIVEN_LABELS] = _own_labels((folder / GIVEN_LABELS).read_bytes())
     in_scene = _scene_images(folder / SCENE) if SCENE in intact else []
     result = _load(folder, voxels, in_scene)
     masks = {name: (folder / name).read_bytes() for name in intact if name.startswith(f"{MASKS}/")}
@@ -99,20 +105,29 @@ def _scene_images(scene: Path) -> list[ImageSequence]:
     with zipfile.ZipFile(scene) as bundle:
         names = [name for name in bundle.namelist() if name.endswith(".seq.nrrd") and not is_sidecar(name)]
         names.sort(key=lambda name: (len(name), name))
-        return [_read_own_images(bundle.read(name), ".nrrd") for name in names]
+        return [_own_nrrd(bundle.read(name)) for name in names]
 
 
-def _read_own_images(content: bytes, suffix: str) -> ImageSequence:
-    """A file that passed its checksum needs none of `io`'s guards, whose libraries Slicer does not bundle."""
-    import SimpleITK as sitk
+# A file that passed its checksum is as we wrote it, so it needs none of `io`'s readers, whose libraries Slicer does not
+# bundle. SimpleITK reads only from a path, and on Windows only from one in ASCII.
 
-    with tempfile.TemporaryDirectory() as folder:  # ITK reads only files, and only those whose path is UTF-8
-        (path := Path(folder, f"images{suffix}")).write_bytes(content)
-        image = sitk.ReadImage(path)
-    voxels, size = sitk.GetArrayFromImage(image), image.GetDimension()
-    if size == 3:  # ITK takes a sequence's frames for the components of a vector
-        voxels = np.ascontiguousarray(np.moveaxis(voxels, -1, 0))
+
+def _own_nrrd(content: bytes) -> ImageSequence:
+    """A sequence as Slicer stores it, uncompressed."""
+    header, _, data = content.partition(b"\n\n")
+    fields = dict(re.findall(r"^([\w ]+): (.*)$", header.decode(errors="replace"), re.MULTILINE))
+    shape, kinds = [*map(int, fields["sizes"].split())][::-1], fields["kinds"].split()[::-1]
+    sign, _, name = fields["type"].rpartition("signed ")
+    voxels = np.frombuffer(data, _NRRD_TYPES[name].replace("i", "u" if sign else "i")).reshape(shape)
+    voxels = np.moveaxis(voxels, kinds.index("list"), 0) if "list" in kinds else voxels[None]
+    vectors = re.findall(r"\((.*?)\)", fields["space directions"] + fields["space origin"])
     index_to_lps = np.eye(4)
-    index_to_lps[:3, :3] = (np.reshape(image.GetDirection(), (size, size)) * image.GetSpacing())[:3, :3]
-    index_to_lps[:3, 3] = image.GetOrigin()[:3]
-    return ImageSequence(voxels, index_to_lps, kind="scene")
+    index_to_lps[:3] = np.array([vector.split(",") for vector in vectors], float).T
+    return ImageSequence(voxels.copy(), index_to_lps, kind="scene")
+
+
+def _own_labels(content: bytes) -> np.ndarray:
+    """(frames, slices, rows, columns), from a .nii.gz of bytes."""
+    content = gzip.decompress(content)
+    shape = struct.unpack_from("<4h", content, _NIFTI_SIZES_AT)[::-1]
+    return np.frombuffer(content, np.uint8)[-math.prod(shape) :].reshape(shape).copy()
