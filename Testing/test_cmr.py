@@ -216,12 +216,12 @@ def test_progress_only_moves_forward(a_small_phantom, tmp_path):
     assert len(fractions) > 3 and fractions == sorted(fractions) and 0 <= fractions[0] < fractions[-1] <= 1
 
 
-def test_the_method_and_the_results_get_the_stack_without_its_duplicate(a_small_phantom, tmp_path):
+def test_the_method_gets_the_stack_without_its_duplicate_and_the_labels_keep_the_users_grid(a_small_phantom, tmp_path):
     cine = a_small_phantom.sequence
     doubled = replace(cine, voxels=np.insert(cine.voxels, 6, cine.voxels[:, 5], 1))
     (warning,) = run(a_small_phantom, tmp_path, doubled).warnings
     assert "Slice 6 repeats slice 5" in warning
-    assert sitk.ReadImage(tmp_path / "labels.nii.gz").GetSize()[2] == cine.slices
+    assert sitk.ReadImage(tmp_path / "labels.nii.gz").GetSize()[2] == doubled.slices
 
 
 def test_the_right_ventricle_s_frames_are_stored_and_read_back(a_small_phantom, tmp_path):

@@ -8,8 +8,12 @@ from scipy import ndimage
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.images import SourceImage
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.io.cine import read_cine
+from cardiac4d.io.cine import as_cine, read_cine
+from cardiac4d.io.image_archive import details_of, from_details
+from cardiac4d.io.labels import read_labels, write_labels
+from cardiac4d.io.nifti import read_nifti
 from cardiac4d.io.repair import repair_slices
+from cardiac4d.io.volumes import with_axes_rolled
 from cardiac4d.phantom.cmr import cmr_phantom
 
 
@@ -115,10 +119,25 @@ def test_a_stack_resampled_to_thinner_slices_keeps_its_length(cine):
     assert repaired.slices == 22 and "Some slices are the same" in repaired.warnings[0]
 
 
-def test_labels_for_a_repaired_cine_are_doubted(cine):
-    doubled = replace(cine, voxels=np.insert(cine.voxels, 6, cine.voxels[:, 5], 1))
-    assert "labels are taken to lie on the repaired" in repair_slices(doubled, labelled=True).warnings[-1]
+def test_labels_for_a_slice_out_of_phase_are_doubted(cine):
     assert repair_slices(cine, labelled=True) is cine
+    cine.voxels[:, 5] = np.roll(cine.voxels[:, 5], 8, 0)
+    assert "labels are taken to be in phase" in repair_slices(cine, labelled=True).warnings[-1]
+
+
+@pytest.mark.parametrize("steps", [0, 1, 2])
+def test_labels_are_written_and_read_on_the_grid_of_the_users_file(phantom, cine, tmp_path, steps):
+    cine.voxels[:, 0] = cine.voxels[0, 0]
+    given = with_axes_rolled(replace(cine, voxels=np.insert(cine.voxels, 6, cine.voxels[:, 5], 1)), steps)
+    repaired = repair_slices(as_cine(given))
+    write_labels(phantom.heart, from_details(repaired.voxels, details_of(repaired)), tmp_path / "labels.nii")
+    written = read_nifti(tmp_path / "labels.nii")
+    true = label_image(phantom.heart, cine.index_to_lps, cine.voxels.shape[1:])
+    true[:, 0] = 0
+    assert written.index_to_lps == pytest.approx(given.index_to_lps, abs=1e-3)
+    assert np.array_equal(with_axes_rolled(written, -steps).voxels, np.insert(true, 6, 0, 1))
+    for source in (tmp_path / "labels.nii", written.voxels, true[:, 1:]):
+        assert np.array_equal([*read_labels([(None, source)], repaired).values()], true[:, 1:])
 
 
 def test_no_sound_real_cine_is_altered(real_data):

@@ -36,7 +36,7 @@ def details_of(images: ImageSequence) -> dict[str, Any]:
         "version": _VERSION,
         "index_to_lps": images.index_to_lps.tolist(),
         "times_ms": None if images.times_ms is None else images.times_ms.tolist(),
-        **{name: getattr(images, name) for name in (*_PLAIN_FIELDS, "lv_point", "notes")},
+        **{name: getattr(images, name) for name in (*_PLAIN_FIELDS, "lv_point", "notes", "slice_axis", "left_out")},
         "warnings": [[text, sorted(text.structures) if isinstance(text, Doubt) else None] for text in images.warnings],
         "sources": [[one and (str(one.file), *astuple(one)[1:]) for one in frame] for frame in images.sources],
     }
@@ -56,6 +56,8 @@ def with_details(images: ImageSequence, details: dict[str, Any]) -> ImageSequenc
         warnings=tuple(text if about is None else Doubt(text, about) for text, about in details["warnings"]),
         lv_point=tuple(point) if (point := details.get("lv_point")) else None,
         notes=tuple(details.get("notes", ())),
+        slice_axis=details.get("slice_axis", 2),
+        left_out=tuple(details.get("left_out", ())),
         sources=tuple(tuple(map(_source, frame)) for frame in details["sources"]),
         **{name: details[name] for name in _PLAIN_FIELDS},
     )

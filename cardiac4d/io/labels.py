@@ -17,7 +17,7 @@ from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.acdc import keyframe_numbers
 from cardiac4d.io.nifti import write_nifti
 from cardiac4d.io.reading import check_cine_size, decoding
-from cardiac4d.io.volumes import read_volumes
+from cardiac4d.io.volumes import read_volumes, with_axes_rolled
 
 _SLACK = 0.25  # of a voxel of the cine
 _VOLUME_CHANGE = 0.03  # what sampling a finer grid may cost
@@ -87,9 +87,18 @@ _ACDC_NAME = re.compile(r"[^.].*_frame(\d+)_gt\.nii(\.gz)?")
 
 
 def write_labels(heart: BeatingHeart, sequence: ImageSequence, path: Path) -> None:
-    """Write the meshes as they fall on the sequence's own grid."""
+    """Write the meshes as they fall on the sequence's slices, voxel for voxel as the input has those."""
     labels = label_image(heart, sequence.index_to_lps, sequence.voxels.shape[1:])
-    write_nifti(replace(sequence, voxels=labels), path)
+    write_nifti(with_axes_rolled(_with_every_slice(sequence, labels), sequence.slice_axis - 2), path)
+
+
+def _with_every_slice(cine: ImageSequence, labels: np.ndarray) -> ImageSequence:
+    """(volumes, slices, rows, columns) labels of the cine, with empty slices where the input's were left out."""
+    voxels = np.zeros((len(labels), cine.slices + len(cine.left_out), *labels.shape[2:]), labels.dtype)
+    kept, index_to_lps = np.delete(range(voxels.shape[1]), [*cine.left_out]), cine.index_to_lps.copy()
+    voxels[:, kept] = labels
+    index_to_lps[:3, 3] -= kept[0] * index_to_lps[:3, 2]
+    return replace(cine, voxels=voxels, index_to_lps=index_to_lps)
 
 
 def label_sources(labels: Labels | None) -> list[LabelSource]:
@@ -128,22 +137,33 @@ def _unfolded(frame: int | None, source: Path | np.ndarray) -> list[LabelSource]
 
 
 def _volumes(source: Path | np.ndarray, cine: ImageSequence) -> np.ndarray:
-    """(volumes, slices, rows, columns), on the cine's grid."""
-    shape = cine.voxels.shape[1:]
+    """(volumes, slices, rows, columns), on the cine's grid, from that or from the input's."""
+    whole = _with_every_slice(cine, cine.voxels[:0])
     if isinstance(source, np.ndarray):
-        if source.ndim > 4 or source.shape[-3:] != shape:
+        grids = {grid.voxels.shape[1:]: grid for grid in (with_axes_rolled(whole, cine.slice_axis - 2), whole, cine)}
+        if source.ndim > 4 or source.shape[-3:] not in grids:
             raise Refusal(f"The labels' array has shape {source.shape}: give the cine's, {cine.voxels.shape}.")
-        return _label_values(source.reshape(-1, *shape))
+        shape = source.shape[-3:]
+        return _placed(_label_values(source.reshape(-1, *shape)), grids[shape].index_to_lps, cine)
     image = read_volumes(source, check_cine_size)
     if image is None:
         raise Refusal("The labels are neither NIfTI nor NRRD: save them as .nii.gz, .nrrd or .seg.nrrd.")
     voxels = _label_values(merge_segments(source, image.voxels) if image.kind == "nrrd" else image.voxels)
     try:
-        return onto_cine(voxels, image.index_to_lps, cine)
+        return _placed(voxels, image.index_to_lps, cine)
     except Refusal:
-        if _ACDC_NAME.fullmatch(source.name) and voxels.shape[1:] == shape:
-            return voxels  # ACDC's headers hold no true position, and need not agree between a patient's files
+        # ACDC's headers hold no true position, and need not agree between a patient's files.
+        for grid in (cine, whole):
+            if _ACDC_NAME.fullmatch(source.name) and voxels.shape[1:] == grid.voxels.shape[1:]:
+                return _placed(voxels, grid.index_to_lps, cine)
         raise
+
+
+def _placed(labels: np.ndarray, index_to_lps: np.ndarray, cine: ImageSequence) -> np.ndarray:
+    """As `onto_cine`. Labels of another shape than the cine's lie on the input, with any slices that were left out."""
+    if labels.shape[1:] == cine.voxels.shape[1:]:
+        return onto_cine(labels, index_to_lps, cine)
+    return np.delete(onto_cine(labels, index_to_lps, _with_every_slice(cine, cine.voxels[:0])), [*cine.left_out], 1)
 
 
 def _label_values(voxels: np.ndarray) -> np.ndarray:

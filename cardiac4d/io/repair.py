@@ -55,8 +55,8 @@ def repair_slices(cine: ImageSequence, *, labelled: bool = False) -> ImageSequen
     shifts = {index: shift for index, shift in zip(moving, late, strict=True) if shift}
     if twins or len(frozen) or shifts:
         cine = _repaired(cine, twins, frozen.tolist(), shifts, moving)
-        if labelled:
-            doubts.append(Doubt("The labels are taken to lie on the repaired slices, as labels.nii.gz does."))
+        if labelled and shifts:
+            doubts.append(Doubt("The labels are taken to be in phase in every slice, as labels.nii.gz is."))
     return replace(cine, warnings=(*cine.warnings, *doubts)) if doubts else cine
 
 
@@ -203,11 +203,12 @@ def _repaired(
             warnings.append(Doubt(f"Slice {index}, at the end of the stack, does not move, and was left out."))
 
     kept, index_to_lps = kept[first:last], cine.index_to_lps.copy()
-    index_to_lps[:3, 3] += first * index_to_lps[:3, 2]
+    index_to_lps[:3, 3] += kept[0] * index_to_lps[:3, 2]
     return replace(
         cine,
         voxels=np.ascontiguousarray(voxels[:, kept]),
         index_to_lps=index_to_lps,
+        left_out=tuple(index for index in range(cine.slices) if index not in kept),
         sources=tuple(tuple(row[index] for index in kept) for row in sources),
         warnings=(*cine.warnings, *warnings),
     )

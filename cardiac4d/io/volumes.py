@@ -108,14 +108,15 @@ def with_slices_last(sequence: ImageSequence) -> ImageSequence:
     thick = spacing[axis] > max(1.5 * spacing[in_plane].max(), _THINNEST_SLICES_MM)
     if sizes[axis] == sizes[2] or not (thick or sizes[axis] == 1):
         return sequence
-    order = [(axis + 1) % 3, (axis + 2) % 3, axis]  # a cyclic order keeps the handedness
     note = f"The slices lie along the {('first', 'second')[axis]} axis of the input, which was made the third."
-    return replace(
-        sequence,
-        voxels=sequence.voxels.transpose(0, *(3 - old for old in reversed(order))),
-        index_to_lps=sequence.index_to_lps[:, [*order, 3]],
-        notes=(*sequence.notes, note),
-    )
+    return replace(with_axes_rolled(sequence, 2 - axis), slice_axis=axis, notes=(*sequence.notes, note))
+
+
+def with_axes_rolled(sequence: ImageSequence, steps: int) -> ImageSequence:
+    """Each axis of space comes that much later. A cyclic order keeps the handedness."""
+    order = np.roll(range(3), steps)
+    voxels = sequence.voxels.transpose(0, *(3 - order[::-1]))
+    return replace(sequence, voxels=voxels, index_to_lps=sequence.index_to_lps[:, [*order, 3]])
 
 
 def is_placed(sequence: ImageSequence) -> bool:
