@@ -65,6 +65,15 @@ def test_a_narrow_end_slice_lacks_the_apex_if_the_cavity_tapers_too_slowly_to_cl
     assert ["tip lies outside the images" in doubt for doubt in doubts] == [True] * doubted
 
 
+@pytest.mark.parametrize(("in_systole", "doubted"), [(0.3, True), (0.1, False)])
+def test_a_tapering_end_slice_lacks_the_apex_if_it_stays_open_in_systole(phantom, in_systole, doubted):
+    shares = np.array([0, 0.9, 1, 1, 1, 0.95, 0.85, 0.7, 0.55, 0.4, 0.25])[::-1] * [[1], [0.8]]
+    shares[1, 0] = in_systole
+    labels = np.pad(3 * (np.arange(100) < 100 * shares[..., None, None]), ((0, 0), (0, 0), (1, 1), (1, 1)))
+    doubts = [*coverage_doubts(phantom.heart, phantom.sequence, labels)]
+    assert ["tip lies outside the images" in doubt for doubt in doubts] == [True] * doubted
+
+
 def test_a_left_ventricle_that_begins_far_above_the_right_is_doubted(phantom, measurements):
     heart, rv = phantom.heart, phantom.heart.meshes["rv"]
     lower = replace(heart, meshes=heart.meshes | {"rv": replace(rv, points=rv.points + 30 * heart.long_axis)})

@@ -14,6 +14,7 @@ from cardiac4d.geometry.rasterise import section_moments
 _WHOLE_WALL, _WIDE_BASE = 0.8, 0.5
 _WIDE_APEX, _WIDE_APEX_PER_MM = 0.4, 0.03  # the farther apart the slices, the farther the last may be from the tip
 _OPEN_APEX, _FAR_TIP_MM = 0.2, 16  # a narrower cavity is no apex either, if it tapers too slowly to close so soon
+_OPEN_IN_SYSTOLE = 0.3  # or if it stays this wide in systole, when the cavity's tip closes first
 _SLIVER = 0.1
 
 _WIDEST_SPACING_MM = 13
@@ -34,7 +35,7 @@ def coverage_doubts(heart: BeatingHeart, stack: ImageSequence, labels: np.ndarra
             "The most basal slice is inside the left ventricle even in systole, so the stack may stop short of the "
             "base, and the volumes and ejection fractions may be too low."
         )
-    if _lacks_apex(full, slice_mm):
+    if _lacks_apex(full, empty, slice_mm):
         yield Doubt(
             "The stack stops short of the apex: the mesh's tip lies outside the images, the volumes are too low, "
             "and the ejection fractions and longitudinal strain unreliable."
@@ -58,10 +59,11 @@ def coverage_doubts(heart: BeatingHeart, stack: ImageSequence, labels: np.ndarra
         )
 
 
-def _lacks_apex(areas: np.ndarray, slice_mm: float) -> bool:
-    """areas: (slices,), the cavity's from the base. Near its tip, they fall about evenly to nothing."""
+def _lacks_apex(areas: np.ndarray, in_systole: np.ndarray, slice_mm: float) -> bool:
+    """areas, in_systole: (slices,), the cavity's from the base. Near its tip, they fall about evenly to nothing."""
     share, taper = areas[-1] / areas.max(), np.diff(areas[-3:]).mean() / areas.max()
     far_tip = share > -taper * max(2, _FAR_TIP_MM / slice_mm)
+    far_tip |= in_systole[-1] > max(_OPEN_IN_SYSTOLE, _WIDE_APEX_PER_MM * slice_mm) * in_systole.max()
     return bool(share > max(_WIDE_APEX, _WIDE_APEX_PER_MM * slice_mm) or (share > _OPEN_APEX and far_tip))
 
 
