@@ -77,3 +77,11 @@ def test_noise_is_not_rescaled(follower, stack):
     for _ in range(3):
         check.corrected(LiveSlice(random.rayleigh(size=stack.voxels.shape[2:]), stated(stack)))
     assert check.stated_over_true is None
+
+
+@pytest.mark.parametrize("ratio", [1, 0.8, 1.25])
+def test_a_tight_field_of_view_with_little_but_the_chest_wall_will_do(ratio):
+    phantom = cmr_phantom(frames=2, size=(56, 60), pixel_mm=3)
+    check = PixelSizeCheck(phantom.sequence, phantom.heart)
+    check.corrected(LiveSlice(phantom.sequence.voxels[ED, MIDDLE], stated(phantom.sequence, (ratio, ratio))))
+    assert (check.stated_over_true or 1) == pytest.approx(ratio, abs=0.03)

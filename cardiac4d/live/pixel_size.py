@@ -20,7 +20,7 @@ _HEART_MARGIN_MM = 12
 _SCALE_STEP, _SCALE_STEPS = 1.02, 36  # which reach from a half to double
 _TOLERATED_STEPS = 2  # a deep breath widens the chest by about this much
 _DETAIL = 7  # grid steps: a broader grain of edges would match at any scale
-_LEAST_MATCH, _CLEAR_MATCH = 0.12, 0.25  # unrelated anatomy reaches 0.1
+_LEAST_MATCH, _CLEAR_MATCH = 0.12, 0.45  # unrelated anatomy reaches 0.1, and a chest wall alone 0.4 at any size
 _LEAST_GAIN = 1.5  # over the match at the stated size
 _SAME_SCENE = 0.9  # correlation of two thumbnails
 _THUMBNAIL = 24
@@ -84,7 +84,8 @@ class PixelSizeCheck:
             return float(overlaps.max() / (energy + 1e-6)), _OFFSETS_MM[[column, row]]
 
         def climb(start: tuple[int, int]) -> tuple[int, int]:
-            around = [(start[0] + x, start[1] + y) for x, y in ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1))]
+            steps = (0, 0), (1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1)
+            around = [(start[0] + x, start[1] + y) for x, y in steps]
             best = max(around, key=lambda steps: match(*steps)[0])
             return start if best == start else climb(best)
 
