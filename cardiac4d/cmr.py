@@ -18,6 +18,7 @@ from cardiac4d.io.cine import read_cine
 from cardiac4d.io.labels import Labels, label_sources, read_labels
 from cardiac4d.io.repair import repair_slices
 from cardiac4d.measurements.checks.cine import check_cine
+from cardiac4d.measurements.checks.review import review
 from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import labels_kept
 from cardiac4d.results.scene_writer import SceneWriter
@@ -107,7 +108,11 @@ def correct_frame(
     result: Result, frame: int, before: np.ndarray, drawn: np.ndarray, progress: Progress = no_progress
 ) -> Result:
     """The result after an edit of one frame's (slices, rows, columns) labels. It needs no network."""
-    heart = corrected(result.heart, result.images, frame, before, drawn)
+    # The checks are made again, and so is the search for ED and ES: both were of the contours as they were.
+    outdated = review(result.heart, replace(result.measurements, warnings=()), result.views).warnings
+    heart = replace(result.heart, warnings=tuple(text for text in result.heart.warnings if text not in outdated))
+    heart = heart if result.images.keyframes_only else replace(heart, ed_frame=None, es_frame=None)
+    heart = corrected(heart, result.images, frame, before, drawn)
     choices, edits = result.measurements.choices, edits_of(heart)
     return finish(result.views, heart, result.provenance, None, choices=choices, edits=edits, progress=progress)
 

@@ -4,16 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.ndimage import binary_erosion
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
+from cardiac4d.cmr import correct_frame
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BY_A_STACK
 from cardiac4d.core.measurements import Choices
+from cardiac4d.ending import finish
 from cardiac4d.geometry.rasterise import label_image
+from cardiac4d.measurements.document import result_from_json, result_to_json
 from cardiac4d.scene.bundle import write_bundle
 from cardiac4d.scene.result import add_result
 from cardiac4d.scene.views import shown_result
 from cardiac4d.slicer_app.displays.correction import drawn_edit, drawn_labels, end_drawing, start_drawing
+from cardiac4d.tetheart.correction import heart_of_labels
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +87,25 @@ def test_a_reopened_scene_has_its_corrections_choices_and_header(a_scene, a_stud
     assert (held.images.weight_kg, held.images.beat_ms) == (80, 900)
     nodes.remove()
     assert not any(map(a_scene.GetNumberOfNodesByClass, ("vtkMRMLVolumeNode", "vtkMRMLSegmentationNode")))
+
+
+def test_a_correction_drops_the_warnings_that_it_mends_and_keeps_the_others(a_study, truth, result_of):
+    images, es = a_study.images, a_study.measurements.es_frame
+    right = result_of(images, heart_of_labels(truth, images))
+    wrong = truth.copy()
+    wrong[es] = truth[0]
+    heart = replace(heart_of_labels(wrong, images), warnings=("From the reader.",))
+    found = finish(right.views, heart, right.provenance, None)
+    stored = result_from_json(result_to_json(found), heart.meshes, {"stack": images.voxels})
+    assert len(found.warnings) > 1
+
+    mended = correct_frame(stored, es, wrong[es], truth[es])
+    assert "From the reader." in mended.warnings and not {*found.warnings[1:]} & {*mended.warnings}
+
+
+def test_a_frame_that_is_drawn_smallest_becomes_end_systole(a_study, truth, result_of):
+    images, es = a_study.images, a_study.measurements.es_frame
+    stored = result_of(images, replace(heart_of_labels(truth, images), ed_frame=0, es_frame=es))
+    cavity = truth[es] == 3
+    smaller = np.where(cavity & ~binary_erosion(cavity, np.ones((1, 2, 2))), 2, truth[es]).astype(np.uint8)
+    assert correct_frame(stored, es + 1, truth[es + 1], smaller).measurements.es_frame == es + 1
