@@ -9,6 +9,7 @@ from cardiac4d.core.heart import BY_A_STACK, BeatingMesh, SliceShifts
 from cardiac4d.io.vtp import write_vtp
 from cardiac4d.measurements.measure import measure
 from cardiac4d.measurements.segments import vertex_arrays, vertex_segments
+from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.ventricles import Ventricles
 
 
@@ -69,3 +70,41 @@ def test_the_walls_files_give_each_vertex_its_segments_thickness_in_that_frame(a
         arrays = reader.GetOutput().GetPointData()
         assert set(vtk_to_numpy(arrays.GetArray("segment"))) == set(range(1, 18))
         assert vtk_to_numpy(arrays.GetArray("thickness_mm")) == pytest.approx(true_mm, rel=0.01)
+
+
+@pytest.mark.parametrize("segment", [2, 11, 15])
+def test_an_akinetic_segment_is_the_weakest_in_both_strains(segment):
+    heart = cmr_phantom(frames=2, size=(16, 16), ef_percent=45, twist_degrees=10, akinetic_segment=segment).heart
+    strains = measure(heart).by_segment()
+    assert strains["circumferential_percent"].argmax() == strains["radial_percent"].argmin() == segment - 1
+
+
+def test_the_mid_wall_shortens_as_its_formula_says_and_peaks_at_end_systole():
+    measured = measure(cmr_phantom(frames=20, size=(16, 16)).heart)
+    levels = (np.arange(2, 16) + 0.5) / 18
+
+    def girth(moment):
+        z = moment.cavity.base + levels * (moment.cavity.apex - moment.cavity.base)
+        return np.hypot(moment.cavity.radii(z, np.pi / 4), moment.wall.radii(z, np.pi / 4)).sum()
+
+    numbers = {row.key: row.value for row in measured.rows()}
+    true = 100 * (girth(Ventricles.squeezed(0.6)) / girth(Ventricles.squeezed(0)) - 1)
+    assert numbers["lv.gcs_midwall_percent"] == pytest.approx(true, abs=1)
+    np.testing.assert_allclose(measured.by_segment()["time_to_peak_ms"], measured.times_ms[measured.es_frame], atol=46)
+
+
+def test_a_bump_is_the_thickest_wall_though_its_segment_is_thinner_on_average(a_small_phantom):
+    heart = a_small_phantom.heart
+    before, wall = measure(heart), heart.meshes["myo"]
+    outer = np.arange(wall.points.shape[1]) >= 24 * 48
+    lateral = (
+        wall.points[0].mean(0) + 35 * before.segments.lateral + 12 * np.cross(heart.long_axis, before.segments.lateral)
+    )
+    peak = wall.points[0, outer][np.linalg.norm(wall.points[0, outer] - lateral, axis=1).argmin()]
+    bump = 8 * outer * np.exp(-(np.square(np.linalg.norm(wall.points[0] - peak, axis=1) / 18) ** 2))
+    points = wall.points + bump[:, None] * before.segments.lateral
+    after = measure(replace(heart, meshes=heart.meshes | {"myo": replace(wall, points=points)}))
+    numbers = {row.key: row.value for row in after.rows()}
+    assert numbers["lv.max_wall_segment"] == 12 and "mid anterolateral" in " ".join(after.conventions())
+    assert numbers["lv.max_wall_mm"] == pytest.approx(before.segments.thickness_mm[0, 11] + 8, abs=1)
+    assert numbers["lv.max_wall_mm"] > after.segments.thickness_mm[0, 11] + 2

@@ -95,14 +95,13 @@ def test_grooves_in_the_cavity_are_no_circumferential_strain():
     assert strain(heart, "circumferential") == pytest.approx(0, abs=0.2)
 
 
-def test_short_axis_slices_that_miss_the_descent_of_the_base_show_half_of_it_in_the_walls_volume():
+def test_a_wall_that_gains_volume_and_keeps_its_length_has_no_longitudinal_strain():
     def a_tube(inner, outer, length):
         return [(outer, 0), (outer, length), (0, length), (0, length - 0.01), (inner, length - 0.01), (inner, 0)]
 
-    # A wall that shortens by a fifth gains a quarter in cross-section, but here it is cut off at the same two slices.
     heart = revolved(a_tube(24, 30, 900), a_tube(np.sqrt(30**2 - 1.25 * (30**2 - 24**2)), 30, 900))
     assert strain(heart) == pytest.approx(0, abs=0.01)
-    assert strain(replace(heart, determined=BY_A_STACK)) == pytest.approx(100 * (np.sqrt(0.8) - 1), abs=0.1)
+    assert strain(replace(heart, determined=BY_A_STACK)) == pytest.approx(0, abs=0.01)
 
 
 def assert_true(heart, truth):

@@ -13,7 +13,9 @@ TRIALS = {
     "baselines": "either method beside those that its paper compares with",
     "echo-network": "SCOPE-Net on CAMUS, labelled radial cases, labelled 3D echo or echo phantoms",
     "quality": "MRI: how often sound and spoilt studies are refused, warned of or wrong",
+    "soundness": "MRI: crossings, tunnels and overlaps of the meshes, and the angles of their tetrahedra",
     "wall": "no DATA: strain and wall thickness against the phantoms' formulae",
+    "beats": "no DATA: volume curves, peak rates and an akinetic segment on the MRI phantom",
     "breath-holds": "no DATA: what aligning the slices gains on the MRI phantom",
     "no-heart": "no DATA: how often SCOPE-Net outlines a ventricle where there is none",
 }

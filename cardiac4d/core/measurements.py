@@ -22,6 +22,7 @@ HEIGHTS_CM, WEIGHTS_KG = (25, 260), (0.4, 400)
 Size = tuple[float | None, float | None]  # height in cm, weight in kg
 
 SEGMENTS, APEX = 17, 16
+SEGMENT_QUANTITIES = ("circumferential_percent", "radial_percent", "time_to_peak_ms")
 # From the base. Angles are in degrees, from the lateral wall towards the anterior.
 RINGS = (("basal", 6, 60), ("mid", 6, 60), ("apical", 4, 45))  # name, segments, the angle where the first starts
 
@@ -76,11 +77,15 @@ class Segments:
     """thickness_mm: (frames, SEGMENTS), in the AHA's order; NaN where it was not measured.
 
     lateral: (3,), LPS unit vector at which the angles start; arbitrary where the orientation is unknown.
+    thickest_mm, midwall_mm: (frames, APEX), so without the apex: each segment's greatest thickness, and the length of
+    its tissue round the mid-wall. They are NaN in results of version 0.1.
     """
 
     thickness_mm: np.ndarray
     orientation: Orientation
     lateral: np.ndarray
+    thickest_mm: np.ndarray
+    midwall_mm: np.ndarray
 
     @property
     def names(self) -> list[str]:
@@ -90,6 +95,10 @@ class Segments:
     def thickening_percent(self, ed_frame: int) -> np.ndarray:
         """(frames, SEGMENTS)."""
         return 100 * (self.thickness_mm / self.thickness_mm[ed_frame] - 1)
+
+    def circumferential_percent(self, ed_frame: int) -> np.ndarray:
+        """(frames, APEX): the mid-wall's strain."""
+        return 100 * (self.midwall_mm / self.midwall_mm[ed_frame] - 1)
 
 
 @dataclass(frozen=True)
@@ -169,6 +178,20 @@ class Measurements:
     def grs_percent(self) -> float:
         return float(self.strains_percent["radial"][self.es_frame])
 
+    def by_segment(self) -> dict[str, np.ndarray]:
+        """(APEX,) for each of `SEGMENT_QUANTITIES`; NaN where not measured. Strains are those at ES.
+
+        The time runs from ED to the segment's shortest mid-wall, and needs a whole beat with true times.
+        """
+        if not self.segments:
+            return {}
+        strains, to_peak_ms = self.segments.circumferential_percent(self.ed_frame), np.full(APEX, np.nan)
+        if self.whole_beat and (beat_ms := beat_of_frames_ms(self.volumes_ml[LV], self.times_ms)):
+            steps = (np.nan_to_num(strains).argmin(0) - self.ed_frame) % self.frames
+            to_peak_ms = np.where(steps > 0, steps * beat_ms / self.frames, np.nan)
+        radial = self.segments.thickening_percent(self.ed_frame)[self.es_frame, :APEX]
+        return dict(zip(SEGMENT_QUANTITIES, (strains[self.es_frame], radial, to_peak_ms), strict=True))
+
     @property
     def size(self) -> Size:
         """What the user typed, or else what the input states."""
@@ -223,6 +246,11 @@ class Measurements:
         )
         if self.segments and np.isfinite(wall_mm := self.segments.thickness_mm[self.ed_frame, :APEX]).any():
             values["lv.wall_mm"] = float(np.nanmean(wall_mm))
+        if self.segments and np.isfinite(thickest_mm := self.segments.thickest_mm[self.ed_frame]).any():
+            values["lv.max_wall_mm"] = float(np.nanmax(thickest_mm))
+            values["lv.max_wall_segment"] = int(np.nanargmax(thickest_mm)) + 1
+        if self.segments and np.isfinite(midwall_mm := self.segments.midwall_mm[[self.es_frame, self.ed_frame]]).any():
+            values["lv.gcs_midwall_percent"] = float(100 * (np.divide(*np.nansum(midwall_mm, 1)) - 1))
         if bsa_m2 := self.bsa_m2:
             values |= {key + INDEXED: value / bsa_m2 for key, value in values.items() if value is not None}
             values["bsa_m2"], (values["height_cm"], values["weight_kg"]) = bsa_m2, self.size
@@ -233,12 +261,13 @@ class Measurements:
         sentences = [
             "Papillary muscles and trabeculae count as cavity, and not as wall.",
             "Each strain is the change from end-diastole to end-systole. Longitudinal strain is epicardial: that of "
-            "the outer wall's length. Circumferential strain is endocardial: that of the cavity's girth.",
+            "the outer wall's length. Circumferential strain is endocardial: that of the cavity's girth. "
+            "Mid-wall strain, global and by segment, is that of the layer that halves the wall's area.",
         ]
         if self.determined.length == "estimated":
             sentences.append(
                 "Short-axis slices fix the ventricle's length only to a slice, so the longitudinal strain is an "
-                "estimate from the wall's length and volume. Do not compare it with normal ranges."
+                "estimate. Do not compare it with normal ranges."
             )
         if self.determined.wall == "assumed":
             sentences.append(
@@ -249,6 +278,8 @@ class Measurements:
                 "Radial strain is transmural: the thickening of the whole wall. "
                 f"Mass is the wall's volume at end-diastole, at {MYOCARDIUM_G_PER_ML} g/ml."
             )
+        if self.segments and (thickest := self._values().get("lv.max_wall_segment")):
+            sentences.append(f"The wall is thickest in segment {thickest}, {self.segments.names[int(thickest) - 1]}.")
         if self.determined.wall == "estimated":
             sentences.append(
                 "The wall is a few pixels thick, so half a pixel moves its thickening by about ten points."

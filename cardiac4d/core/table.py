@@ -8,7 +8,7 @@ from cardiac4d.core.errors import Doubt
 from cardiac4d.core.structures import LV, STRUCTURES, with_wall
 
 INDEXED = "_per_m2"
-_PLACES = {"%": 1, "bpm": 0, "cm": 0}
+_PLACES = {"%": 1, "bpm": 0, "cm": 0, "": 0}
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,11 @@ _QUANTITIES = {
     "wall": (
         ("mass_g", "mass", "g", True),
         ("wall_mm", "mean wall thickness at ED", "mm", False),
+        ("max_wall_mm", "maximal wall thickness at ED", "mm", False),
+        ("max_wall_segment", "thickest AHA segment", "", False),
         ("gls_percent", "global longitudinal strain", "%", False),
         ("gcs_percent", "global circumferential strain", "%", False),
+        ("gcs_midwall_percent", "mid-wall circumferential strain", "%", False),
         ("grs_percent", "global radial strain", "%", False),
     ),
 }

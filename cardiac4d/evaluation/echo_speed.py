@@ -17,9 +17,9 @@ from vtkmodules.vtkFiltersCore import vtkWindowedSincPolyDataFilter
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.radial_case import WALL, RadialGrid
-from cardiac4d.evaluation.metrics import flying_edges
 from cardiac4d.evaluation.scope import true_box
 from cardiac4d.evaluation.timing import median_run, time_call, time_command
+from cardiac4d.geometry.isosurface import flying_edges
 from cardiac4d.io.feecho4d import read_case, write_case
 from cardiac4d.phantom.echo import echo_phantom
 from cardiac4d.radial.angles import distinct_slices

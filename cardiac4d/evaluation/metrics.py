@@ -8,11 +8,9 @@ from typing import TypeVar
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
-from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
-from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
 from cardiac4d.core.progress import Progress
+from cardiac4d.geometry.isosurface import isosurface
 
 _SURFACE_POINTS = 50_000
 
@@ -75,26 +73,10 @@ def label_surface(mask: np.ndarray, spacing_mm: np.ndarray) -> Mesh:
     # Each end slice is repeated half a slice further out, and then again with no inside, which makes the cap.
     layers = np.concatenate([np.abs(distances[:1]), distances[:1], distances, distances[-1:], np.abs(distances[-1:])])
     heights = np.concatenate([[-0.501, -0.499], np.arange(len(distances)), len(distances) - np.array([0.501, 0.499])])
-    surface = flying_edges(layers, 0)
-    points = vtk_to_numpy(surface.GetPoints().GetData()).astype(float)
+    points, triangles = isosurface(layers)
     points[:, 2] = np.interp(points[:, 2], np.arange(len(heights)), heights)
     corner = np.array([box[2].start - margin, box[1].start - margin, box[0].start])
-    triangles = vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).reshape(-1, 3).copy()
     return (points + corner) * spacing_mm, triangles
-
-
-def flying_edges(voxels: np.ndarray, level: float) -> vtkPolyData:
-    """A level of (z, y, x) voxels, in (x, y, z) indices."""
-    image = vtkImageData()
-    image.SetDimensions(voxels.shape[::-1])
-    image.GetPointData().SetScalars(numpy_to_vtk(voxels.ravel()))
-    edges = vtkFlyingEdges3D()
-    edges.SetInputData(image)
-    edges.SetValue(0, level)
-    edges.ComputeNormalsOff()
-    edges.ComputeScalarsOff()
-    edges.Update()
-    return edges.GetOutput()
 
 
 def _sample(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:

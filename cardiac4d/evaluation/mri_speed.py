@@ -4,26 +4,35 @@ import json
 import subprocess
 import tempfile
 import time
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
 from threading import Event
 
+import numpy as np
+
 from cardiac4d.batch.find import find_studies
 from cardiac4d.core.errors import Refusal
+from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.core.structures import LV
+from cardiac4d.core.structures import LV, STRUCTURES
 from cardiac4d.evaluation.metrics import counted
 from cardiac4d.evaluation.mri_baselines import demons, frame_image
 from cardiac4d.evaluation.timing import command_line, median_run, time_call, time_command, time_process
+from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.cine import read_cine
 from cardiac4d.live.protocol import LOOPBACK
 from cardiac4d.live.replay import cine_messages, in_real_time
+from cardiac4d.model.fit import fit_heart
 from cardiac4d.results.layout import MEASUREMENTS
+from cardiac4d.tetheart.correction import corrected
+from cardiac4d.tetheart.tracker import Tracker
 
 RATE_HZ, FRAMES = 30, 600  # of the live stream
+MODEL_FRAMES = 30
 
 
 def benchmark_cmr(cine: Path, runs: int, device: str | None, progress: Progress = no_progress) -> dict:
@@ -47,7 +56,23 @@ def benchmark_cmr(cine: Path, runs: int, device: str | None, progress: Progress 
         "cmr_peak_gb": run.peak_gb,
         "demons_s": demons_s,
         "times_faster": demons_s / run.seconds,
+        "model": benchmark_model(sequence, demons_s / (sequence.frames - 1), runs, device),
     }
+
+
+def benchmark_model(cine: ImageSequence, demons_s: float, runs: int, device: str | None) -> dict[str, float]:
+    """Fitting the heart model to the cine's contours, as a beat of 30 frames, and again after one slice is edited."""
+    tracker, frames = Tracker(device=device), np.arange(MODEL_FRAMES) * cine.frames // MODEL_FRAMES
+    cine = replace(cine, voxels=cine.voxels[frames], times_ms=None, sources=())
+    seen = tracker.on_device(lambda: tracker.reference(cine, range(cine.slices)).stack_contours(cine, no_progress))
+    heart = BeatingHeart(fit_heart(seen, beat=True).meshes(), seen.normal)
+    before = label_image(heart, cine.index_to_lps, cine.voxels.shape[1:])[0]
+    drawn, cavity = before.copy(), before == STRUCTURES[LV].label
+    widest = cavity.sum((1, 2)).argmax()
+    drawn[widest][np.roll(cavity[widest], 1, 0)] = STRUCTURES[LV].label
+    fit_s = median(time_call(lambda: fit_heart(seen, beat=True).meshes()).seconds for _ in range(runs))
+    refit_s = median(time_call(lambda: corrected(heart, cine, 0, before, drawn)).seconds for _ in range(runs))
+    return {"fit_s": fit_s, "refit_s": refit_s, "one_demons_s": demons_s}
 
 
 def benchmark_batch(folder: Path, device: str | None, progress: Progress = no_progress) -> dict:

@@ -1,5 +1,6 @@
 """Strain, wall thickness and slice alignment against the phantoms' true values."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,13 +12,14 @@ from cardiac4d.core.measurements import APEX
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.evaluation.echo import random_phantom
 from cardiac4d.evaluation.metrics import dice, means
-from cardiac4d.geometry.rasterise import rasterise
+from cardiac4d.geometry.rasterise import label_image, rasterise
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import CmrPhantom, cmr_phantom
 from cardiac4d.phantom.echo import EchoPhantom
 from cardiac4d.phantom.ventricles import Ventricles
 from cardiac4d.phantom.wall_truth import lengths_mm, thickness_mm
 from cardiac4d.radial.reconstruct import reconstruct
+from cardiac4d.tetheart.correction import heart_of_labels
 from cardiac4d.tetheart.tracker import Tracker
 
 SEEDS = range(100, 124)
@@ -106,6 +108,43 @@ def random_beat(seed: int) -> tuple[CmrPhantom, int | None]:
         seed=seed,
     )
     return phantom, akinetic
+
+
+def weakest_segments(heart: BeatingHeart) -> dict[str, int]:
+    """From 1: on the bull's-eyes of circumferential and of radial strain."""
+    strains = measure(heart).by_segment()
+    weakest = np.nanargmax(strains["circumferential_percent"]), np.nanargmin(strains["radial_percent"])
+    return {name: int(index) + 1 for name, index in zip(("circumferential", "radial"), weakest, strict=True)}
+
+
+def score_beats(tracker: Tracker, progress: Progress = no_progress, seeds: Sequence[int] = BEAT_SEEDS) -> dict:
+    """From the images, and from the true contours: the mean size and the worst of `beat_errors` over random phantoms.
+
+    Also in how many the akinetic segment is the weakest.
+    """
+    scores: dict[str, list[dict[str, float]]] = {"from images": [], "from true contours": []}
+    found = {source: Counter[str]() for source in scores}
+    for done, seed in enumerate(seeds):
+        progress(done / len(seeds), "Evaluating")
+        phantom, akinetic = random_beat(seed)
+        cine = phantom.sequence
+        labels = label_image(phantom.heart, cine.index_to_lps, cine.voxels.shape[1:])
+        hearts = tracker.reconstruct(cine), heart_of_labels(labels, cine, beat=True)
+        for source, heart in zip(scores, hearts, strict=True):
+            scores[source].append(beat_errors(heart, phantom))
+            if akinetic:
+                found[source].update(["of", *(name for name, n in weakest_segments(heart).items() if n == akinetic)])
+    return {
+        source: {
+            name: {
+                "mean": np.mean([abs(row[name]) for row in rows]),
+                "worst": max((row[name] for row in rows), key=abs),
+            }
+            for name in rows[0]
+        }
+        | {"akinetic_weakest": dict(found[source])}
+        for source, rows in scores.items()
+    }
 
 
 def beat_errors(heart: BeatingHeart, phantom: CmrPhantom) -> dict[str, float]:

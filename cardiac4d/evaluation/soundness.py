@@ -1,14 +1,33 @@
 """Whether a heart's surfaces are sound: none crosses itself or has a tunnel, and no two overlap."""
 
+from collections.abc import Callable
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.images import ImageSequence
 from cardiac4d.geometry.rasterise import rasterise
+from cardiac4d.io.cine import read_cine
+from cardiac4d.measurements.measure import measure
+from cardiac4d.results.export.stuffing import EDGES, corner_slopes
+from cardiac4d.results.export.ventricles import ventricles
+from cardiac4d.tetheart.training.layouts import read_study
 
 _VOXEL_MM = 0.7
+
+
+def score_soundness(folder: Path, reconstruct: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:
+    """Of a labelled study or a Sunnybrook cine, with that of the tetrahedra of `--simulation`."""
+    if (folder / "dicom").is_dir():
+        heart = reconstruct(read_cine(folder / "dicom"))
+    else:
+        study = read_study(folder)
+        heart = reconstruct(ImageSequence(study.voxels[:2], np.diag([*study.spacing_mm, 1]), keyframes_only=True))
+    walls = ventricles(heart.aligned, measure(heart).ed_frame)
+    return soundness(heart) | {"least_dihedral_degrees": least_dihedral_degrees(walls.nodes, walls.tets)}
 
 
 def soundness(heart: BeatingHeart) -> dict[str, float]:
@@ -19,6 +38,12 @@ def soundness(heart: BeatingHeart) -> dict[str, float]:
         "tunnels": sum(1 - (mesh.points.shape[1] - len(mesh.triangles) // 2) // 2 for mesh in meshes),
         "overlap_ml": max(overlap_ml(heart, frame) for frame in range(heart.frames)),
     }
+
+
+def least_dihedral_degrees(nodes: np.ndarray, tets: np.ndarray) -> float:
+    normals = corner_slopes(nodes, tets)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    return float(np.degrees(np.arccos(-(normals[..., EDGES[:, 0]] * normals[..., EDGES[:, 1]]).sum(1).min())))
 
 
 def crossings(points: np.ndarray, triangles: np.ndarray) -> int:
@@ -54,4 +79,4 @@ def overlap_ml(heart: BeatingHeart, frame: int) -> float:
     grid[:3] = np.column_stack([_VOXEL_MM * turn, turn @ points.min(0)])
     shape = tuple(np.ceil(np.ptp(points, axis=0) / _VOXEL_MM + 1).astype(int)[::-1])
     inside = [rasterise(mesh, grid, shape) for mesh in meshes]
-    return sum(np.count_nonzero(one & other) for one, other in combinations(inside, 2)) * _VOXEL_MM**3 / 1000
+    return sum(int(np.count_nonzero(one & other)) for one, other in combinations(inside, 2)) * _VOXEL_MM**3 / 1000

@@ -10,6 +10,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import Progress
 from cardiac4d.evaluation import echo, live_accuracy, mri, mri_baselines, phantoms, scope
 from cardiac4d.evaluation.metrics import by_study
+from cardiac4d.evaluation.soundness import score_soundness
 from cardiac4d.io.camus import is_camus
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.feecho4d import is_case, read_case
@@ -67,6 +68,13 @@ class Trials:
     def wall(self) -> dict:
         self._refuse_data()
         return phantoms.score_walls(self._tracker(), self._progress)
+
+    def soundness(self) -> dict:
+        return self._each_heart(mri.find_cines(self._folders()) or self._studies(), score_soundness)
+
+    def beats(self) -> dict:
+        self._refuse_data()
+        return phantoms.score_beats(self._tracker(), self._progress)
 
     def breath_holds(self) -> dict:
         self._refuse_data()

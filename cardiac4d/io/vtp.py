@@ -1,4 +1,4 @@
-"""Triangle meshes as VTK XML PolyData files, one a frame, in LPS millimetres."""
+"""Meshes as VTK's XML files, one a frame, in LPS millimetres."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
-from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
-from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
+from vtkmodules.vtkCommonDataModel import VTK_TETRA, VTK_TRIANGLE, vtkCellArray, vtkPolyData, vtkUnstructuredGrid
+from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWriter
 
 from cardiac4d.core.heart import BeatingMesh
 
@@ -25,11 +25,8 @@ def poly_data(points: np.ndarray, triangles: np.ndarray) -> vtkPolyData:
 
 def write_vtp(mesh: BeatingMesh, paths: Sequence[Path], arrays: Mapping[str, np.ndarray] | None = None) -> None:
     """Write each frame of the mesh to its path. arrays: (frames, vertices) values, by name."""
-    space = vtkStringArray()  # where Slicer looks for a model's coordinate system
-    space.SetName("SPACE")
-    space.InsertNextValue("LPS")
     surface = poly_data(mesh.points[0], mesh.triangles)
-    surface.GetFieldData().AddArray(space)
+    surface.GetFieldData().AddArray(_lps())
 
     writer = vtkXMLPolyDataWriter()
     writer.SetInputData(surface)
@@ -45,6 +42,41 @@ def write_vtp(mesh: BeatingMesh, paths: Sequence[Path], arrays: Mapping[str, np.
         writer.Write()
         written = writer.GetOutputString()  # text where the bytes happen to be UTF-8
         path.write_bytes(written.encode() if isinstance(written, str) else written)
+
+
+def write_cells(
+    path: Path,
+    nodes: np.ndarray,
+    cells: np.ndarray,
+    by_node: Mapping[str, np.ndarray] | None = None,
+    by_cell: Mapping[str, np.ndarray] | None = None,
+) -> None:
+    """An unstructured grid of (cells, 3) triangles or (cells, 4) tetrahedra, with arrays by name."""
+    grid, positions, corners = vtkUnstructuredGrid(), vtkPoints(), vtkCellArray()
+    positions.SetData(numpy_to_vtk(nodes, deep=True))
+    corners.SetData(cells.shape[1], numpy_to_vtk(cells.astype(np.int32).ravel(), deep=True))
+    grid.SetPoints(positions)
+    grid.SetCells(VTK_TETRA if cells.shape[1] == 4 else VTK_TRIANGLE, corners)
+    grid.GetFieldData().AddArray(_lps())
+    for data, arrays in ((grid.GetPointData(), by_node), (grid.GetCellData(), by_cell)):
+        for name, values in (arrays or {}).items():
+            array = numpy_to_vtk(values, deep=True)
+            array.SetName(name)
+            data.AddArray(array)
+    writer = vtkXMLUnstructuredGridWriter()
+    writer.SetInputData(grid)
+    writer.SetCompressionLevel(1)
+    writer.WriteToOutputStringOn()
+    writer.Write()
+    path.write_bytes(writer.GetOutputString().encode())
+
+
+def _lps() -> vtkStringArray:
+    """Where Slicer looks for a model's coordinate system."""
+    space = vtkStringArray()
+    space.SetName("SPACE")
+    space.InsertNextValue("LPS")
+    return space
 
 
 def read_vtp(paths: Sequence[Path]) -> BeatingMesh:

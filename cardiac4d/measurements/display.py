@@ -90,7 +90,7 @@ class WallMap:
         return palette((self.values[frame] - self.ticks[0]) / np.ptp(self.ticks))
 
     def texts(self, frame: int) -> list[str]:
-        places = 0 if self.unit == "%" else 1
+        places = int(self.unit == "mm")
         return [f"{value:z.{places}f}" if np.isfinite(value) else "n/a" for value in self.values[frame]]
 
 
@@ -99,7 +99,15 @@ def wall_maps(segments: Segments, ed_frame: int) -> dict[str, WallMap]:
     return {
         "thickness_mm": WallMap("Wall thickness", "mm", segments.thickness_mm),
         "thickening_percent": WallMap("Wall thickening", "%", segments.thickening_percent(ed_frame)),
+        "circumferential_percent": WallMap(
+            "Mid-wall strain", "%", with_apex(segments.circumferential_percent(ed_frame))
+        ),
     }
+
+
+def with_apex(values: np.ndarray) -> np.ndarray:
+    """(frames, SEGMENTS), from (frames, APEX) values that the apex has none of."""
+    return np.pad(values, ((0, 0), (0, 1)), constant_values=np.nan)
 
 
 @dataclass(frozen=True)

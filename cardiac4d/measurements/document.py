@@ -1,6 +1,6 @@
 """A result's one serialisation, but for its meshes and voxels.
 
-It is a document and three tables of curves. A results folder holds them as measurements.json and CSV files, and a
+It is a document and four tables of curves. A results folder holds them as measurements.json and CSV files, and a
 scene as one JSON text.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BY_A_STACK, IN_FULL, BeatingHeart, BeatingMesh, Determined, SliceShifts
-from cardiac4d.core.measurements import SEGMENTS, STRAINS, Choices, Measurements, Segments
+from cardiac4d.core.measurements import APEX, SEGMENTS, STRAINS, Choices, Measurements, Segments
 from cardiac4d.core.result import Provenance, Result, View
 from cardiac4d.core.structures import RV, STRUCTURES
 from cardiac4d.io.image_archive import details_of, from_details
@@ -25,6 +25,7 @@ Document = dict[str, Any]
 Tables = dict[str, dict[str, np.ndarray]]  # (frames,) by table and then column; NaN where unknown
 
 _SEGMENT_COLUMNS = tuple(f"segment_{number}_mm" for number in range(1, SEGMENTS + 1))
+_MORE_BY_SEGMENT = ("thickest_mm", "midwall_mm")
 _BASIS = ("found_frames", "drawn_frames", "header_size", "beat_ms", "found_rv_frames", "whole_beat")
 
 
@@ -75,6 +76,11 @@ def to_tables(measurements: Measurements) -> Tables:
     }
     if measurements.segments:
         tables["thickness"] = dict(zip(_SEGMENT_COLUMNS, measurements.segments.thickness_mm.T, strict=True))
+        tables["segments"] = {
+            f"segment_{number}_{name}": curve
+            for name in _MORE_BY_SEGMENT
+            for number, curve in enumerate(getattr(measurements.segments, name).T, 1)
+        }
     times_ms = unknown if measurements.times_ms is None else measurements.times_ms
     return {name: {"time_ms": times_ms, **table} for name, table in tables.items()}
 
@@ -140,6 +146,7 @@ def _numbers(measurements: Measurements) -> Document:
             "thickness_ed_mm": _listed(segments.thickness_mm[ed_frame]),
             "thickness_es_mm": _listed(segments.thickness_mm[es_frame]),
             "thickening_percent": _listed(segments.thickening_percent(ed_frame)[es_frame]),
+            **{name: [*_listed(values), None] for name, values in measurements.by_segment().items()},
         }
     entries["basis"] = {
         "choices": asdict(measurements.choices),
@@ -156,7 +163,12 @@ def _measurements(document: Document, tables: Tables) -> Measurements:
     segments = None
     if wall := document.get("wall"):
         thickness_mm = np.column_stack([tables["thickness"][column] for column in _SEGMENT_COLUMNS])
-        segments = Segments(thickness_mm, wall["orientation"], np.array(wall["lateral_lps"]))
+        table, unknown = tables.get("segments", {}), np.full(len(thickness_mm), np.nan)
+        more = (
+            np.column_stack([table.get(f"segment_{number}_{name}", unknown) for number in range(1, APEX + 1)])
+            for name in _MORE_BY_SEGMENT
+        )
+        segments = Segments(thickness_mm, wall["orientation"], np.array(wall["lateral_lps"]), *more)
     known = {column: curve for column, curve in tables["volumes"].items() if np.isfinite(curve).all()}
     doubts = {doubt["warning"]: Doubt(doubt["warning"], doubt["structures"]) for doubt in document["doubts"]}
     stated: Document = {name: basis[name] for name in _BASIS if name in basis}

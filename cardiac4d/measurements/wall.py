@@ -3,10 +3,10 @@
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
-from cardiac4d.core.measurements import Segments
+from cardiac4d.core.measurements import APEX, RINGS, Segments
 from cardiac4d.core.structures import LV, MYO
 from cardiac4d.geometry.mesh import integer_ranges, sections
-from cardiac4d.measurements.segments import orient, segment_means
+from cardiac4d.measurements.segments import orient, segment_at, segment_means
 from cardiac4d.measurements.short_axis import LEVELS, MIDDLE, Cavity, along, axes_about
 
 PLANES = 30
@@ -68,11 +68,14 @@ RAYS = 48
 RAY_ANGLES = (np.arange(RAYS) + 0.5) * 2 * np.pi / RAYS  # from the first axis towards the second
 
 _DIRECTIONS = np.stack([np.cos(RAY_ANGLES), np.sin(RAY_ANGLES)])
+_RING_SEGMENTS = np.concatenate([[count] * count for _, count, _ in RINGS])
+_RIM_LEVELS = 2
+_GEOMETRIC = 0.5  # half a pixel of thickness is a twentieth of a sector's area, so its evidence counts by half
 _LEAST_PARALLEL = np.cos(np.radians(45))  # where the two faces meet more steeply, one of them is the base's rim
 
 
-def wall_thickness(wall: BeatingMesh, cavities: list[Cavity], axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Millimetres: (frames, LEVELS, RAYS) square to the wall, NaN where there is none; and (frames,) over the apex."""
+def wall_faces(wall: BeatingMesh, cavities: list[Cavity], axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(2, 3, frames, LEVELS, RAYS): where each ray meets its inner and outer face; and (frames,) mm over the apex."""
     faces, apex_mm = np.empty((2, 3, len(cavities), LEVELS, RAYS)), np.empty(len(cavities))
     for frame, cavity in enumerate(cavities):
         x, y, z = along(axes, wall.points[frame])
@@ -80,12 +83,39 @@ def wall_thickness(wall: BeatingMesh, cavities: list[Cavity], axes: np.ndarray) 
         faces[:, :2, frame] = cavity.centres.T[..., None] + radii[:, None] * _DIRECTIONS[:, None]
         faces[:, 2, frame] = cavity.heights[:, None]
         apex_mm[frame] = z.max() - cavity.apex
+    return faces, apex_mm
 
+
+def wall_thickness(faces: np.ndarray) -> np.ndarray:
+    """(frames, LEVELS, RAYS) millimetres, square to the wall; NaN where there is none."""
     # A ray crosses the wall obliquely. This undoes that, exactly for a cone and for concentric spheres.
     inner, outer = map(_normals, faces)
     parallel = (inner * outer).sum(axis=0)
     thickness = ((faces[1] - faces[0]) * (inner + outer)).sum(axis=0) / (1 + parallel.clip(0))
-    return np.where((parallel > _LEAST_PARALLEL) & (thickness > 0), thickness, np.nan), apex_mm
+    return np.where((parallel > _LEAST_PARALLEL) & (thickness > 0), thickness, np.nan)
+
+
+def midwall_lengths(faces: np.ndarray, centres: np.ndarray, reference: int) -> np.ndarray:
+    """(frames, LEVELS, RAYS): the length round the mid-wall of the tissue that each ray crosses in the reference frame.
+
+    centres: (frames, LEVELS, 2). The mid-wall halves the wall's area, so it stays on one layer of muscle. Muscle keeps
+    its volume, so a sector that gains more than its ring has drawn tissue in: that much the contours show.
+    """
+    inner, outer = np.square(faces[:, :2] - np.moveaxis(centres, -1, 0)[..., None]).sum(1)
+    radii, areas = np.sqrt((inner + outer) / 2), outer - inner
+    lengths = np.hypot(radii * 2 * np.pi / RAYS, (np.roll(radii, -1, -1) - np.roll(radii, 1, -1)) / 2)
+    whole = np.isfinite(areas).all(-1, keepdims=True) & (areas > 0).all(-1, keepdims=True)
+    shares = np.where(whole, areas / areas.sum(-1, keepdims=True), np.nan)
+    tissue = _GEOMETRIC / RAYS + (1 - _GEOMETRIC) * shares  # in each ray's sector
+    stretches = lengths / tissue
+    return stretches * tissue[reference]
+
+
+def thickest(thickness_mm: np.ndarray) -> np.ndarray:
+    """(frames, 16): each segment's greatest thickness over three neighbouring rays, as wide as a caliper's mark."""
+    wide = (np.roll(thickness_mm, 1, -1) + thickness_mm + np.roll(thickness_mm, -1, -1)) / 3
+    segment = segment_at(np.arange(LEVELS)[:, None], RAY_ANGLES)
+    return np.stack([np.fmax.reduce(wide[:, segment == number], axis=1) for number in range(APEX)], 1)
 
 
 def _radii(level: np.ndarray, segments: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -114,21 +144,24 @@ def _normals(face: np.ndarray) -> np.ndarray:
 
 def measure_wall(heart: BeatingHeart, volumes_ml: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], Segments]:
     """For each of `STRAINS`, (frames,) values in proportion to its length; and the segments."""
-    orientation, axes = orient(heart, int(volumes_ml[LV].argmax()))
+    fullest = int(volumes_ml[LV].argmax())
+    orientation, axes = orient(heart, fullest)
     cavities = [Cavity.of(heart.meshes[LV], frame, axes) for frame in range(heart.frames)]
-    thickness_mm, apex_mm = wall_thickness(heart.meshes[MYO], cavities, axes)
+    faces, apex_mm = wall_faces(heart.meshes[MYO], cavities, axes)
+    thickness_mm = wall_thickness(faces)
+    midwall_mm = midwall_lengths(faces, np.stack([cavity.centres for cavity in cavities]), fullest)
     lengths = {
         "longitudinal": wall_lengths(heart),
         "circumferential": np.array([cavity.girths[MIDDLE].mean() for cavity in cavities]),
         "radial": np.ma.masked_invalid(thickness_mm[:, MIDDLE]).mean(axis=(1, 2)).filled(np.nan),
     }
     if heart.determined.length == "estimated":
-        # The slices fix the wall's length only to a slice. Muscle keeps its volume, so the length over the volume
-        # that the wall seems to have is a second estimate. The two err in opposite ways: take their geometric mean.
-        lengths["longitudinal"] /= np.sqrt(volumes_ml[MYO])
         apex_mm[:] = np.nan  # no slice crosses the wall there
     by_segment = np.column_stack([segment_means(thickness_mm, RAY_ANGLES), np.where(apex_mm > 0, apex_mm, np.nan)])
-    return lengths, Segments(by_segment, orientation, axes[0])
+    # The same tissue counts in every frame, and none of the base's rim, where a valve cuts a slice's contour short.
+    midwall_mm[:, np.isnan(midwall_mm + thickness_mm).any(0) | (np.arange(LEVELS) < _RIM_LEVELS)[:, None]] = np.nan
+    more = thickest(thickness_mm), segment_means(midwall_mm, RAY_ANGLES) * RAYS / _RING_SEGMENTS
+    return lengths, Segments(by_segment, orientation, axes[0], *more)
 
 
 def strain_percent(lengths: np.ndarray, ed_frame: int) -> np.ndarray:

@@ -98,6 +98,13 @@ def sliding_base(ventricle: str, borders: Mapping[str, np.ndarray], squeeze: np.
     }
 
 
+def leaving(areas: np.ndarray, extent: Extent) -> np.ndarray:
+    """(frames, slices): the small contours at the base, which are cut short by the valve and are not of the wall."""
+    shares = areas / np.roll(areas, -1, 1).clip(1)
+    at_base = np.arange(areas.shape[1]) < extent.base[:, None] + 1
+    return at_base & (shares < _WHOLE * np.quantile(shares, 0.8, axis=0).clip(_WHOLE, 1))
+
+
 def _inside(slices: np.ndarray, bases: np.ndarray, spread: float) -> np.ndarray:
     """(..., slices): how much of each slice lies in the ventricle."""
     return (0.5 + (slices.astype(bases.dtype) - bases[..., None]) / np.float32(spread)).clip(0, 1)

@@ -9,7 +9,7 @@ from cardiac4d.core.heart import SliceShifts
 from cardiac4d.core.volume_curve import closes
 from cardiac4d.model.checks import slice_shifts
 from cardiac4d.model.contours import HeartContours, Points
-from cardiac4d.model.extent import Extent, apex, contraction, end_slices, slice_sums, sliding_base
+from cardiac4d.model.extent import Extent, apex, contraction, end_slices, leaving, slice_sums, sliding_base
 from cardiac4d.model.shape import THINNEST_WALL, HeartShape
 from cardiac4d.model.solver import time_basis
 from cardiac4d.model.surfaces import Cloud, fit_surfaces, sideways_offset
@@ -42,6 +42,9 @@ def fit_heart(seen: HeartContours, beat: bool) -> HeartShape:
         # What the slices place only roughly, such as the ends, moves in step with the ventricle's contraction.
         in_step[ventricle] = np.linalg.qr(np.column_stack([np.ones(frames), squeeze]))[0] if beat else basis
         extents |= sliding_base(ventricle, borders, squeeze - squeeze.min()) if beat else slice_sums(borders)
+    if beat:
+        whole = ~leaving(areas["lv"], extents["lv"])
+        clouds |= {key: clouds[key].where(whole[clouds[key].frame, clouds[key].section]) for key in _BORDERS["lv"]}
     relief_mm = min(_RELIEF * length_mm, _RELIEF_A_STEP * step)
     ends = _ends(areas, extents, in_step, _APEX_WALL * length_mm / step)
     shape = HeartShape.unfitted(to_lps, False, length_mm, relief_mm, {key: step * ends[key] for key in ends})

@@ -18,6 +18,7 @@ COLUMNS = {"lv": 48, "epi": 48, "rv": 64}  # by border: the LV's endocardium and
 BORDERS = tuple(COLUMNS)
 LID = np.array([0.2, 0.4, 0.6, 0.78, 0.9, 0.97])  # the lid's rings, as shares of the first ring's radius
 RIM = np.radians([36, 72, 108, 144])  # the rim's rings, on a half turn from the endocardium
+RV_WALL = 0.04  # of the LV's length: slices do not resolve it, so every heart has the template's 3.5 mm or so
 VALVES = {"mitral": "lv", "aortic": "lv", "tricuspid": "rv", "pulmonary": "rv"}
 
 # Each ring's and then the pole's share of the way from base to apex: even steps, which shorten over the apex.

@@ -12,7 +12,7 @@ FORMAT_VERSION = 1  # of the manifest, and of the tables of a batch or a live ru
 
 MEASUREMENTS = "measurements.json"
 VOLUMES = "volumes.csv"
-CURVES = (VOLUMES, "strain.csv", "thickness.csv")
+CURVES = (VOLUMES, "strain.csv", "thickness.csv", "segments.csv")
 MESHES = "meshes"
 ALIGNED = "-aligned"  # ends the names of what has the shifts between breath-holds taken out
 BEATS = "beats.csv"
@@ -34,6 +34,7 @@ DICOM_REPORT = "measurement_report.dcm"
 STL = "stl"
 PARAVIEW = "heart"
 TETRAHEDRA = "tetrahedra"
+SIMULATION = "simulation"
 VIDEO = "beat.mp4"
 
 # Beside the results folders of a batch.

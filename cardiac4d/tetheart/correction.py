@@ -77,12 +77,12 @@ def follow_labels(
     return replace(heart, warnings=(*standing, *misfit_doubts(heart, given, cine)))
 
 
-def heart_of_labels(labels: np.ndarray, cine: ImageSequence) -> BeatingHeart:
-    """From (frames, slices, rows, columns) labels alone. Each frame keeps its slice sums."""
+def heart_of_labels(labels: np.ndarray, cine: ImageSequence, beat: bool = False) -> BeatingHeart:
+    """From (frames, slices, rows, columns) labels alone. beat: as for `fit_heart`."""
     apex_way = cine.index_to_lps[:3, 2] * (1 if base_first((labels > 0).sum((0, 2, 3))) else -1)
     contours = _observed(np.stack(list(map(_filled, labels))), cine, apex_way)
     keyframes = (0, 1) if cine.keyframes_only else (None, None)
-    heart = BeatingHeart(fit_heart(contours, beat=False).meshes(), contours.normal, cine.times_ms, *keyframes)
+    heart = BeatingHeart(fit_heart(contours, beat).meshes(), contours.normal, cine.times_ms, *keyframes)
     return replace(heart, determined=BY_A_STACK, slice_shifts=slice_shifts(contours))
 
 

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.spatial import KDTree
 
+from cardiac4d.model.solver import conjugate_gradients
 from cardiac4d.radial.ghd import template
 from cardiac4d.radial.ghd.pose import BASE, ENDO, EPI, CupPose, Edges
 from cardiac4d.radial.ghd.template import AROUND, CAP, INNER, OUTER, RINGS, WALL_RINGS, CupBasis, eigenbasis
@@ -97,18 +98,7 @@ def _minimise(
     def curvature(coefficients: np.ndarray) -> np.ndarray:
         return basis.project(weighted * (normals * basis.displace(coefficients)).sum(axis=0)) + penalty @ coefficients
 
-    solution, residual = start.copy(), basis.project(normals * pulls) - curvature(start)
-    direction, previous = np.zeros_like(start), 1.0
-    for _ in range(_STEPS):
-        guess = preconditioner @ residual
-        size = np.vdot(residual, guess)
-        direction = guess + size / previous * direction
-        bent = curvature(direction)
-        step = size / np.vdot(direction, bent)
-        solution += step * direction
-        residual -= step * bent
-        previous = size
-    return solution
+    return conjugate_gradients(curvature, preconditioner.__matmul__, basis.project(normals * pulls), start, _STEPS)
 
 
 @cache

@@ -21,6 +21,7 @@ FORMATS = {
     "stl": "STL surfaces at ED and ES",
     "paraview": "a ParaView time series of the surfaces",
     "tetrahedra": "the myocardium as a tetrahedral mesh, in every frame",
+    "simulation": "both ventricles' walls at ED with surfaces, coordinates and fibres, for VTK and openCARP",
     "video": "a video of the beat",
 }
 _PACKAGES = {"dicom": "highdicom", "video": "av"}  # which a plain install lacks

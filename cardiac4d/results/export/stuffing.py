@@ -49,6 +49,11 @@ def volumes(nodes: np.ndarray, tets: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", np.cross(a, b), c) / 6
 
 
+def corner_slopes(nodes: np.ndarray, tets: np.ndarray) -> np.ndarray:
+    """(tetrahedra, 3, 4): the gradient of each corner's barycentric coordinate."""
+    return np.linalg.inv(np.concatenate([nodes[tets], np.ones((len(tets), 4, 1))], -1))[:, :3]
+
+
 def boundary(tets: np.ndarray) -> np.ndarray:
     """(triangles, 3): the faces that no two tetrahedra share, facing outwards."""
     numbers = _face_numbers(tets)

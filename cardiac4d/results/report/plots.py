@@ -22,6 +22,7 @@ from cardiac4d.measurements.display import (
     strain_curves,
     volume_curves,
     wall_maps,
+    with_apex,
 )
 
 _INK = "#56616d"
@@ -89,17 +90,23 @@ def plot_colour_bar(axes: Axes, wall_map: WallMap) -> None:
 
 
 def _bullseyes(measurements: Measurements, segments: Segments) -> Figure:
-    thickness, thickening = wall_maps(segments, measurements.ed_frame).values()
-    shown = (
+    thickness, thickening, shortening = wall_maps(segments, measurements.ed_frame).values()
+    to_peak = WallMap("Time to peak", "ms", with_apex(measurements.by_segment()["time_to_peak_ms"][None]))
+    every = (
         ("Thickness at ED", thickness, measurements.ed_frame),
         ("Thickness at ES", thickness, measurements.es_frame),
-        ("Thickening from ED to ES", thickening, measurements.es_frame),
+        ("Radial strain: thickening from ED to ES", thickening, measurements.es_frame),
+        ("Mid-wall circumferential strain at ES", shortening, measurements.es_frame),
+        ("Time from ED to peak shortening", to_peak, 0),
     )
-    figure = Figure((9.6, 3.6))
-    for column, (title, wall_map, frame) in enumerate(shown):
-        axes = figure.add_axes((column / 3, 0.14, 1 / 3, 0.79), xlim=(-120, 120), ylim=(120, -120), aspect=1)
+    shown = [*every[:3], *(one for one in every[3:] if np.isfinite(one[1].values).any())]
+    rows = (len(shown) + 2) // 3
+    page = Figure((9.6, 3.6 * rows))
+    cells = page.subfigures(rows, 3).flat
+    for figure, (title, wall_map, frame) in zip(cells, shown, strict=False):
+        axes = figure.add_axes((0, 0.14, 1, 0.79), xlim=(-120, 120), ylim=(120, -120), aspect=1)
         axes.set_axis_off()
-        figure.text((column + 0.5) / 3, 0.95, f"{title} ({wall_map.unit})", ha="center")
+        figure.text(0.5, 0.95, f"{title} ({wall_map.unit})", ha="center")
         sectors = patches(wall_map, frame)
         colours = [sector.rgb / 255 for sector in sectors]
         axes.add_collection(PolyCollection([sector.outline for sector in sectors], facecolors=colours, edgecolors="w"))
@@ -108,8 +115,8 @@ def _bullseyes(measurements: Measurements, segments: Segments) -> Figure:
             axes.text(x, y, sector.text, color=np.divide(sector.ink, 255), size=8, ha="center", va="center")
         for text, x, y, turn in SIDE_LABELS[segments.orientation]:
             axes.text(x, y, text, rotation=-turn, ha="center", va="center")
-        plot_colour_bar(figure.add_axes(((column + 0.14) / 3, 0.08, 0.72 / 3, 0.03)), wall_map)
-    return figure
+        plot_colour_bar(figure.add_axes((0.14, 0.08, 0.72, 0.03)), wall_map)
+    return page
 
 
 def _svg(figure: Figure) -> str:

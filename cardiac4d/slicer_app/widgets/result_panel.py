@@ -188,6 +188,7 @@ class FilesPanel(qt.QWidget):
             "stl": qt.QCheckBox(_("STL surfaces at ED and ES")),
             "paraview": qt.QCheckBox(_("ParaView time series")),
             "tetrahedra": qt.QCheckBox(_("Tetrahedral mesh of the wall")),
+            "simulation": qt.QCheckBox(_("Simulation mesh of both ventricles")),
             "video": qt.QCheckBox(_("Video of the beat")),
         }
         self.boxes["dicom"].toolTip = _("Only for a cine MRI that was read from DICOM files.")

@@ -114,6 +114,7 @@ class DisplayPanel(qt.QWidget):
         self.wallBox.addItem(_("Plain"), "")
         self.wallBox.addItem(_("Thickness (mm)"), "thickness_mm")
         self.wallBox.addItem(_("Thickening (%)"), "thickening_percent")
+        self.wallBox.addItem(_("Mid-wall circumferential strain (%)"), "circumferential_percent")
         self.alignBox = qt.QCheckBox(_("Take out the shifts between breath-holds"))
         self.alignBox.toolTip = _("In 3D only: the contours are hidden meanwhile. The numbers do not change.")
         self.curvesBox.connect("activated(int)", self._onCurves)
