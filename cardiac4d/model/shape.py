@@ -22,6 +22,7 @@ _SEPTAL_GAP = 0.0012  # likewise: flat triangles cut a curved septum by less tha
 _CORNER_CUT = 0.3  # of the second difference of its radii
 _WIDEST_ANGLE = 2.8  # radians from the septum's middle that the RV may reach
 _STEEPEST_RADII = 0.33  # of a half-width: the most by which one of the RV's radii exceeds the next
+_TIP_RINGS = 4
 _LOWEST_LID = 0.1  # of the template's
 _RIM_HEIGHT = 0.6  # of the relief
 
@@ -123,7 +124,8 @@ class HeartShape:
         return radii
 
     def unrolled(self, frame: np.ndarray, xy: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Points' angles from the septum's middle, and their depths beyond the epicardium."""
+        """The RV's points as their angles from the septum's middle, and their depths beyond the epicardium."""
+        z = np.minimum(z, self.heights("rv")[frame, RINGS - _TIP_RINGS])
         ring = ring_at(self.level("epi", frame, z))
         x, y = np.moveaxis(xy - between_rings(self.centres, frame, ring), -1, 0)
         angle = np.arctan2(-y, -x)
@@ -222,19 +224,26 @@ class HeartShape:
         sideways, outwards = half_width * np.sin(angles("rv")), half_depth * np.cos(angles("rv"))
         inverse_reach = np.maximum(-outwards / depth, np.abs(sideways) / (_WIDEST_ANGLE - np.sign(sideways) * middle))
         radii = 1 / np.maximum(np.exp(-self.log_radii["rv"]), inverse_reach)
+        steepest = _STEEPEST_RADII / np.maximum(
+            half_width * (0.7 + 1.7 * depth / self.length_mm), 1
+        )  # less in a wide RV
         for step in (1, 2, 4):  # a spike's long edges would cut across the septum's curve
-            beside = np.minimum(np.roll(radii, step, 2), np.roll(radii, -step, 2))
-            radii = np.minimum(radii, beside + _STEEPEST_RADII * step)
+            nearby = np.minimum(np.roll(radii, step, 2), np.roll(radii, -step, 2))
+            radii = np.minimum(radii, nearby + steepest * step)
 
         ring = np.r_[np.zeros(len(LID) + 1, int), np.arange(RINGS), RINGS - 1]
-        radii = radii[:, ring] * np.r_[0, LID, np.ones(RINGS), 0][:, None]
+        shares, roundest = np.r_[0, LID, np.ones(RINGS), 0][:, None], radii.min(2, keepdims=True)[:, ring]
+        radii = shares * (roundest + shares**2 * (radii[:, ring] - roundest))  # the lid's inner rings have no corners
         angle, depth = middle[:, ring] + radii * sideways[:, ring], depth[:, ring] + radii * outwards[:, ring]
         z = np.repeat(self.heights("rv")[:, np.r_[ring[:-1], RINGS], None], COLUMNS["rv"], 2)
         lid = self.relief_mm * template(self.mirrored).rv_lid
         z[:, : len(LID) + 1] -= np.maximum(lid + self.rv_lid, _LOWEST_LID * lid)
 
         frame = np.arange(self.frames)[:, None, None]
-        beside = ring_at(self.level("epi", frame, z))
+        # Where the surface lies almost flat, at the lid and the tip, it must not be sheared by the epicardium's slope.
+        flat = z.clip(z[:, len(LID) + 1, None], z[:, -_TIP_RINGS - 1, None])
+        by_septum = (1 - depth / (0.1 * self.length_mm)).clip(0, 1) * (z < flat)
+        beside = ring_at(self.level("epi", frame, flat + by_septum * (z - flat)))
         radius = self._epicardium(frame, beside, angle) + depth
         x, y = np.moveaxis(between_rings(self.centres, frame, beside), -1, 0)
         return np.stack([x - radius * np.cos(angle), y - radius * np.sin(angle), z], -1)
