@@ -24,14 +24,17 @@ VALVE_SHARES = {"mitral": 0.55, "aortic": 0.22, "tricuspid": 0.45, "pulmonary": 
 PATH = resource_path("Template", "heart.npz")
 
 
-def save(arrays):
+Arrays = dict[str, np.ndarray]
+
+
+def save(arrays: Arrays) -> None:
     np.savez_compressed(
         PATH, **{name: a.astype(np.int8 if "valves" in name else np.float32) for name, a in arrays.items()}
     )
     template.cache_clear()
 
 
-def plain_dome():
+def plain_dome() -> Arrays:
     profile = np.sqrt(1 - LEVELS[:-1, None] ** 2)
     arrays = {border: np.tile(0.3 * profile, columns) for border, columns in COLUMNS.items()}
     arrays["rv"] = np.ones_like(arrays["rv"])
@@ -44,7 +47,7 @@ def plain_dome():
     return arrays
 
 
-def in_short_axis(path):
+def in_short_axis(path: Path) -> np.ndarray:
     """(z, y, x) labels of 1 mm voxels, with z from the mitral valve to the apex."""
     labels = sitk.GetArrayFromImage(sitk.ReadImage(path))
     mitral, cavity = np.argwhere(labels == VALVE_LABELS["mitral"]).mean(0)[::-1], np.argwhere(labels == 3)[:, ::-1]
@@ -55,7 +58,7 @@ def in_short_axis(path):
     return ndimage.affine_transform(labels, axes[::-1, ::-1], origin[::-1], (150, 160, 160), order=0)
 
 
-def fitted(labels):
+def fitted(labels: np.ndarray) -> Arrays:
     stack = np.where(labels <= 3, labels, 0)[::STEP_MM]
     for cavity, parts in ((3, (2, 3)), (1, (1,))):
         areas = (stack == cavity).sum((1, 2))
@@ -75,7 +78,7 @@ def fitted(labels):
     return arrays
 
 
-def mean_heart(hearts):
+def mean_heart(hearts: list[Arrays]) -> Arrays:
     mean, plain = {name: np.mean([heart[name] for heart in hearts], 0) for name in hearts[0]}, plain_dome()
     for border in COLUMNS:
         mean[border] = plain[border] * ndimage.gaussian_filter(

@@ -82,6 +82,16 @@ def test_the_base_slides_across_the_slices_through_a_beat(labelled, slice_mm, of
     assert rates[0] == pytest.approx(rates[1], rel=0.1)
 
 
+def test_several_beats_keep_their_depth_and_a_frame_with_no_contour_is_bridged(labelled):
+    phantom, labels = labelled(frames=16, pixel_mm=2.4, size=(60, 60))
+    one = fit_heart(contours_of(phantom, labels), beat=True).volumes("lv")
+    labels = np.tile(labels, (3, 1, 1, 1))
+    labels[28] = 0
+    np.testing.assert_allclose(
+        fit_heart(contours_of(phantom, labels), beat=True).volumes("lv"), np.tile(one, 3), rtol=0.03
+    )
+
+
 def test_the_valves_lie_where_a_heart_has_them_and_in_its_mirror_image_too(labelled):
     phantom, labels = labelled(frames=1)
     for mirror in (np.eye(4), np.diag([-1.0, 1, 1, 1])):

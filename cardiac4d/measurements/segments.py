@@ -6,8 +6,7 @@ from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.measurements import APEX, RINGS, Orientation, Segments
 from cardiac4d.core.structures import LV, MYO, RV
 from cardiac4d.measurements.short_axis import LEVELS, SLABS, Cavity, along, axes_about
-
-_CLEARLY = 0.25  # a direction's least share of a patient's axis
+from cardiac4d.model.fit import as_in_a_chest
 
 
 def vertex_segments(segments: Segments, heart: BeatingHeart) -> np.ndarray:
@@ -55,7 +54,7 @@ def orient(heart: BeatingHeart, frame: int) -> tuple[Orientation, np.ndarray]:
         return "unknown", axes
     mean = around.mean()
     septum = np.angle(mean) + np.percentile(np.angle(around / mean), (1, 99)).mean()
-    lateral, anterior, apical = axes = axes_about(heart.long_axis, -np.cos(septum) * axes[0] - np.sin(septum) * axes[1])
+    axes = axes_about(heart.long_axis, -np.cos(septum) * axes[0] - np.sin(septum) * axes[1])
     # Anterior is told from inferior by handedness, which a file that has lost its patient's axes may have lost too.
-    as_in_a_chest = min(apical[0], anterior[2], lateral[1]) > _CLEARLY > apical[2]
-    return "anatomical" if as_in_a_chest else "septum", axes
+
+    return "anatomical" if as_in_a_chest(axes) else "septum", axes

@@ -32,6 +32,12 @@ class Extent:
     volume: np.ndarray
 
 
+def bridged(areas: np.ndarray) -> np.ndarray:
+    """A beat's (frames, slices) areas, with those of a frame that has no contour taken from its neighbours."""
+    frames, found = np.arange(len(areas)), areas.any(1)
+    return np.stack([np.interp(frames, frames[found], one[found], period=len(areas)) for one in areas.T], 1)
+
+
 def contraction(areas: np.ndarray) -> np.ndarray:
     """(frames,): the share of their largest area that the middle slices have lost, from (frames, slices) areas."""
     always = np.flatnonzero(np.mean(areas > 0, 0) >= np.mean(areas > 0, 0).max())
@@ -86,11 +92,11 @@ def sliding_base(ventricle: str, borders: Mapping[str, np.ndarray], squeeze: np.
     misfit = np.stack([np.square(_inside(slices, bases, spread) - present[chosen]).sum(-1) for spread in _SPREADS])
     cost = np.log1p(misfit / _DOUBT**2).mean(-1) * min(len(areas), _INDEPENDENT_FRAMES) / 2
     cost += np.square((descents - expected) / deviation) / 2
-    chance = np.exp(cost.min() - cost)
-    chance /= chance.sum()
+    posterior = np.exp(cost.min() - cost)
+    posterior /= posterior.sum()
 
-    base = chance.sum((0, 2)) @ starts + chance.sum((0, 1)) @ descents * phase
-    spread = max(chance.sum((1, 2)) @ _SPREADS, 1)
+    base = posterior.sum((0, 2)) @ starts + posterior.sum((0, 1)) @ descents * phase
+    spread = max(posterior.sum((1, 2)) @ _SPREADS, 1)
     inside, top = _inside(slices, base, spread), base - (spread - 1) / 2
     return {
         border: Extent(top, top - 0.7, top + 0.7, found[:, whole:].sum(1) + found[:, whole] * (inside @ full[border]))

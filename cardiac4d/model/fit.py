@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac4d.core.heart import SliceShifts
-from cardiac4d.core.volume_curve import closes
 from cardiac4d.model.checks import slice_shifts
 from cardiac4d.model.contours import HeartContours, Points
-from cardiac4d.model.extent import Extent, apex, contraction, end_slices, leaving, slice_sums, sliding_base
+from cardiac4d.model.extent import Extent, apex, bridged, contraction, end_slices, leaving, slice_sums, sliding_base
 from cardiac4d.model.shape import THINNEST_WALL, HeartShape
 from cardiac4d.model.solver import time_basis
 from cardiac4d.model.surfaces import Cloud, fit_surfaces, sideways_offset
@@ -27,15 +26,16 @@ _INSIDE = {"lv": "lv", "myo": "epi", "rv": "rv"}  # the border that each structu
 def fit_heart(seen: HeartContours, beat: bool) -> HeartShape:
     """beat: the frames follow each other through a cycle. Otherwise each stands alone, and keeps its slice sum."""
     seen.require("lv", "epi")
-    areas = {border: contours.areas_mm2 for border, contours in seen.stack.items()}
+    areas = {border: bridged(found.areas_mm2) if beat else found.areas_mm2 for border, found in seen.stack.items()}
     frames, step = len(areas["lv"]), seen.step_mm
     to_lps = heart_space(seen)
     clouds = {border: Cloud.of(contours.points, to_lps, contours.slices) for border, contours in seen.stack.items()}
     length_mm = float(np.ptp(end_slices(areas["lv"]), axis=0).max() + 1) * step
     areas["epi"] = _around_cavity(areas["epi"], areas["lv"], THINNEST_WALL * length_mm)
 
-    basis = time_basis(frames, closes(1 - contraction(areas["lv"]))) if beat else np.eye(frames)
-    extents, in_step = {}, {}
+    basis = time_basis(1 - contraction(areas["lv"])) if beat else np.eye(frames)
+    extents: dict[str, Extent] = {}
+    in_step = {}
     for ventricle in areas.keys() & _BORDERS:
         borders = {border: areas[border] for border in _BORDERS[ventricle]}
         squeeze = _projected(basis, contraction(areas[ventricle]))

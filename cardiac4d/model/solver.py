@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cardiac4d.core.volume_curve import closes, ejections_in
+
 HARMONICS = 6  # of the beat: enough for its steepest ejection and filling
 _RIDGE = 1e-5
 _STEPS = 10
@@ -44,9 +46,13 @@ class Samples:
         return before + share * (field.take(index + field.shape[2]) - before)
 
 
-def time_basis(frames: int, periodic: bool = True, harmonics: int = HARMONICS) -> np.ndarray:
-    """(frames, functions), orthonormal. With few frames it leaves each of them free."""
-    phases = np.arange(frames) / frames
+def time_basis(sizes: np.ndarray) -> np.ndarray:
+    """(frames, functions), orthonormal, for a cine in which the LV has these (frames,) sizes.
+
+    It may hold several beats, or part of one. With few frames, each of them is left free.
+    """
+    frames, periodic = len(sizes), closes(sizes)
+    phases, harmonics = np.arange(frames) / frames, HARMONICS * max(ejections_in(sizes) if np.ptp(sizes) else 1, 1)
     angles = 2 * np.pi * phases[:, None] * np.arange(1, harmonics + 1)
     trends = phases[:, None] ** np.arange(1 if periodic else 3)
     functions = np.hstack([trends, np.cos(angles), np.sin(angles)])

@@ -87,13 +87,10 @@ def triangles(structure: str) -> np.ndarray:
     here = 1 + np.arange(rings * COLUMNS[border]).reshape(rings, -1)
     beside = np.roll(here, -1, axis=1)
     first, last = np.zeros_like(here[0]), np.full_like(here[0], here.size + 1)
-    bands = [(here[:-1], beside[:-1], beside[1:]), (here[:-1], beside[1:], here[1:])]
+    bands = np.array([(here[:-1], beside[:-1], beside[1:]), (here[:-1], beside[1:], here[1:])])
     if structure == "myo":  # the endocardium's triangles are the cavity's own, turned over
-        flip = (np.arange(rings - 1) < RINGS - 1)[:, None]
-        other = [(here[:-1], beside[:-1], here[1:]), (beside[:-1], beside[1:], here[1:])]
-        bands = [
-            tuple(np.where(flip, *pair) for pair in zip(*two, strict=True)) for two in zip(other, bands, strict=True)
-        ]
+        other = np.array([(here[:-1], beside[:-1], here[1:]), (beside[:-1], beside[1:], here[1:])])
+        bands[:, :, : RINGS - 1] = other[:, :, : RINGS - 1]
     faces = [(beside[0], here[0], first), *bands, (here[-1], beside[-1], last)]
     return np.concatenate([np.stack(corners, -1).reshape(-1, 3) for corners in faces]).astype(np.int32)
 

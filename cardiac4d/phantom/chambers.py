@@ -96,12 +96,12 @@ def _paint_right(canvas: Canvas, heart: Ventricles, texture: Texture) -> None:
 def _paint_above_base(canvas: Canvas, heart: Ventricles, texture: Texture) -> None:
     """Thin-walled chambers with fat between them. The atria fill as the ventricles empty."""
     rise = (heart.wall.base - canvas.z).clip(0, 40)
-    swell = 1 + 0.1 * heart.squeeze
+    filling = 1 + 0.1 * heart.squeeze
     grain = texture.at(canvas.x, canvas.y, canvas.z + 300 * heart.squeeze, 7)
     canvas.paint(canvas.oval(-15, -1, 53, 44, 0.6) + grain, FAT * (0.5 + 0.12 * grain))
-    left_atrium = canvas.oval(5 + 0.2 * rise, -6, 20 * swell + 0.2 * rise, 25 * swell, -0.6)
+    left_atrium = canvas.oval(5 + 0.2 * rise, -6, 20 * filling + 0.2 * rise, 25 * filling, -0.6)
     appendage = canvas.oval(24, 22, 7, 13, 0.5)
-    right_atrium = canvas.oval(-41, -21, 22 * swell, 21 * swell, 0.3)
+    right_atrium = canvas.oval(-41, -21, 22 * filling, 21 * filling, 0.3)
     aorta = canvas.oval(-17 - 0.3 * rise, 8 + 0.2 * rise, 17, 14)
     pulmonary_trunk = canvas.oval(-21 + 0.5 * rise, 36 + 0.2 * rise, 15, 13)
     for chamber in (np.minimum(left_atrium, appendage) + 0.8 * grain, right_atrium + grain, aorta, pulmonary_trunk):

@@ -54,8 +54,8 @@ def cmr_phantom(
     heart_scale: multiplies every length of the anatomy. At 1 the LV is 90 mm long and holds 140 ml at ED.
     ef_percent: the LV's. The RV ejects the same volume, out of 150 ml.
     long_axis: from the base towards the apex, in LPS.
-    turn_degrees: turns the pictures in their plane. At 0 the RV is on the left and the liver below.
-    base_first: the order of the slices. Apex first is their order along the pictures' normal.
+    turn_degrees: turns the images in their plane. At 0 the RV is on the left and the liver below.
+    base_first: the order of the slices. Apex first is their order along the images' normal.
     start_phase: the fraction of the beat that has passed since ED at frame 0.
     slice_offset: moves the stack towards the apex, in slices.
     valve_tilt_degrees: makes the valve plane oblique to the slices; it rises towards the outflow tracts.

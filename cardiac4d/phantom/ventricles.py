@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cardiac4d.core.measurements import RINGS
+from cardiac4d.core.structures import LV, MYO, RV
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.phantom.loft import Surface, loft
 
@@ -148,8 +149,10 @@ class Ventricles:
         """The apex stays and the base descends. The wall keeps its volume, and both sides eject the same."""
         rest = cls.squeezed(0, variant) if squeeze and variant.akinetic_segment else None
         base, blood = 18 * squeeze, _LV_EDV * (1 - squeeze)
-        cavity = Cup(base, CAVITY_LENGTH - 5 * squeeze, 1, variant, squeeze, rest and rest.cavity).holding(blood)
-        wall = Cup(base, WALL_APEX, 1, variant, squeeze, rest and rest.wall).holding(blood + _WALL_VOLUME)
+        cavity = Cup(base, CAVITY_LENGTH - 5 * squeeze, 1, variant, squeeze, rest.cavity if rest else None).holding(
+            blood
+        )
+        wall = Cup(base, WALL_APEX, 1, variant, squeeze, rest.wall if rest else None).holding(blood + _WALL_VOLUME)
         return cls(cavity, wall, Crescent.holding(_RV_EDV - _LV_EDV * squeeze, wall), squeeze)
 
     def surfaces(self) -> dict[str, Surface]:
@@ -157,9 +160,9 @@ class Ventricles:
         inner, outer = self.cavity.rings(), self.wall.rings()
         wall = np.concatenate([inner[::-1], outer])
         return {
-            "lv": self.cavity.surface(),
-            "myo": loft(wall, first=(0, 0, self.cavity.apex), last=(0, 0, self.wall.apex)),
-            "rv": self.right.surface(),
+            LV: self.cavity.surface(),
+            MYO: loft(wall, first=(0, 0, self.cavity.apex), last=(0, 0, self.wall.apex)),
+            RV: self.right.surface(),
         }
 
 

@@ -16,7 +16,6 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.resources import weights_path
 from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES
-from cardiac4d.core.volume_curve import closes
 from cardiac4d.inference.device import Device
 from cardiac4d.model.checks import contour_warnings, slice_shifts
 from cardiac4d.model.contours import HeartContours, base_first
@@ -176,7 +175,7 @@ def _carried(
     shape = first.joined([carrier.fitted(observation, first) for _, observation in others])
     shape = shape.of_frames(np.insert(np.arange(1, cine.frames), reference.frame, 0).tolist())
     if _is_beat(cine):
-        basis = time_basis(cine.frames, closes(shape.volumes(LV)))
+        basis = time_basis(shape.volumes(LV))
         shape = shape.mapped(lambda values: np.tensordot(basis @ basis.T, values, 1).astype(values.dtype))
     return (shape.without(back) if back else shape).meshes()
 

@@ -102,7 +102,7 @@ def _bullseyes(measurements: Measurements, segments: Segments) -> Figure:
     shown = [*every[:3], *(one for one in every[3:] if np.isfinite(one[1].values).any())]
     rows = (len(shown) + 2) // 3
     page = Figure((9.6, 3.6 * rows))
-    cells = page.subfigures(rows, 3).flat
+    cells = page.subfigures(rows, 3, squeeze=False).flat
     for figure, (title, wall_map, frame) in zip(cells, shown, strict=False):
         axes = figure.add_axes((0, 0.14, 1, 0.79), xlim=(-120, 120), ylim=(120, -120), aspect=1)
         axes.set_axis_off()
