@@ -331,7 +331,7 @@ def _check_unchanged(images: "ImageSequence") -> None:
 
     exam = open_exam({source.file for frame in images.sources for source in frame if source})
     # By source, since a faulty slice may have been put back in phase or left out.
-    now = {}
+    now: dict = {}
     for stack in exam.candidates:
         now |= _by_source(exam.read(stack.choice))
     if not all(np.array_equal(now.get(source, ()), pixels) for source, pixels in _by_source(images).items()):
