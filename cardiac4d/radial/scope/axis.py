@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy import ndimage
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
@@ -13,14 +14,14 @@ from cardiac4d.radial.angles import TUBE, is_open_at_the_top, is_tube
 from cardiac4d.radial.scope.config import BOX_MARGIN
 from cardiac4d.radial.scope.network import SIZE
 from cardiac4d.radial.scope.networks import EchoNetworks
-from cardiac4d.radial.scope.windows import CONTEXT, bounds, grown, paste, places
+from cardiac4d.radial.scope.windows import CONTEXT, grown, paste, places
 from cardiac4d.radial.slicing import sample_planes
 
 _DIRECTIONS, _OFFSETS = 48, np.linspace(-0.27, 0.27, 7)  # of the planes searched; in sides of the volume
 _KEPT = (8, 5, 3)  # candidates, in each round of centring
 _SLICES = 6
 _FIELD = 2.0  # the side of a candidate's slices, in its lengths
-_POSSIBLE, _CONVINCING = 0.3, 0.6  # likenesses
+_HOPELESS, _POSSIBLE, _CONVINCING = 0.03, 0.3, 0.6  # likenesses
 _RIVAL = 0.85  # the share of the best likeness that casts doubt on it
 _IN_SLICES = SIZE // 2, SIZE * (0.5 - 0.5 / _FIELD), SIZE / _FIELD  # a candidate's axis, apex and length
 _VIEW = torch.tensor([0.0, 0, SIZE, SIZE])
@@ -96,6 +97,7 @@ def _candidates(volume: ImageSequence, networks: EchoNetworks, progress: Progres
         for count in _KEPT:
             progress(0.9, "Looking for the left ventricle")
             axes = [moved for axis in _distinct(axes, count) if (moved := _centre(volume, networks, axis))]
+            axes = [axis for axis in axes if axis.likeness > _HOPELESS]
         return _distinct(axes, len(axes))
 
     axes = centred(_search(volume, networks, progress))
@@ -139,19 +141,18 @@ def _distinct(axes: list[Axis], count: int) -> list[Axis]:
 
 
 def _centre(volume: ImageSequence, networks: EchoNetworks, axis: Axis) -> Axis | None:
-    """The line through the middles of the outlines on slices about this axis, with the likeness of those slices."""
+    """The line through the ends of the outlines on slices about this axis, with the likeness of those slices."""
     grid, stack = _slices(volume, axis)
     images = torch.from_numpy(stack[:_SLICES])
     presence, boxes = networks.detect(images, _VIEW.expand(_SLICES, 4))
     maps = networks.outline(images, boxes, torch.zeros(_SLICES, dtype=torch.bool), None, "thin", 1, 1)
     maps = paste(maps, grown(boxes, CONTEXT), _VIEW, (SIZE, SIZE))
-    inside, extents = (maps[:, 1] > 0.5).numpy(), bounds(maps[:, 1] > 0.5, _VIEW)
-    if extents.isnan().any():
+    cavities, wholes = (maps > 0.5).numpy().swapaxes(0, 1)
+    if not cavities.any((1, 2)).all():
         return None
-    top, bottom = extents[:, 1::2].quantile(0.5, 0).numpy() - 0.5
-    # On each slice, the middle line's distance from the axis at either end; then the two points that explain them all.
-    lines = [np.polyfit(rows, columns - grid.centre[0], 1) for rows, columns in map(np.nonzero, inside)]
-    offsets = np.array([np.polyval(line, (top, bottom)) for line in lines])
+    # Each slice's apex and base; then the two points in space that explain them all.
+    rows, columns = np.transpose([*map(_ends, cavities, wholes)], (2, 0, 1))
+    (top, bottom), offsets = np.median(rows, axis=0), columns - grid.centre[0]
     weights, angles = presence.numpy()[:, None] + 0.05, grid.angles[:_SLICES]
     across = np.linalg.lstsq(weights * np.column_stack([np.cos(angles), np.sin(angles)]), weights * offsets, rcond=None)
     ends = np.vstack([across[0], np.array([top, bottom]) - grid.centre[1]]).T * grid.pixel_mm[0]
@@ -159,6 +160,17 @@ def _centre(volume: ImageSequence, networks: EchoNetworks, axis: Axis) -> Axis |
     mean = maps.mean(0)
     alike = 2 * (maps * mean).sum((2, 3)) / (maps.square() + mean.square()).sum((2, 3)).clamp(min=1e-6)
     return Axis(apex, base, float((presence * alike.mean(1)).mean()))
+
+
+def _ends(cavity: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """The apex and the base as (row, column): the tip that is farthest from the cavity's opening, and its middle."""
+    depths = ndimage.distance_transform_edt(whole)[cavity]
+    inside, points = np.argwhere(cavity), np.argwhere(whole)
+    low = inside[:, 0] >= np.median(inside[:, 0])
+    base = inside[low & (depths < depths[low].min() + 1.5)].mean(axis=0)
+    reach = np.linalg.norm(points - base, axis=1)
+    toward = points[reach >= 0.85 * reach.max()].mean(axis=0) - base
+    return np.array([base + toward * reach.max() / np.linalg.norm(toward).clip(1), base])
 
 
 def _slices(volume: ImageSequence, axis: Axis) -> tuple[RadialGrid, np.ndarray]:
