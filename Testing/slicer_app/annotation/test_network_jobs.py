@@ -14,10 +14,11 @@ from cardiac4d.radial.pipeline import reconstruct_echo
 from cardiac4d.radial.scope.networks import EchoNetworks, describe_weights
 from cardiac4d.slicer_app.annotation.annotation import Annotation
 from cardiac4d.slicer_app.annotation.network import propose_case
-from cardiac4d.slicer_app.annotation.pickers import Ruler
+from cardiac4d.slicer_app.annotation.pickers import AxisPicker, Ruler
 from cardiac4d.slicer_app.annotation.proposals import Prompt, Proposals
 from cardiac4d.slicer_app.annotation.review import Review
-from cardiac4d.slicer_app.jobs import propose, propose_slice
+from cardiac4d.slicer_app.annotation.study import prepare_search, take_search
+from cardiac4d.slicer_app.jobs import find_axis, propose, propose_slice
 
 
 def dice(one, other):
@@ -107,3 +108,11 @@ def test_a_volume_becomes_a_case_whose_proposals_give_no_mass_even_once_accepted
     annotation.accept([*annotation.marks])
     assert Annotation(folder).checked.all()
     assert reconstruct_echo(read_work(folder)).heart.determined.wall == "assumed"
+
+
+def test_the_axis_that_the_worker_finds_reaches_the_picker(a_fetus, tmp_path):
+    picker = AxisPicker(a_fetus.sequence)
+    prepare_search(picker, tmp_path)
+    find_axis(tmp_path, no_progress, weights=None)
+    take_search(picker, tmp_path)
+    assert np.linalg.norm(np.subtract(picker.ends, [a_fetus.apex, a_fetus.base]), axis=1).max() < 3
