@@ -24,7 +24,7 @@ from cardiac4d.results.read import read_results
 
 def tracker_that_finds(heart):
     return SimpleNamespace(
-        reconstruct=lambda sequence, slices, refine, progress, labels: heart,
+        reconstruct=lambda sequence, slices, refine, progress, labels, refit: heart,
         device_description="no device",
         weights_description={"name": "true heart", "sha256": "0"},
     )
@@ -53,7 +53,7 @@ def some_results(a_small_phantom, tmp_path_factory):
 
 def test_the_folder_holds_the_promised_files_and_no_others(some_results):
     assert {path.name for path in some_results.iterdir()} == {
-        *("measurements.json", "volumes.csv", "strain.csv", "thickness.csv", "meshes", "labels.nii.gz"),
+        *("measurements.json", "volumes.csv", "strain.csv", "thickness.csv", "segments.csv", "meshes", "labels.nii.gz"),
         *("report.html", "scene.mrb", "cardiac4d-manifest.json"),
     }
     meshes = {f"{key}_{frame:03d}.vtp" for key in ("lv", "myo", "rv") for frame in range(6)}

@@ -28,7 +28,7 @@ def analyse_cmr(
 
     source: a path, or what `from_array` gives. out: a results folder to write; without it, no file is kept.
     options: ed_frame, es_frame, rv_ed_frame, rv_es_frame, height_cm, weight_kg, series, heart, slices, refine,
-    labels, weights, device, exports, progress.
+    labels, long_axis, weights, device, exports, progress.
     """
     from cardiac4d.cmr import analyse
     from cardiac4d.io.cine import as_cine

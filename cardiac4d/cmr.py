@@ -16,17 +16,19 @@ from cardiac4d.core.result import Provenance, Result, View, software_versions
 from cardiac4d.ending import finish, input_checksum, open_output
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.labels import Labels, label_sources, read_labels
+from cardiac4d.io.long_axis import LongAxis, chosen_views
 from cardiac4d.io.repair import repair_slices
 from cardiac4d.measurements.checks.cine import check_cine
 from cardiac4d.measurements.checks.review import review
 from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import labels_kept
+from cardiac4d.results.layout import LABELS, LONG_AXIS
 from cardiac4d.results.scene_writer import SceneWriter
 from cardiac4d.tetheart.correction import FrameLabels, corrected
 from cardiac4d.tetheart.labelled import edits_of, heart_from_labels
 
 if TYPE_CHECKING:
-    from cardiac4d.tetheart.tracker import Tracker
+    from cardiac4d.tetheart.tracker import Refit, Tracker
 
 
 def run_cmr(source: Path | ImageSequence, out: Path, **options: Any) -> Measurements:
@@ -43,6 +45,7 @@ def analyse(
     slices: int | None = None,
     refine: bool = True,
     labels: Labels | None = None,
+    long_axis: LongAxis = True,
     choices: Choices = NO_CHOICES,
     exports: Collection[str] = (),
     tracker: "Tracker | None" = None,
@@ -57,6 +60,7 @@ def analyse(
     series: as for `read_cine`. slices, refine: as for `Tracker.reconstruct`. exports: keys of `export.FORMATS`.
     heart: a point inside the left ventricle, in LPS millimetres, in place of the search.
     labels: to follow in place of the network's.
+    long_axis: cines to use besides the exam's own, as files or images; False for the stack alone.
     tracker: one to use again; without it, one is made from `weights` and `device`.
     scene: whether to write scene.mrb, or a writer to use again.
     truth: a phantom's true values, to write beside the measured.
@@ -69,21 +73,25 @@ def analyse(
         progress(0, "Reading the images")
         with timed(timings_s, "read"):
             cine = source if isinstance(source, ImageSequence) else read_cine(source, series)
+            planes, cine = chosen_views(long_axis, cine), replace(cine, long_axis={})
             if not slices:  # the slices that are not seen may hold anything
                 cine = repair_slices(cine, labelled=bool(label_files))
             cine = cine if heart is None else cine.with_lv_point(heart)
             choices.check_frames(cine.frames)
             check_exports(exports, cine)
             given = read_labels(label_files, cine)
-            checksum = input_checksum(cine.voxels, cine.index_to_lps, np.array([*given]), *given.values())
+            arrays = np.array([*given]), *given.values(), *(plane.voxels for plane in planes.values())
+            checksum = input_checksum(cine.voxels, cine.index_to_lps, *arrays)
             cine = replace(cine, warnings=(*cine.warnings, *check_cine(cine, labelled=bool(given))))
 
         progress(0.1, "Loading the network")
         with timed(timings_s, "load"):
             tracker = tracker or _load_tracker(weights, device)
+            from cardiac4d.longaxis.exam import LongAxisExam
 
         with timed(timings_s, "reconstruct"):
-            find = partial(find_heart, tracker, cine, slices, refine)
+            exam = LongAxisExam(planes)
+            find = partial(find_heart, tracker, cine, slices, refine, refit=exam.refit if planes else None)
 
             def finding(done: float, step: str) -> None:
                 progress(0.3 + 0.5 * done, step)
@@ -93,15 +101,22 @@ def analyse(
         provenance = Provenance(
             "TetHeart",
             tracker.device_description,
-            tracker.weights_description,
+            tracker.weights_description | exam.weights_description,
             {"slices": slices, "refine": refine, "heart": cine.lv_point and list(cine.lv_point)},
             software_versions("torch"),
             timings_s,
             checksum,
         )
-        views = [View("stack", "short-axis", cine)]
+        views = [
+            View("stack", "short-axis", replace(cine, notes=(*cine.notes, *exam.notes))),
+            *exam.views(cine.times_ms),
+        ]
+        files = {f"{LONG_AXIS}/{name}_{LABELS}": content for name, content in exam.label_files().items()}
         found = replace(found, warnings=(*found.warnings, *moves))
-        return finish(views, found, provenance, output, choices=choices, edits=edits_of(found), progress=progress)
+        edits = edits_of(found)
+        return finish(
+            views, found, provenance, output, choices=choices, edits=edits, attachments=files, progress=progress
+        )
 
 
 def correct_frame(
@@ -114,7 +129,8 @@ def correct_frame(
     heart = heart if result.images.keyframes_only else replace(heart, ed_frame=None, es_frame=None)
     heart = corrected(heart, result.images, frame, before, drawn)
     choices, edits = result.measurements.choices, edits_of(heart)
-    return finish(result.views, heart, result.provenance, None, choices=choices, edits=edits, progress=progress)
+    finished = finish(result.views, heart, result.provenance, None, choices=choices, edits=edits, progress=progress)
+    return replace(finished, attachments=result.attachments)
 
 
 def find_heart(
@@ -124,9 +140,10 @@ def find_heart(
     refine: bool = True,
     progress: Progress = no_progress,
     labels: FrameLabels | None = None,
+    refit: "Refit | None" = None,
 ) -> BeatingHeart:
     """The heart on the slices as acquired, with the shifts between them and every warning so far."""
-    heart = tracker.reconstruct(sequence, slices=slices, refine=refine, progress=progress, labels=labels)
+    heart = tracker.reconstruct(sequence, slices=slices, refine=refine, progress=progress, labels=labels, refit=refit)
     return replace(heart, warnings=tuple(dict.fromkeys((*sequence.warnings, *heart.warnings))))
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.measurements import Choices
-from cardiac4d.core.table import KEYS
+from cardiac4d.core.table import KEYS, LONG_AXIS_KEYS
 from cardiac4d.core.volume_curve import beat_of_frames_ms, peak_rates_ml_per_s
 from cardiac4d.measurements.measure import measure, remeasure
 from cardiac4d.phantom.cmr import cmr_phantom
@@ -24,7 +24,8 @@ def rows(measurements):
 
 def test_output_rates_and_indexed_values_are_those_of_the_phantoms_formulae(a_heart):
     table = rows(measure(a_heart, header_size=(180, 80), beat_ms=900))
-    assert tuple(table) == KEYS and not any(row.note for row in table.values())
+    of_views = {*LONG_AXIS_KEYS.values(), *(key for key in KEYS if key.startswith(("la.", "ra.")))} - {"lv.gls_percent"}
+    assert [*table] == [key for key in KEYS if key not in of_views] and not any(row.note for row in table.values())
     exact = {"bsa_m2": 2, "lv.edv_ml_per_m2": 70, "lv.co_l_per_min": 5.6, "rv.co_l_per_min_per_m2": 2.8}
     assert {key: table[key].value for key in exact} == pytest.approx(exact)
     assert table["lv.peak_ejection_ml_per_s"].value == pytest.approx(84 * np.pi / (2 * 0.35 * 0.9), rel=0.02)

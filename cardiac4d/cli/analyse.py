@@ -41,6 +41,16 @@ def add_cmr(commands: Commands) -> None:
         metavar="FRAME",
         help="the frame, counted from 0, of each --labels that holds only one",
     )
+    views = parser.add_mutually_exclusive_group()
+    views.add_argument(
+        "--long-axis",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a long-axis cine as NIfTI or NRRD, besides those in the exam; may be repeated",
+    )
+    views.add_argument("--no-long-axis", action="store_true", help="measure the short-axis stack alone")
     options.add_tracking(parser)
     options.add_device(parser)
     options.add_choices(parser, right_ventricle=True)
@@ -66,6 +76,7 @@ def _cmr(arguments: argparse.Namespace) -> None:
                 slices=arguments.slices,
                 refine=arguments.refine,
                 labels=dict(zip(frames, files, strict=True)) if frames else files,
+                long_axis=False if arguments.no_long_axis else arguments.long_axis,
                 choices=options.choices_of(arguments),
                 exports=arguments.exports,
                 weights=arguments.weights,

@@ -41,12 +41,21 @@ def add_train(commands: Commands) -> None:
     echo.add_argument("--fine-tune", action="store_true", help="start from the shipped weights, and train gently")
     for stage, steps in scope.STEPS.items():
         echo.add_argument(f"--{stage}-steps", type=int, default=steps, metavar="N", help="default: %(default)s")
+    views = parser.add_argument_group("long axis")
+    views.add_argument(
+        "--long-axis-network",
+        action="store_true",
+        help="train that network, not TetHeart; DATA is three folders: whole hearts, ACDC, and long-axis cines",
+    )
+    views.add_argument("--long-axis-steps", type=int, default=3200, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0)
     add_device(parser)
     parser.set_defaults(run=_train)
 
 
 def _train(arguments: argparse.Namespace) -> None:
+    if arguments.long_axis_network:
+        return _train_long_axis(arguments)
     if arguments.fine_tune and not (arguments.echo_network and arguments.config == "compact"):
         raise Refusal("Only the compact echo network can be fine-tuned: add --echo-network, and leave --config out.")
     if arguments.keep_slice_networks and (arguments.echo_network or arguments.config != "compact"):
@@ -97,6 +106,25 @@ def _train_echo(arguments: argparse.Namespace) -> None:
         )
         if is_leader():
             save_weights(network, detector, arguments.out)
+
+
+def _train_long_axis(arguments: argparse.Namespace) -> None:
+    import torch
+
+    from cardiac4d.inference.device import choose_device
+    from cardiac4d.longaxis.network import LongAxisNet, save_weights
+    from cardiac4d.longaxis.training.data import read_training_data
+    from cardiac4d.longaxis.training.train import train
+
+    if len(arguments.data) != 3:
+        raise Refusal("The long-axis network needs three folders: give the whole hearts, ACDC, and the cines.")
+    device = choose_device(arguments.device)[0]
+    sources, cines = read_training_data(*arguments.data, device=device)
+    torch.manual_seed(arguments.seed)
+    network, checkpoints = LongAxisNet().to(device), arguments.out / "checkpoints-long-axis"
+    with terminal_progress() as progress:
+        train(network, sources, cines, checkpoints, arguments.long_axis_steps, arguments.seed, progress)
+    save_weights(network, arguments.out / "long-axis.safetensors")
 
 
 def _train_cmr(arguments: argparse.Namespace) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import VENTRICULAR
 
 
 class Refusal(Exception):
@@ -17,7 +17,7 @@ class Doubt(str):
 
     structures: frozenset[str]
 
-    def __new__(cls, sentence: str, structures: Iterable[str] = STRUCTURES) -> "Doubt":
+    def __new__(cls, sentence: str, structures: Iterable[str] = VENTRICULAR) -> "Doubt":
         doubt = super().__new__(cls, sentence)
         doubt.structures = frozenset(structures)
         return doubt

@@ -78,6 +78,7 @@ class BeatingHeart:
     slice_shifts: between the breath-holds of a stack; None where none were found.
     drawn_frames: those that come from their own masks, where the others are tracked from them; else None.
     given_labels: by frame, a user's (slices, rows, columns) on the cine's grid, that the meshes were fitted to.
+    long_axis_mm: by keys of `LONG_AXIS_KEYS`, what long-axis views show: (frames,) lengths, and the valves' descents.
     """
 
     meshes: dict[str, BeatingMesh]
@@ -90,6 +91,7 @@ class BeatingHeart:
     slice_shifts: SliceShifts | None = None
     drawn_frames: tuple[int, ...] | None = None
     given_labels: Mapping[int, np.ndarray] | None = field(default=None, repr=False)
+    long_axis_mm: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def frames(self) -> int:

@@ -1,5 +1,6 @@
 """An image sequence: what every reader returns and both methods start from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -38,6 +39,7 @@ class ImageSequence:
     sources: for DICOM, by frame and then slice; None for an image that was missing and has been filled in.
     notes: the reader's choices that put no number in doubt. They are stated, but are not warnings.
     lv_point: inside the left ventricle, in LPS millimetres, where the user gave one in place of the search.
+    long_axis: by name, the single-slice cines of the same exam that cross this stack.
     """
 
     voxels: np.ndarray
@@ -54,6 +56,7 @@ class ImageSequence:
     sources: tuple[tuple[SourceImage | None, ...], ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
     lv_point: tuple[float, float, float] | None = None
+    long_axis: Mapping[str, "ImageSequence"] = field(default_factory=dict, repr=False)
 
     @property
     def frames(self) -> int:
@@ -67,6 +70,11 @@ class ImageSequence:
     def spacing_mm(self) -> np.ndarray:
         """(3,): between columns, rows and slices."""
         return np.linalg.norm(self.index_to_lps[:3, :3], axis=0)
+
+    def is_crossed_by(self, normal: np.ndarray) -> bool:
+        """Whether a plane with this (3,) normal is steep enough to the slices to be a long-axis view of them."""
+        own = np.cross(*self.index_to_lps[:3, :2].T)
+        return bool(abs(own @ normal) < 0.5 * np.linalg.norm(own) * np.linalg.norm(normal))
 
     def with_lv_point(self, point: ArrayLike) -> "ImageSequence":
         """Refused unless it is three numbers that lie within the images."""

@@ -1,7 +1,8 @@
 """What is measured on a beating heart, and what the user may choose about it."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import IN_FULL, Determined
 from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICLES
-from cardiac4d.core.table import INDEXED, STRAIN_KEYS, Row, table_rows
+from cardiac4d.core.table import INDEXED, LONG_AXIS_KEYS, STRAIN_KEYS, Row, table_rows
 from cardiac4d.core.volume_curve import beat_of_frames_ms, peak_rates_ml_per_s
 
 MYOCARDIUM_G_PER_ML = 1.05
@@ -124,7 +125,7 @@ class Measurements:
     found_frames: the ED and ES that the input or the method gave, whatever the user's `choices`.
     found_rv_frames: the same for the right ventricle; None where it is measured at the left's frames.
     whole_beat: False where the times or the images show a gap, so that the frames do not give the heart rate.
-    header_size, beat_ms: what the input states. determined, drawn_frames: as in `BeatingHeart`.
+    header_size, beat_ms: what the input states. determined, drawn_frames, long_axis_mm: as in `BeatingHeart`.
     """
 
     volumes_ml: dict[str, np.ndarray]
@@ -142,6 +143,7 @@ class Measurements:
     drawn_frames: tuple[int, ...] | None = None
     found_rv_frames: tuple[int, int] | None = None
     whole_beat: bool = True
+    long_axis_mm: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def frames(self) -> int:
@@ -240,6 +242,10 @@ class Measurements:
             if STRUCTURES[key].kind == "atrium":
                 most, least = float(curve.max()), float(curve.min())
                 values |= {f"{key}.max_ml": most, f"{key}.min_ml": least, f"{key}.ef_percent": 100 * (1 - least / most)}
+        for name, curve in self.long_axis_mm.items():
+            key = LONG_AXIS_KEYS[name]
+            at_ed, at_es = curve[[*self.frames_of(key.partition(".")[0])]].tolist()
+            values[key] = 100 * (at_es / at_ed - 1) if key.endswith("percent") else at_es - at_ed
         values |= {STRAIN_KEYS[name]: float(curve[self.es_frame]) for name, curve in self.strains_percent.items()}
         values["lv.peak_ejection_ml_per_s"], values["lv.peak_filling_ml_per_s"] = peak_rates_ml_per_s(
             self.volumes_ml[LV], self.times_ms, self.ed_frame, self.es_frame
@@ -258,12 +264,21 @@ class Measurements:
 
     def conventions(self) -> list[str]:
         """How the numbers are defined, and why any is an estimate or left out, for the report."""
+        longitudinal = "epicardial: that of the outer wall's length"
+        if "endocardium" in self.long_axis_mm:
+            longitudinal = "endocardial: that of the contour from hinge to hinge in the two- and four-chamber views"
         sentences = [
             "Papillary muscles and trabeculae count as cavity, and not as wall.",
-            "Each strain is the change from end-diastole to end-systole. Longitudinal strain is epicardial: that of "
-            "the outer wall's length. Circumferential strain is endocardial: that of the cavity's girth. "
-            "Mid-wall strain, global and by segment, is that of the layer that halves the wall's area.",
+            f"Each strain is the change from end-diastole to end-systole. Longitudinal strain is {longitudinal}. "
+            "Circumferential strain is endocardial: that of the cavity's girth. "
+            "Its mid-wall form, global and by segment, is that of the layer that halves the wall's area.",
         ]
+        if self.long_axis_mm:
+            sentences.append(
+                "Long-axis views place the mitral valve and the apex. MAPSE is the mean descent of the mitral hinges, "
+                "and TAPSE that of the lateral tricuspid hinge. Atrial volumes are by the area-length method, without "
+                "veins or appendages: biplane where a two- and a four-chamber view both show the atrium."
+            )
         if self.determined.length == "estimated":
             sentences.append(
                 "Short-axis slices fix the ventricle's length only to a slice, so the longitudinal strain is an "

@@ -11,6 +11,7 @@ from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.measurements import Measurements
 
 RESEARCH_USE = "For research use, not a medical device."
+LONG_AXIS_KINDS = ("4ch", "2ch", "3ch")
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,10 @@ class Result:
     def acquired_views(self) -> tuple[View, ...]:
         """The views on which to check contours. A result that has only resampled ones gives those."""
         return tuple(view for view in self.views if view.acquired) or self.views
+
+    @property
+    def long_axis_views(self) -> tuple[View, ...]:
+        return tuple(view for view in self.views if view.kind in LONG_AXIS_KINDS)
 
     @property
     def numbers(self) -> dict[str, float]:

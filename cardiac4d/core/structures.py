@@ -32,6 +32,8 @@ STRUCTURES = {
     LV: Structure("Left ventricle", 3, (230, 85, 60), "ventricle", ("87878005", "Left ventricle")),
     MYO: Structure("Myocardium", 2, (230, 175, 45), "wall", ("49848007", "Left ventricle myocardium"), around=LV),
     RV: Structure("Right ventricle", 1, (60, 145, 225), "ventricle", ("53085002", "Right ventricle")),
+    "la": Structure("Left atrium", 4, (205, 120, 170), "atrium", ("82471001", "Left atrium")),
+    "ra": Structure("Right atrium", 5, (0, 165, 120), "atrium", ("73829009", "Right atrium")),
 }
 
 VENTRICLES = tuple(key for key, structure in STRUCTURES.items() if structure.kind == "ventricle")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cardiac4d.core.errors import Doubt
-from cardiac4d.core.structures import LV, STRUCTURES, with_wall
+from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, with_wall
 
 INDEXED = "_per_m2"
 _PLACES = {"%": 1, "bpm": 0, "cm": 0, "": 0}
@@ -51,7 +51,7 @@ def _rows_of(key: str) -> Iterator[Row]:
     """A wall's numbers stand under its cavity's key and name."""
     structure = STRUCTURES[key]
     chamber = structure.around or key
-    for quantity, name, unit, indexed in _QUANTITIES[structure.kind] + (_RATES if key == LV else ()):
+    for quantity, name, unit, indexed in _QUANTITIES[structure.kind] + _FURTHER.get(key, ()):
         yield from _blank(key, f"{chamber}.{quantity}", f"{chamber.upper()} {name}", unit, indexed=indexed)
 
 
@@ -80,10 +80,23 @@ _QUANTITIES = {
         ("grs_percent", "global radial strain", "%", False),
     ),
 }
-_RATES = (
-    ("peak_ejection_ml_per_s", "peak ejection rate", "ml/s", False),
-    ("peak_filling_ml_per_s", "peak filling rate", "ml/s", False),
-)
+_WALLS = ("septal", "lateral", "anterior", "inferior")
+# By structure, after those of its kind.
+_FURTHER = {
+    LV: (
+        ("peak_ejection_ml_per_s", "peak ejection rate", "ml/s", False),
+        ("peak_filling_ml_per_s", "peak filling rate", "ml/s", False),
+        ("mapse_mm", "annular descent (MAPSE)", "mm", False),
+    ),
+    MYO: (
+        ("gls_midwall_percent", "mid-wall longitudinal strain", "%", False),
+        *((f"{wall}_ls_percent", f"{wall} longitudinal strain", "%", False) for wall in _WALLS),
+    ),
+    RV: (
+        ("tapse_mm", "annular descent (TAPSE)", "mm", False),
+        ("free_wall_ls_percent", "free-wall longitudinal strain", "%", False),
+    ),
+}
 _ROWS = (
     *(row for key in STRUCTURES for row in _rows_of(key)),
     *_blank("", "heart_rate_bpm", "Heart rate", "bpm"),
@@ -93,6 +106,15 @@ _ROWS = (
 )
 KEYS = tuple(row.key for row in _ROWS)
 STRAIN_KEYS = {"longitudinal": "lv.gls_percent", "circumferential": "lv.gcs_percent", "radial": "lv.grs_percent"}
+# The row that each curve of the long-axis views gives: a length's strain in percent, or a valve's descent.
+LONG_AXIS_KEYS = {
+    "endocardium": STRAIN_KEYS["longitudinal"],
+    "mid_wall": "lv.gls_midwall_percent",
+    **{wall: f"lv.{wall}_ls_percent" for wall in _WALLS},
+    "rv_free_wall": "rv.free_wall_ls_percent",
+    "mitral": "lv.mapse_mm",
+    "tricuspid": "rv.tapse_mm",
+}
 
 
 def table_rows(values: Mapping[str, float | None], estimates: Collection[str], warnings: Sequence[str]) -> list[Row]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
 from cardiac4d.geometry.mesh import integer_ranges, sections
 
 
@@ -21,9 +21,9 @@ def rasterise(mesh: BeatingMesh, index_to_lps: np.ndarray, shape: tuple[int, ...
 
 
 def label_image(heart: BeatingHeart, index_to_lps: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The structures' label values: (frames, slices, rows, columns), uint8. In an overlap the higher label wins."""
+    """The ventricles' and the wall's labels: (frames, slices, rows, columns), uint8. In an overlap the higher wins."""
     labels = np.zeros((heart.frames, *shape), np.uint8)
-    for key in sorted(heart.meshes, key=lambda key: STRUCTURES[key].label):
+    for key in sorted(heart.meshes.keys() & VENTRICULAR, key=lambda key: STRUCTURES[key].label):
         _paint(labels, STRUCTURES[key].label, heart.meshes[key], index_to_lps)
     return labels
 

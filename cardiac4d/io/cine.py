@@ -11,6 +11,7 @@ from cardiac4d.io.acdc import is_acdc, read_acdc
 from cardiac4d.io.dicom import Candidate, open_exam
 from cardiac4d.io.dicom.exam import Exam
 from cardiac4d.io.dicom.survey import holds_mr_images
+from cardiac4d.io.long_axis import views_beside
 from cardiac4d.io.reading import check_cine_size
 from cardiac4d.io.volume_folder import read_volume_folder, volume_files
 from cardiac4d.io.volumes import is_placed, is_volume_file, read_volumes, with_plain_voxels, with_slices_last
@@ -24,18 +25,21 @@ def read_cine(path: Path, series: str | None = None, *, one_frame: bool = False)
 
     series: the DICOM series to use, such as "7" or "7-16". By default, the short-axis stack is found.
     one_frame: whether a stack that does not move will do.
+    The long-axis cines of the same exam or folder come with it.
     """
     if is_dicom(path):
         return cine_of_exam(open_exam(path, one_frame=one_frame), path, series, one_frame=one_frame)
     in_folder = None if is_acdc(path) else read_volume_folder(path, check=check_cine_size, series=series)
     if series is not None and not in_folder:
         raise Refusal("Only DICOM has series to choose from: leave out --series.")
-    return as_cine(in_folder or read_volumes(path, check_cine_size) or read_acdc(path), one_frame=one_frame)
+    cine = as_cine(in_folder or read_volumes(path, check_cine_size) or read_acdc(path), one_frame=one_frame)
+    return replace(cine, long_axis=views_beside(path, cine)) if in_folder else cine
 
 
 def cine_of_exam(exam: Exam, path: Path, series: str | None, *, one_frame: bool = False) -> ImageSequence:
     """exam: as opened from `path`."""
     sequence = exam.read(series)
+    sequence = replace(sequence, long_axis=exam.cines_across(sequence))
     if volume_files(path):
         sequence = replace(sequence, notes=(*sequence.notes, _PASSED_OVER))
     return as_cine(sequence, one_frame=one_frame)

@@ -21,13 +21,18 @@ _PLAIN_FIELDS = ("kind", "keyframes_only", "height_cm", "weight_kg", "beat_ms")
 
 
 def save_images(images: ImageSequence, path: Path) -> None:
-    np.savez(path, voxels=images.voxels, details=json.dumps(details_of(images)).encode())
+    details = details_of(images) | {"long_axis": {name: details_of(view) for name, view in images.long_axis.items()}}
+    views = (view.voxels for view in images.long_axis.values())
+    np.savez(path, *views, voxels=images.voxels, details=json.dumps(details).encode())
 
 
 def load_images(path: Path) -> ImageSequence:
     with np.load(path) as arrays:
         check_unpacked(sum(entry.file_size for entry in arrays.zip.infolist()))
-        return from_details(arrays["voxels"], json.loads(arrays["details"].item()))
+        details = json.loads(arrays["details"].item())
+        views = enumerate(details.get("long_axis", {}).items())
+        long_axis = {name: from_details(arrays[f"arr_{number}"], view) for number, (name, view) in views}
+        return replace(from_details(arrays["voxels"], details), long_axis=long_axis)
 
 
 def details_of(images: ImageSequence) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """4D NIfTI. nibabel reads it because ITK silently turns NaNs, and whatever a cut-off file lacks, into zeros."""
 
+import gzip
 import json
 import math
 import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from cardiac4d.io.reading import (
     read_at_most,
     true_times,
 )
+
+if TYPE_CHECKING:
+    from nibabel import Nifti1Image
 
 _FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM = {"meter": 1e3, "micron": 1e-3}
@@ -125,6 +129,15 @@ def _squared(sform: np.ndarray, axes: np.ndarray, header: Any) -> tuple[np.ndarr
 
 def write_nifti(sequence: ImageSequence, path: Path) -> None:
     """Write .nii or .nii.gz in the voxels' own type. The format holds only the first time and one even step."""
+    _as_nifti(sequence).to_filename(path)
+
+
+def nifti_bytes(sequence: ImageSequence) -> bytes:
+    """What `write_nifti` would write to a .nii.gz."""
+    return gzip.compress(_as_nifti(sequence).to_bytes(), compresslevel=1, mtime=0)
+
+
+def _as_nifti(sequence: ImageSequence) -> "Nifti1Image":
     import nibabel
 
     index_to_ras = _FLIP_RAS_LPS @ sequence.index_to_lps
@@ -136,4 +149,4 @@ def write_nifti(sequence: ImageSequence, path: Path) -> None:
         image.header.set_xyzt_units("mm", "sec")
         image.header["toffset"] = sequence.times_ms[0] / 1e3
         image.header["pixdim"][4] = np.diff(sequence.times_ms).mean() / 1e3
-    image.to_filename(path)
+    return image

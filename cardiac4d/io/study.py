@@ -1,5 +1,6 @@
 """What a path holds (a cine MRI, an echo or a radial case), and reading it as that."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from cardiac4d.core.images import ImageSequence
@@ -9,6 +10,7 @@ from cardiac4d.io.cine import as_cine, is_dicom, read_cine
 from cardiac4d.io.echo import as_echo, could_be_echo, is_echo_format, read_echo
 from cardiac4d.io.feecho4d import is_case, read_case
 from cardiac4d.io.ge_4dview import is_4dview
+from cardiac4d.io.long_axis import views_beside
 from cardiac4d.io.ultrasound_dicom import holds_volume
 from cardiac4d.io.volume_folder import is_split_study, read_volume_folder
 from cardiac4d.io.volumes import METAIMAGE, NIFTI, SUFFIXES, has_suffix, is_kretz, read_volumes, stated_sizes
@@ -23,7 +25,10 @@ def read_study(path: Path, series: str | None = None) -> ImageSequence | RadialC
     if is_echo_format(path):
         return read_echo(path)
     if not is_dicom(path) and (sequence := read_volume_folder(path) or read_volumes(path)):
-        return as_echo(sequence) if could_be_echo(sequence) else as_cine(sequence)
+        if could_be_echo(sequence):
+            return as_echo(sequence)
+        cine = as_cine(sequence)
+        return replace(cine, long_axis=views_beside(path, cine))
     return read_cine(path)
 
 

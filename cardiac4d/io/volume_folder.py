@@ -44,7 +44,7 @@ def is_split_study(folder: Path) -> bool:
     with suppress(Refusal):  # a damaged file gets its reason when it is read by itself
         if len(slices) >= _LEAST_SLICES and _is_stack(_exam_of(slices), stacks):
             return True
-    return not stacks and bool(_runs(volumes) or len(_keyframe_pairs(volumes)) == 1)
+    return not stacks and bool(_runs(volumes) or len(keyframe_pairs(volumes)) == 1)
 
 
 def read_volume_folder(
@@ -70,7 +70,7 @@ def read_volume_folder(
         return replace(sequence, notes=(*sequence.notes, *["The folder's one 4D file was read."] * (len(files) > 1)))
     if runs := _runs(sorted(volumes + stacks)):
         return _read_frames(runs, progress, check)
-    if len(pairs := _keyframe_pairs(volumes)) == 1:
+    if len(pairs := keyframe_pairs(volumes)) == 1:
         return read_keyframes(*pairs[0])
     if exam:
         return _read_slices(exam, slices, None)
@@ -185,7 +185,7 @@ def _name_with_trigger(path: Path, others: list[Path]) -> str:
     return path.name.replace(".nii", "_t0.nii") if untimed else path.name
 
 
-def _keyframe_pairs(volumes: list[Path]) -> list[tuple[Path, Path]]:
+def keyframe_pairs(volumes: list[Path]) -> list[tuple[Path, Path]]:
     """As M&Ms-2 names them: 001_SA_ED.nii.gz and 001_SA_ES.nii.gz."""
     by_name = {path.name.lower(): path for path in volumes}
     partners = {path: by_name.get(_KEYFRAME.sub("es", name), path) for name, path in by_name.items()}

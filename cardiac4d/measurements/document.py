@@ -1,6 +1,6 @@
 """A result's one serialisation, but for its meshes and voxels.
 
-It is a document and four tables of curves. A results folder holds them as measurements.json and CSV files, and a
+It is a document and tables of curves. A results folder holds them as measurements.json and CSV files, and a
 scene as one JSON text.
 """
 
@@ -15,7 +15,8 @@ from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BY_A_STACK, IN_FULL, BeatingHeart, BeatingMesh, Determined, SliceShifts
 from cardiac4d.core.measurements import APEX, SEGMENTS, STRAINS, Choices, Measurements, Segments
 from cardiac4d.core.result import Provenance, Result, View
-from cardiac4d.core.structures import RV, STRUCTURES
+from cardiac4d.core.structures import RV, STRUCTURES, VENTRICULAR
+from cardiac4d.core.table import LONG_AXIS_KEYS
 from cardiac4d.io.image_archive import details_of, from_details
 from cardiac4d.measurements.measure import standing_warnings
 
@@ -63,6 +64,7 @@ def to_document(result: Result, keep_sources: bool = False) -> Document:
         "long_axis_lps": heart.long_axis.tolist(),
         "slice_shifts": heart.slice_shifts and heart.slice_shifts.to_json(),
         **asdict(result.provenance),
+        "long_axis_views": [{"name": view.name, "view": view.kind} for view in result.long_axis_views],
         "views": [_view_entry(view, keep_sources) for view in result.views],
     }
 
@@ -70,8 +72,9 @@ def to_document(result: Result, keep_sources: bool = False) -> Document:
 def to_tables(measurements: Measurements) -> Tables:
     unknown = np.full(measurements.frames, np.nan)
     strain_columns = _strain_columns(measurements.determined)
+    columns = [key for key in STRUCTURES if key in (*VENTRICULAR, *measurements.volumes_ml)]
     tables = {
-        "volumes": {f"{key}_ml": measurements.volumes_ml.get(key, unknown) for key in STRUCTURES},
+        "volumes": {f"{key}_ml": measurements.volumes_ml.get(key, unknown) for key in columns},
         "strain": {column: measurements.strains_percent[name] for name, column in strain_columns.items()},
     }
     if measurements.segments:
@@ -81,6 +84,8 @@ def to_tables(measurements: Measurements) -> Tables:
             for name in _MORE_BY_SEGMENT
             for number, curve in enumerate(getattr(measurements.segments, name).T, 1)
         }
+    if measurements.long_axis_mm:
+        tables["long_axis"] = {f"{name}_mm": curve for name, curve in measurements.long_axis_mm.items()}
     times_ms = unknown if measurements.times_ms is None else measurements.times_ms
     return {name: {"time_ms": times_ms, **table} for name, table in tables.items()}
 
@@ -106,6 +111,7 @@ def from_document(
         slice_shifts=SliceShifts.from_json(shifts) if (shifts := document["slice_shifts"]) else None,
         drawn_frames=measurements.drawn_frames,
         given_labels=given_labels or None,
+        long_axis_mm=measurements.long_axis_mm,
     )
     views = tuple(
         View(**entry | {"images": from_details(voxels[entry["name"]], entry["images"])})
@@ -171,6 +177,7 @@ def _measurements(document: Document, tables: Tables) -> Measurements:
         segments = Segments(thickness_mm, wall["orientation"], np.array(wall["lateral_lps"]), *more)
     known = {column: curve for column, curve in tables["volumes"].items() if np.isfinite(curve).all()}
     doubts = {doubt["warning"]: Doubt(doubt["warning"], doubt["structures"]) for doubt in document["doubts"]}
+    long_axis = tables.get("long_axis", {})
     stated: Document = {name: basis[name] for name in _BASIS if name in basis}
     return Measurements(
         volumes_ml={key: known[f"{key}_ml"] for key in STRUCTURES if f"{key}_ml" in known},
@@ -182,6 +189,7 @@ def _measurements(document: Document, tables: Tables) -> Measurements:
         segments=segments,
         choices=Choices(**basis["choices"]),
         determined=determined,
+        long_axis_mm={name: long_axis[f"{name}_mm"] for name in LONG_AXIS_KEYS if f"{name}_mm" in long_axis},
         **{name: _tupled(value) for name, value in stated.items()},
     )
 

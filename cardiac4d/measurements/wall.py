@@ -151,7 +151,9 @@ def measure_wall(heart: BeatingHeart, volumes_ml: dict[str, np.ndarray]) -> tupl
     thickness_mm = wall_thickness(faces)
     midwall_mm = midwall_lengths(faces, np.stack([cavity.centres for cavity in cavities]), fullest)
     lengths = {
-        "longitudinal": wall_lengths(heart),
+        "longitudinal": heart.long_axis_mm["endocardium"]
+        if "endocardium" in heart.long_axis_mm
+        else wall_lengths(heart),
         "circumferential": np.array([cavity.girths[MIDDLE].mean() for cavity in cavities]),
         "radial": np.ma.masked_invalid(thickness_mm[:, MIDDLE]).mean(axis=(1, 2)).filled(np.nan),
     }

@@ -63,12 +63,14 @@ class HeartContours:
     index_to_lps: (4, 4), from (column, row, slice, 1) of the stack, whose base comes first.
     other_views: for each further plane, such as a long-axis view: by border, points that lie on it.
     landmarks: by name: "mitral" and "tricuspid" hinges, and the LV cavity's "apex".
+    stack_share: how much the slice sums still count in the volumes whose base the landmarks place.
     """
 
     stack: dict[str, BorderContours]
     index_to_lps: np.ndarray
     other_views: tuple[Mapping[str, Points], ...] = ()
     landmarks: Mapping[str, Points] = field(default_factory=dict)
+    stack_share: float = 0.0
 
     @classmethod
     def of_distances(cls, distances: Mapping[str, np.ndarray], index_to_lps: np.ndarray) -> "HeartContours":

@@ -12,7 +12,7 @@ from cardiac4d.model.extent import Extent, apex, bridged, contraction, end_slice
 from cardiac4d.model.shape import THINNEST_WALL, HeartShape
 from cardiac4d.model.solver import time_basis
 from cardiac4d.model.surfaces import Cloud, fit_surfaces, sideways_offset
-from cardiac4d.model.template import RINGS, VALVES, template
+from cardiac4d.model.template import RINGS, VALVES, rings_of, template
 
 _APEX_WALL = 0.055  # of the LV's length: the least wall over the apex
 _RELIEF = 0.07  # likewise
@@ -66,8 +66,10 @@ def fit_heart(seen: HeartContours, beat: bool) -> HeartShape:
     shape, placed = _with_landmarks(shape, seen.landmarks, basis)
     shape = fit_surfaces(shape, clouds, basis, shifts, robust=True)
     for structure in shape.structures:
-        if _INSIDE[structure] not in placed:
-            shape = with_volumes(shape, structure, volumes[_INSIDE[structure]])
+        if (border := _INSIDE[structure]) in placed:
+            volumes[border] = seen.stack_share * volumes[border] + (1 - seen.stack_share) * shape.volumes(structure)
+    for structure in shape.structures:
+        shape = with_volumes(shape, structure, volumes[_INSIDE[structure]])
     return shape
 
 
@@ -139,9 +141,18 @@ def _with_landmarks(
         moves = _linear_fit(cloud.frame, terms, gaps, basis)
         shape = shape.with_base(border, shape.ends[border][:, 0] + moves[:, 0])
         if name == "mitral":
-            shape = replace(shape, tilt=moves[:, 1:] / shape.length_mm)
+            shape = _tilted(shape, moves[:, 1:] / shape.length_mm)
         placed |= {border, "epi"} if border == "lv" else {border}
     return shape, placed
+
+
+def _tilted(shape: HeartShape, tilt: np.ndarray) -> HeartShape:
+    """The mitral valve's slope would carry the RV's base far from where the slices put it, so that is moved back."""
+    tilted = replace(shape, tilt=tilt)
+    if "rv" not in shape.structures:
+        return tilted
+    first_ring = rings_of("rv", shape.points("rv"))["rv"][:, 0]
+    return tilted.with_base("rv", tilted.untilted(np.arange(shape.frames)[:, None], first_ring).mean(1))
 
 
 def _linear_fit(frames: np.ndarray, terms: np.ndarray, values: np.ndarray, basis: np.ndarray) -> np.ndarray:

@@ -13,11 +13,12 @@ from cardiac4d.phantom.cycle import contraction
 from cardiac4d.phantom.torso import paint_torso
 from cardiac4d.phantom.ventricles import CAVITY_LENGTH, Variant, Ventricles
 
-_BEAT_MS = 900.0
+BEAT_MS = 900.0
+USUAL_LONG_AXIS = (0.68, -0.6, -0.42)
 _BASE_LPS = (25.0, -15.0, 20.0)
 _ACROSS_SLICE = np.array([-0.3, -0.1, 0.1, 0.3])  # the sections averaged into a slice, which leaves a 20% gap
 _HEART_CENTRE, _HEART_REACH = (-14, -4), 70  # in heart space; nothing farther out moves
-_NOISE, _FULL_SCALE = 0.016, 600
+NOISE, FULL_SCALE = 0.016, 600
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def cmr_phantom(
     slice_mm: float = 10.0,
     heart_scale: float = 1.0,
     ef_percent: float = 60.0,
-    long_axis: tuple[float, float, float] = (0.68, -0.6, -0.42),
+    long_axis: tuple[float, float, float] = USUAL_LONG_AXIS,
     turn_degrees: float = 0.0,
     base_first: bool = False,
     start_phase: float = 0.0,
@@ -70,8 +71,8 @@ def cmr_phantom(
     spacing = np.array([pixel_mm, pixel_mm, slice_mm if base_first else -slice_mm]) / heart_scale
     index_to_heart = _stack_in_heart(shape, spacing, np.radians(turn_degrees))
     index_to_heart[2, 3] += slice_offset * abs(spacing[2])
-    heart_to_lps = _heart_in_patient(np.array(long_axis, float), heart_scale)
-    times_ms = np.arange(frames) * _BEAT_MS / frames
+    heart_to_lps = heart_in_patient(np.array(long_axis, float), heart_scale)
+    times_ms = np.arange(frames) * BEAT_MS / frames
 
     voxels = _scan(moments, shape, index_to_heart, np.random.default_rng(seed))
     surfaces = [moment.surfaces() for moment in moments]
@@ -94,7 +95,7 @@ def _stack_in_heart(shape: tuple[int, int, int], spacing: np.ndarray, turn: floa
     return matrix
 
 
-def _heart_in_patient(long_axis: np.ndarray, scale: float) -> np.ndarray:
+def heart_in_patient(long_axis: np.ndarray, scale: float) -> np.ndarray:
     z = long_axis / np.linalg.norm(long_axis)
     x = np.cross((0.17, -0.42, 0.87), z)  # the anterior wall faces the head, and a little forwards
     x /= np.linalg.norm(x)
@@ -121,13 +122,13 @@ def _scan(
 
     near = np.nonzero(np.hypot(x - _HEART_CENTRE[0], y - _HEART_CENTRE[1]) < _HEART_REACH)
     box = tuple(slice(axis.min(), axis.max() + 1) for axis in near)
-    coil = _FULL_SCALE * (0.6 + 0.9 * np.exp(-((x + 100) ** 2 + (y - 50) ** 2) / 130**2))
+    coil = FULL_SCALE * (0.6 + 0.9 * np.exp(-((x + 100) ** 2 + (y - 50) ** 2) / 130**2))
     signal = into_slices(torso.signal)
     voxels = np.empty((len(moments), *shape), np.int16)
     for frame, moment in zip(voxels, moments, strict=True):
         canvas = Canvas(x[box], y[box], z, pixel, torso.signal[:, box[0], box[1]].copy())
         paint_heart(canvas, moment, texture)
         signal[:, box[0], box[1]] = into_slices(canvas.signal)
-        real, imaginary = _NOISE * random.standard_normal((2, *shape), np.float32)
+        real, imaginary = NOISE * random.standard_normal((2, *shape), np.float32)
         frame[:] = np.ceil(coil * np.sqrt((signal + real) ** 2 + imaginary**2))
     return voxels

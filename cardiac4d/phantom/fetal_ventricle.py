@@ -9,9 +9,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 from cardiac4d.core.structures import LV, MYO
+from cardiac4d.geometry.loft import Surface, loft
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.phantom.cycle import contraction
-from cardiac4d.phantom.loft import Surface, loft
 
 RINGS, AROUND, _RIM = 24, 48, 5
 _TURN = (np.arange(AROUND) + 0.3) * 2 * np.pi / AROUND  # no vertex lies exactly in a slice

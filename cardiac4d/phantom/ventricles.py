@@ -11,8 +11,8 @@ import numpy as np
 
 from cardiac4d.core.measurements import RINGS
 from cardiac4d.core.structures import LV, MYO, RV
+from cardiac4d.geometry.loft import Surface, loft
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.phantom.loft import Surface, loft
 
 CAVITY_LENGTH = 90.0
 WALL_APEX = 97.0

@@ -15,6 +15,7 @@ from cardiac4d.io.reading import is_sidecar
 from cardiac4d.results.layout import (
     GIVEN_LABELS,
     LABELS,
+    LONG_AXIS,
     MANIFEST,
     MASKS,
     MEASUREMENTS,
@@ -60,7 +61,7 @@ def results_folder(out: Path, growing: Sequence[str] = ()) -> Iterator[Path]:
 @contextmanager
 def claim(out: Path) -> Iterator[Path | None]:
     """Keep other runs out of the folder, and set its results aside. Yields where those went."""
-    _need_folders([out, out / MESHES, out / MASKS, out / PREVIOUS])
+    _need_folders([out, out / MESHES, out / MASKS, out / LONG_AXIS, out / PREVIOUS])
     with locked(out):
         set_aside = set_results_aside(out)
         for left_by_a_kill in out.glob(f"{_STAGING_PREFIX}*"):

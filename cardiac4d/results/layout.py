@@ -12,7 +12,8 @@ FORMAT_VERSION = 1  # of the manifest, and of the tables of a batch or a live ru
 
 MEASUREMENTS = "measurements.json"
 VOLUMES = "volumes.csv"
-CURVES = (VOLUMES, "strain.csv", "thickness.csv", "segments.csv")
+CURVES = (VOLUMES, "strain.csv", "thickness.csv", "segments.csv", "long_axis.csv")
+LONG_AXIS = "long-axis"  # the folder of the long-axis views' labels
 MESHES = "meshes"
 ALIGNED = "-aligned"  # ends the names of what has the shifts between breath-holds taken out
 BEATS = "beats.csv"
@@ -45,6 +46,7 @@ COHORT_CHECKSUM = ".cardiac4d-cohort.json"
 RESULT_PATTERNS = (
     *(MEASUREMENTS, *CURVES, LABELS, REPORT, SCENE, TRUTH),
     *(f"{MESHES}{ending}/{key}_[0-9][0-9][0-9]*.vtp" for key in STRUCTURES for ending in ("", ALIGNED)),
+    f"{LONG_AXIS}/*_{LABELS}",
     *(BEATS, f"{BEAT}/{MEASUREMENTS}"),
     *(*DICOM_SEGMENTATIONS.values(), DICOM_REPORT, VIDEO),
     f"{MASKS}/*_slice*time*.png",

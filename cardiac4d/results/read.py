@@ -27,6 +27,7 @@ from cardiac4d.results.layout import (
     GIVEN_LABELS,
     IMAGES,
     LABELS,
+    LONG_AXIS,
     MASKS,
     MEASUREMENTS,
     MESHES,
@@ -51,8 +52,8 @@ def load_result(folder: Path | str) -> Result:
         voxels[GIVEN_LABELS] = _own_labels((folder / GIVEN_LABELS).read_bytes())
     in_scene = _scene_images(folder / SCENE) if SCENE in intact else []
     result = _load(folder, voxels, in_scene)
-    masks = {name: (folder / name).read_bytes() for name in intact if name.startswith(f"{MASKS}/")}
-    return replace(result, attachments=masks)
+    attached = [name for name in intact if name.startswith((f"{MASKS}/", f"{LONG_AXIS}/"))]
+    return replace(result, attachments={name: (folder / name).read_bytes() for name in attached})
 
 
 def read_results(folder: Path) -> tuple[BeatingHeart, Measurements]:

@@ -11,7 +11,7 @@ import slicer
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BY_A_STACK, IN_FULL, BeatingHeart, BeatingMesh, SliceShifts
 from cardiac4d.core.measurements import Choices
-from cardiac4d.core.result import Provenance, Result, View
+from cardiac4d.core.result import LONG_AXIS_KINDS, Provenance, Result, View
 from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICULAR, with_wall
 from cardiac4d.measurements.display import WallMap, wall_maps
 from cardiac4d.measurements.document import result_from_json, result_to_json
@@ -83,8 +83,12 @@ class ResultNodes:
 
     @property
     def further_views(self) -> list[slicer.vtkMRMLSequenceNode]:
-        """The images of the result's views but the first. They are held for its report, and are not on show."""
+        """The images of the result's views but the first. Only long-axis cines are on show."""
         return [*takewhile(bool, (self._part(f"view{number}") for number in count(1)))]
+
+    @property
+    def long_axis_volumes(self) -> list[slicer.vtkMRMLScalarVolumeNode]:
+        return [volume for kind in LONG_AXIS_KINDS if (volume := self._part(kind))]
 
     @property
     def models(self) -> dict[str, slicer.vtkMRMLModelNode]:
@@ -254,6 +258,10 @@ def add_result(scene: slicer.vtkMRMLScene, name: str, result: Result, source: st
     ]
     parts = {"volume": _play(browser, views[0])} | {f"view{number}": view for number, view in enumerate(views)}
     style_images(parts["volume"], images)
+    for view, sequence in zip(result.views, views, strict=True):
+        if view.kind in LONG_AXIS_KINDS:
+            parts[view.kind] = _play(browser, sequence)
+            style_images(parts[view.kind], view.images)
     if source:
         keep_details(views[0], images, browser)
     for frame, labels in (heart.given_labels or {}).items():

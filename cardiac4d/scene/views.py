@@ -29,9 +29,10 @@ def show_result(nodes: ResultNodes) -> None:
     hide_results(scene)
     for node in filter(None, (*nodes.models.values(), nodes.drawing)):
         node.SetDisplayVisibility(True)
-    for name in SLICE_VIEWS:
+    volumes = [nodes.volume, *nodes.long_axis_volumes, nodes.volume, nodes.volume]
+    for name, volume in zip(SLICE_VIEWS, volumes, strict=False):
         layers = view_node(scene, "vtkMRMLSliceCompositeNode", name)
-        layers.SetBackgroundVolumeID(_id(nodes.volume))
+        layers.SetBackgroundVolumeID(_id(volume))
         layers.SetForegroundVolumeID(None)
         layers.SetLabelVolumeID(None)
     show_chart(scene, nodes.chart)
@@ -63,8 +64,9 @@ def hide_results(scene: slicer.vtkMRMLScene, *, but: ResultNodes | None = None) 
         nodes.browser.SetPlaybackActive(False)
         for node in filter(None, (*nodes.models.values(), nodes.drawing)):
             node.SetDisplayVisibility(False)
+        volumes = nodes.volume, *nodes.long_axis_volumes
         for class_name, shown, node in (
-            ("vtkMRMLSliceCompositeNode", "BackgroundVolumeID", nodes.volume),
+            *(("vtkMRMLSliceCompositeNode", "BackgroundVolumeID", volume) for volume in volumes),
             ("vtkMRMLPlotViewNode", "PlotChartNodeID", nodes.chart),
             ("vtkMRMLPlotViewNode", "PlotChartNodeID", nodes.strain_chart),
             ("vtkMRMLTableViewNode", "TableNodeID", nodes.table),
@@ -103,7 +105,13 @@ def _look_at(nodes: ResultNodes) -> None:
 
     slice_index = np.linalg.solve(grid, [*ventricle, 1])[2]
     on_slice = ventricle + (round(slice_index) - slice_index) * grid[:3, 2]
-    planes = ((right, -down, on_slice), (lateral, -apex, ventricle), (front, -apex, ventricle))
+    planes = [(right, -down, on_slice), (lateral, -apex, ventricle), (front, -apex, ventricle)]
+    for number, volume in enumerate(nodes.long_axis_volumes[:2], 1):
+        grid = index_to_ras(volume)
+        normal = _unit(np.cross(grid[:3, 0], grid[:3, 1]))
+        across = _unit(np.cross(apex, normal))
+        across *= np.copysign(1, across @ (lateral + front / 2))
+        planes[number] = across, np.cross(np.cross(across, -apex) @ normal * normal, across), grid[:3, 3]
     for name, (x, y, through) in zip(SLICE_VIEWS, planes, strict=True):
         normal = _unit(np.cross(x, y))
         origin = centre + ((through - centre) @ normal) * normal

@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -176,7 +176,8 @@ class CineLogic(ResultLogic):
 
     def undoCorrections(self, nodes: ResultNodes) -> None:
         def prepare(folder: Path) -> dict:
-            save_images(nodes.result.images, path := folder / f"input{SUFFIX}")
+            views = {view.name: view.images for view in nodes.result.long_axis_views}
+            save_images(replace(nodes.result.images, long_axis=views), path := folder / f"input{SUFFIX}")
             return {"source": str(path), "choices": asdict(nodes.result.measurements.choices)}
 
         self._replace(nodes, "cmr", prepare)

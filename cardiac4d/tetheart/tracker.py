@@ -33,6 +33,8 @@ from cardiac4d.tetheart.view import view_around
 from cardiac4d.tetheart.weights import load_weights
 
 Output = TypeVar("Output")
+Fit = Callable[[HeartContours], dict[str, BeatingMesh]]
+Refit = Callable[[BeatingHeart, HeartContours, Fit, torch.device], BeatingHeart]
 
 _FOLLOWED_SHIFT_MM = 6.0
 
@@ -65,6 +67,7 @@ class Tracker:
         refine: bool = True,
         progress: Progress = no_progress,
         labels: Mapping[int, np.ndarray] | None = None,
+        refit: Refit | None = None,
     ) -> BeatingHeart:
         """Outline every frame, and fit the heart model to the contours.
 
@@ -72,6 +75,7 @@ class Tracker:
         refine: False takes the paper's path alone, with its own meshes in place of the model.
         labels: by frame, (slices, rows, columns): 1 RV, 2 myocardium, 3 LV. The meshes follow these, and not the
         network, in each structure that they have.
+        refit: adds other views to the network's contours of the whole stack, and fits the model to them all.
         """
         if labels and slices:
             raise Refusal("Labels need the whole stack: leave out the number of slices.")
@@ -79,7 +83,7 @@ class Tracker:
         if len(labels) == sequence.frames and all(map(_has_every_structure, labels.values())):
             heart = heart_of_labels(np.stack([labels[frame] for frame in range(sequence.frames)]), sequence)
             return replace(heart, given_labels=labels, warnings=tuple(misfit_doubts(heart, labels, sequence)))
-        heart = self.on_device(lambda: self._reconstruct(sequence, slices, refine, progress, labels))
+        heart = self.on_device(lambda: self._reconstruct(sequence, slices, refine, progress, labels, refit))
         return follow_labels(heart, sequence, labels) if labels else heart
 
     def on_device(self, work: Callable[[], Output]) -> Output:
@@ -109,6 +113,7 @@ class Tracker:
         refine: bool,
         progress: Progress,
         labels: Mapping[int, np.ndarray],
+        refit: Refit | None,
     ) -> BeatingHeart:
         seen = middle_slices(sequence, slices)
         whole = len(seen) == sequence.slices
@@ -129,7 +134,7 @@ class Tracker:
         if not whole:
             estimates = f"The motion comes from {len(seen)} of {sequence.slices} slices, so the volumes are estimates."
             warnings.append(Doubt(estimates))
-        return BeatingHeart(
+        heart = BeatingHeart(
             meshes,
             contours.normal,
             sequence.times_ms,
@@ -139,6 +144,10 @@ class Tracker:
             determined=BY_A_STACK,
             slice_shifts=slice_shifts(contours),
         )
+        if not (refit and refine and whole):
+            return heart
+        progress(0.9, "Contouring the long-axis views")
+        return refit(heart, contours, lambda every: fit_cine(every, sequence).meshes(), self.device)
 
 
 def fit_cine(contours: HeartContours, sequence: ImageSequence) -> HeartShape:

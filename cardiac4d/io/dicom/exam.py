@@ -18,12 +18,13 @@ from cardiac4d.io.dicom import stack as stacks
 from cardiac4d.io.dicom.header import Header
 from cardiac4d.io.dicom.images import Image, Series, protocol_of
 from cardiac4d.io.dicom.loops import SEVERAL_BEATS, SINGLE_FRAME, Loop, is_gated, numbers_of, series_of, sort_into_loops
-from cardiac4d.io.dicom.read import Plan, plan_stack, read_stack
+from cardiac4d.io.dicom.read import Plan, plan_stack, read_planes, read_stack
 from cardiac4d.io.dicom.stack import Stack, place_slices
 from cardiac4d.io.dicom.survey import Survey, survey
 from cardiac4d.io.reading import decoding
 
 _DAMAGED = "The DICOM headers are damaged: export the cine again."
+_MOST_PARALLEL_VIEWS = 5  # more are a stack of their own
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +130,20 @@ class Exam:
         count = self._found.locked + sum(not one or _kind_of(one) in kin for one in self._found.damaged)
         unread = [Doubt(f"Files that are unreadable or have no position were left out: {count}.")] if count else []
         return replace(sequence, warnings=(*unread, *rivals, *sequence.warnings))
+
+    def cines_across(self, stack: ImageSequence) -> dict[str, ImageSequence]:
+        """The study's cines that could be long-axis views of the stack that `read` gave, by their series."""
+        files = {source.file for frame in stack.sources for source in frame if source}
+        own = [loop[0].series.study for loop, _ in self._loops if loop[0].header.place[0] in files]
+        cines, seen = {}, Counter[int]()
+        for loops in sorted(self._stacks, key=numbers_of):
+            first = loops[0][0]
+            if first.series.study[:2] != own[0][:2] or first.protocol.unlikely or not stack.is_crossed_by(first.normal):
+                continue
+            for loop in filter(is_gated, loops if stacks.planes_in(loops) <= _MOST_PARALLEL_VIEWS else ()):
+                seen[number := loop[0].series.number] += 1
+                cines[f"series-{number}" + f"-{seen[number]}" * (seen[number] > 1)] = loop
+        return read_planes(cines)
 
     def notes(self, series: str | None = None) -> list[SeriesNote]:
         """Every series, with why `read` takes it or not. Where it refuses, none is taken."""

@@ -13,7 +13,9 @@ from cardiac4d.io.dicom.loops import Loop, is_gated
 from cardiac4d.io.dicom.phases import latest_scans, match_phases
 from cardiac4d.io.dicom.pixels import read_pixels
 from cardiac4d.io.dicom.stack import ON_GRID, Placement, degrees_between, place_slices
-from cardiac4d.io.reading import check_cine_size, true_height_cm, true_weight_kg
+from cardiac4d.io.reading import check_cine_size, decoding, true_height_cm, true_weight_kg
+
+_PLANE_MM = 8.0  # how thick a lone slice is shown
 
 
 def _name_lost_phases(frames: list[int]) -> list[str]:
@@ -150,6 +152,22 @@ def read_stack(plan: Plan) -> ImageSequence:
             tuple(_source(row[index], index in moved or index in uneven) for index in slices) for row in table
         ),
     )
+
+
+def read_planes(loops: dict[str, Loop]) -> dict[str, ImageSequence]:
+    """Each as a cine of one slice. One that cannot be read has no frames, and says why in its warnings."""
+    cines = {}
+    for name, loop in loops.items():
+        first, index_to_lps = loop[0], np.eye(4)
+        index_to_lps[:3] = np.column_stack([first.grid[:, :2], _PLANE_MM * first.normal, first.grid[:, 2]])
+        try:
+            check_cine_size(len(loop), 1, *first.shape)
+            with decoding("Its images are damaged."):
+                voxels, _ = _assemble([[image] for image in loop], first)
+            cines[name] = ImageSequence(voxels, index_to_lps, np.array([image.trigger_ms for image in loop]), "dicom")
+        except Refusal as refusal:
+            cines[name] = ImageSequence(np.empty((0, 1, 1, 1)), index_to_lps, warnings=(str(refusal),))
+    return cines
 
 
 def _source(image: Image | None, resampled: bool) -> SourceImage | None:

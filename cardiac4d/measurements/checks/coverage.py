@@ -7,7 +7,7 @@ import numpy as np
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICLES, with_wall
+from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICLES, VENTRICULAR, with_wall
 from cardiac4d.geometry.rasterise import section_moments
 
 # Each is a share of that structure's largest section in the same frame.
@@ -29,17 +29,23 @@ def coverage_doubts(heart: BeatingHeart, stack: ImageSequence, labels: np.ndarra
     slice_mm = abs(heart.long_axis @ stack.index_to_lps[:3, 2])
     (full, empty), (_, wall) = ((labels == STRUCTURES[key].label).sum((2, 3)) for key in (LV, MYO))
 
+    has_ends = bool(heart.long_axis_mm)  # long-axis views show the LV's, whatever the stack lacks
+
     # Many sound stacks begin in the cavity, but in systole its base sinks and takes the wall out of the first slice.
-    if wall[0] > _WHOLE_WALL * wall.max() and empty[0] > _WIDE_BASE * empty.max():
+    if not has_ends and wall[0] > _WHOLE_WALL * wall.max() and empty[0] > _WIDE_BASE * empty.max():
         yield Doubt(
             "The most basal slice is inside the left ventricle even in systole, so the stack may stop short of the "
             "base, and the volumes and ejection fractions may be too low."
         )
-    if _lacks_apex(full, empty, slice_mm):
+    if has_ends and _lacks_apex(full, empty, slice_mm):
+        yield Doubt("The stack stops short of the apex, so the right ventricle's volumes may be too low.", [RV])
+    elif _lacks_apex(full, empty, slice_mm):
         yield Doubt(
             "The stack stops short of the apex: the mesh's tip lies outside the images, the volumes are too low, "
             "and the ejection fractions and longitudinal strain unreliable."
         )
+    if has_ends and wall[0] > _WHOLE_WALL * wall.max() and empty[0] > _WIDE_BASE * empty.max():
+        yield Doubt("The stack may stop short of the base, so the right ventricle's volumes are uncertain.", [RV])
     right = (labels[0] == STRUCTURES[RV].label).sum((1, 2))
     lv_base, rv_base = ((areas > _SLIVER * areas.max()).argmax() for areas in (full, right))
     if (above_mm := (rv_base - lv_base) * slice_mm) > _LV_ABOVE_RV_MM:
@@ -55,7 +61,8 @@ def coverage_doubts(heart: BeatingHeart, stack: ImageSequence, labels: np.ndarra
     if slice_mm > _WIDEST_SPACING_MM:
         yield Doubt(
             f"The slices are {slice_mm:.0f} mm apart, so the base is only roughly placed, and an ejection fraction "
-            "can be 10 or more points out."
+            "can be 10 or more points out.",
+            [RV] if has_ends else VENTRICULAR,
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
 from cardiac4d.geometry.rasterise import outlines
 
 MOST_SLICES = 18
@@ -27,10 +27,14 @@ class ContouredImage:
 
 
 def contoured_slices(
-    images: ImageSequence, heart: BeatingHeart, frames: Sequence[int]
+    images: ImageSequence, heart: BeatingHeart, frames: Sequence[int], stack: ImageSequence | None = None
 ) -> dict[int, list[ContouredImage]]:
-    """For each slice that the heart meets, and the one beyond each end, an image in each of these frames."""
+    """For each slice that the heart meets, and the one beyond each end, an image in each of these frames.
+
+    stack: one whose slices cross a single plane, to draw as lines under the key "stack".
+    """
     keys = sorted(heart.meshes, key=lambda key: not STRUCTURES[key].is_wall)  # cavities are drawn over walls
+    keys = [key for key in keys if images.slices == 1 or key in VENTRICULAR]  # a stack has no say in the atria
     cuts = [
         {key: outlines(heart.meshes[key], frame, images.index_to_lps, images.slices) for key in keys}
         for frame in frames
@@ -51,12 +55,23 @@ def contoured_slices(
 
     width_mm, height_mm = spacing * greys.shape[:1:-1]
     corner = np.array([left, top]) - 0.5  # the contours count from a pixel's centre
+    crossing = {"stack": _slice_lines(stack, images) - corner} if stack else {}
     return {
         int(index): [
             ContouredImage(
-                grey, width_mm / height_mm, {k: lines[at == index] - corner for k, (at, lines) in cut.items()}
+                grey,
+                width_mm / height_mm,
+                crossing | {k: lines[at == index] - corner for k, (at, lines) in cut.items()},
             )
             for grey, cut in zip(greys[:, position], cuts, strict=True)
         ]
         for position, index in enumerate(slices)
     }
+
+
+def _slice_lines(stack: ImageSequence, plane: ImageSequence) -> np.ndarray:
+    """(slices, 2 ends, 2) in the plane's (column, row), long enough to cross it."""
+    *slope, _, offset = np.linalg.solve(stack.index_to_lps, plane.index_to_lps)[2]
+    across = np.array(slope) / np.dot(slope, slope)
+    along = sum(plane.voxels.shape[2:]) * across[::-1] * (1, -1) / np.linalg.norm(across)
+    return np.outer(np.arange(stack.slices) - offset, across)[:, None] + np.stack([-along, along])

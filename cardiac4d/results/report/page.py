@@ -9,7 +9,7 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
-from cardiac4d.core.result import Result
+from cardiac4d.core.result import LONG_AXIS_KINDS, Result
 from cardiac4d.core.structures import LV, STRUCTURES, with_wall
 from cardiac4d.core.table import doubts_about, see_warnings, with_indexed
 from cardiac4d.measurements.display import ORIENTATION_NOTES
@@ -69,8 +69,10 @@ def _phases(result: Result) -> dict[int, str]:
 def _slices(result: Result, frames: list[int]) -> Iterator[tuple[str, list[ContouredImage]]]:
     """A caption, and an image for each frame."""
     for view in result.acquired_views:
-        for index, images in contoured_slices(view.images, result.heart, frames).items():
-            yield f"Slice {index}" if view.images.slices > 1 else view.name, images
+        stack = result.images if view.kind in LONG_AXIS_KINDS else None
+        caption = f"{view.kind}: {view.name}" if stack else view.name
+        for index, images in contoured_slices(view.images, result.heart, frames, stack).items():
+            yield f"Slice {index}" if view.images.slices > 1 else caption, images
 
 
 def _facts(result: Result) -> dict[str, str]:

@@ -1,0 +1,163 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+import pytest
+
+from cardiac4d import analyse_cmr, load_result
+from cardiac4d.cli.main import main
+from cardiac4d.core.errors import Refusal
+from cardiac4d.core.measurements import Choices
+from cardiac4d.geometry.rasterise import label_image
+from cardiac4d.io.cine import read_cine
+from cardiac4d.io.dicom import write_dicom
+from cardiac4d.io.image_archive import SUFFIX, save_images
+from cardiac4d.io.long_axis import chosen_views
+from cardiac4d.io.nifti import read_nifti, write_nifti
+from cardiac4d.measurements.measure import remeasure
+from cardiac4d.phantom.cmr import cmr_phantom
+from cardiac4d.phantom.long_axis import AZIMUTHS, long_axis_phantom
+
+
+@pytest.fixture(scope="module")
+def stack():
+    """Its slices are far apart, and the first is already inside the ventricle."""
+    return cmr_phantom(frames=8, slices=6, slice_mm=16, slice_offset=0.6, size=(96, 112))
+
+
+@pytest.fixture(scope="module")
+def views():
+    """With other frames than the stack's, and from other breath-holds. One starts late in the beat."""
+    return {
+        "first": long_axis_phantom(AZIMUTHS["4ch"], frames=12, breath_mm=(0, 2, -2)),
+        "second": long_axis_phantom(AZIMUTHS["2ch"], frames=10, breath_mm=(3, -2, 3), start_phase=0.3),
+    }
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory, stack, views):
+    folder = tmp_path_factory.mktemp("long-axis")
+    write_nifti(stack.sequence, folder / "stack.nii")
+    options = []
+    for name, view in views.items():
+        write_nifti(view.sequence, folder / f"{name}.nii.gz")
+        options += ["--long-axis", str(folder / f"{name}.nii.gz")]
+    assert main(["cmr", str(folder / "stack.nii"), "--out", str(folder / "out"), *options]) == 0
+    return folder / "out"
+
+
+def test_the_views_are_told_by_their_geometry_and_give_the_true_values(out, stack, views):
+    document, truth = json.loads((out / "measurements.json").read_bytes()), views["first"]
+    assert document["long_axis_views"] == [{"name": "first", "view": "4ch"}, {"name": "second", "view": "2ch"}]
+    assert document["lv"]["edv_ml"] == pytest.approx(stack.volumes_ml["lv"].max(), rel=0.05)
+    assert document["lv"]["ef_percent"] == pytest.approx(60, abs=4.5)  # a whole stack reads this phantom 3 points low
+    strain = 100 * (truth.endocardium_mm.min() / truth.endocardium_mm.max() - 1)
+    assert document["lv"]["gls_percent"] == pytest.approx(strain, abs=1.5)
+    assert "lv.gls_percent" not in document["estimates"]
+    assert document["lv"]["mapse_mm"] == pytest.approx(np.ptp(truth.descent_mm), abs=2)
+    assert document["rv"]["tapse_mm"] == pytest.approx(np.ptp(truth.descent_mm), abs=3)
+    for key, volumes in truth.atria_ml.items():
+        assert [document[key]["max_ml"], document[key]["min_ml"]] == pytest.approx(
+            [max(volumes), min(volumes)], rel=0.1
+        )
+
+
+def test_a_views_labels_lie_on_its_own_grid_and_the_stacks_have_no_atria(out, views):
+    for name, values in (("first", range(6)), ("second", (0, 2, 3, 4))):
+        labels, images = read_nifti(out / "long-axis" / f"{name}_labels.nii.gz"), views[name].sequence
+        assert labels.voxels.shape == images.voxels.shape and np.unique(labels.voxels).tolist() == [*values]
+        assert labels.index_to_lps == pytest.approx(images.index_to_lps, abs=1e-3)
+        assert images.voxels[labels.voxels == 3].mean() > 2 * images.voxels[labels.voxels == 2].mean()
+    assert read_nifti(out / "labels.nii.gz").voxels.max() == 3
+    report = (out / "report.html").read_text(encoding="utf-8")
+    assert all(text in report for text in ("4ch: first", 'class="stack"', 'path class="la"', "LA maximal volume"))
+
+
+def test_a_loaded_result_keeps_its_views_and_is_measured_again_at_other_frames(out):
+    result = load_result(out)
+    assert [view.kind for view in result.long_axis_views] == ["4ch", "2ch"] and len(result.attachments) == 2
+    assert {"la", "ra"} < result.heart.meshes.keys()
+    for view in result.long_axis_views:  # the meshes lie on them, frame by frame
+        labels = label_image(result.heart, view.images.index_to_lps, view.images.voxels.shape[1:])
+        assert view.images.voxels[labels == 3].mean() > 2 * view.images.voxels[labels == 2].mean()
+    early = replace(result, measurements=remeasure(result.measurements, Choices(es_frame=1)))
+    assert 0 < early.numbers["lv.mapse_mm"] < 0.7 * result.numbers["lv.mapse_mm"]
+    assert 0.7 * result.numbers["lv.gls_midwall_percent"] < early.numbers["lv.gls_midwall_percent"] < 0
+
+
+def test_a_scene_shows_the_acquired_views_beating(out):
+    slicer = pytest.importorskip("slicer")
+    from cardiac4d.scene.images import index_to_ras
+    from cardiac4d.scene.result import add_result
+    from cardiac4d.scene.views import show_result
+
+    scene, logic, result = slicer.vtkMRMLScene(), slicer.vtkSlicerSequencesLogic(), load_result(out)
+    logic.SetMRMLScene(scene)
+    nodes = add_result(scene, "Study", result)
+    show_result(nodes)
+    nodes.stop_at(3)
+    for name, view in zip(("Green", "Yellow"), result.long_axis_views, strict=True):
+        volume = scene.GetNodeByID(scene.GetSingletonNode(name, "vtkMRMLSliceCompositeNode").GetBackgroundVolumeID())
+        assert np.array_equal(slicer.util.arrayFromVolume(volume), view.images.voxels[3])
+        to_ras = slicer.util.arrayFromVTKMatrix(scene.GetSingletonNode(name, "vtkMRMLSliceNode").GetSliceToRAS())
+        assert np.linalg.solve(index_to_ras(volume), to_ras)[2, [0, 1, 3]] == pytest.approx(0, abs=1e-3)
+        assert to_ras[:3, 1] @ nodes.long_axis < -0.9
+
+
+def test_unfit_views_are_named_and_change_no_number(stack, views):
+    good = views["first"].sequence
+    unfit = {
+        "aside": long_axis_phantom(100, frames=8, off_axis_mm=22).sequence,
+        "ungated": replace(good, voxels=good.voxels[[0, 5, 1, 4, 11, 6, 0, 4, 10, 5, 1, 3]]),
+        "other-heart": long_axis_phantom(10, frames=8, ef_percent=12).sequence,
+        "noise": replace(good, voxels=np.random.default_rng(0).integers(500, size=good.voxels.shape)),
+    }
+    result = analyse_cmr(stack.sequence, long_axis=unfit)
+    assert result.numbers == analyse_cmr(stack.sequence).numbers and not result.long_axis_views
+    assert all(any(f"view {name} was left out" in warning for warning in result.warnings) for name in unfit)
+
+
+def test_a_folder_of_ed_and_es_takes_them_from_its_cine_and_uses_one_of_two_repeats(tmp_path, stack, views):
+    for phase, frame in (("ED", 0), ("ES", stack.volumes_ml["lv"].argmin())):
+        volume = replace(stack.sequence, voxels=stack.sequence.voxels[[frame]], times_ms=None)
+        write_nifti(volume, tmp_path / f"001_SA_{phase}.nii.gz")
+    write_nifti(views["first"].sequence, tmp_path / "001_LA_CINE.nii.gz")
+    result = analyse_cmr(tmp_path, long_axis={"again": long_axis_phantom(10, frames=8, off_axis_mm=9).sequence})
+    assert [view.name for view in result.long_axis_views] == ["001_LA_CINE"]
+    assert any("again repeats 001_LA_CINE" in note for note in result.notes)
+    alone = analyse_cmr(tmp_path, long_axis=False).numbers
+    assert "lv.mapse_mm" not in alone and result.numbers["lv.mapse_mm"] == pytest.approx(10.8, abs=3)
+    assert abs(result.numbers["lv.edv_ml"] - 140) < min(7, abs(alone["lv.edv_ml"] - 140))
+
+
+def test_a_dicom_exam_brings_its_views_whatever_their_descriptions(tmp_path, stack, views):
+    for number, sequence in enumerate([stack.sequence, *(view.sequence for view in views.values())], 1):
+        write_dicom(sequence, tmp_path / str(number))
+        for path in (tmp_path / str(number)).iterdir():
+            dataset = pydicom.dcmread(path)
+            dataset.SeriesNumber, dataset.StudyInstanceUID = number, "1.2.3"
+            dataset.save_as(path)
+    found = read_cine(tmp_path).long_axis
+    assert [*found] == ["series-2", "series-3"]
+    assert np.array_equal(found["series-3"].voxels, views["second"].sequence.voxels)
+    assert found["series-3"].index_to_lps[:, [0, 1, 3]] == pytest.approx(
+        views["second"].sequence.index_to_lps[:, [0, 1, 3]], abs=1e-3
+    )
+
+    save_images(read_cine(tmp_path), archive := tmp_path / f"exam{SUFFIX}")  # as Slicer hands it to its worker
+    assert np.array_equal(read_cine(archive).long_axis["series-2"].voxels, found["series-2"].voxels)
+    archive.unlink()
+
+    cut = next((tmp_path / "2").iterdir())
+    dataset = pydicom.dcmread(cut)
+    dataset.PixelData = dataset.PixelData[:100]
+    dataset.save_as(cut)
+    assert read_cine(tmp_path).long_axis["series-3"].frames == 10  # a damaged view costs the exam nothing else
+
+
+def test_a_named_file_that_is_no_long_axis_cine_is_refused(tmp_path, stack):
+    write_nifti(stack.sequence, tmp_path / "stack.nii")
+    for name, cause in (("stack.nii", "not one slice"), ("absent.nii", "does not exist")):
+        with pytest.raises(Refusal, match=cause):
+            chosen_views([tmp_path / name], stack.sequence)

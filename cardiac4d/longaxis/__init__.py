@@ -1,0 +1,1 @@
+"""Long-axis cines: contouring them, placing them against the stack, and what they add to its heart."""

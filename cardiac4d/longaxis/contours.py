@@ -1,0 +1,110 @@
+"""From the network's probability maps to chambers, hinge points and contours. Points are (column, row) in the crop."""
+
+import numpy as np
+from scipy import ndimage
+from torch import Tensor
+
+from cardiac4d.longaxis.network import BACKGROUND, CLASSES, LA, LV, MYO, RA, RV, SIZE, upright
+
+_LEAST_PIXELS = 30
+_LEAST_VALVE_PIXELS = 4.0
+
+
+def cleaned(probabilities: np.ndarray) -> np.ndarray:
+    """(frames, CLASSES, rows, columns) with each chamber in one piece without holes, and the wall against the LV."""
+    result = probabilities.copy()
+    for maps in result:
+        labels, parts = maps.argmax(0), {}
+        for chamber in (LV, LA, RV, RA):
+            parts[chamber] = _largest(labels == chamber)
+        parts[MYO] = _largest(parts[LV] | (labels == MYO))
+        for value, part in parts.items():
+            stray = maps[value] * ~ndimage.maximum_filter(part, 5)
+            maps[value] -= stray
+            maps[BACKGROUND] += stray
+        for chamber in (LV, LA, RV, RA):
+            pieces, _ = ndimage.label(~parts[chamber])
+            maps[:, (pieces > 0) & ~np.isin(pieces, pieces[[0, 0, -1, -1], [0, -1, 0, -1]])] = np.eye(CLASSES)[
+                :, [chamber]
+            ]
+    return result
+
+
+def _largest(mask: np.ndarray) -> np.ndarray:
+    pieces, _ = ndimage.label(mask)
+    sizes = np.bincount(pieces[mask], minlength=2)
+    return (pieces == sizes.argmax()) & (sizes.max() >= _LEAST_PIXELS)
+
+
+def hinges(ventricle: np.ndarray, atrium: np.ndarray) -> np.ndarray:
+    """(frames, 2, 2): the left and the right end of the border between two chambers; NaN where they do not meet.
+
+    ventricle, atrium: (frames, rows, columns) probability maps.
+    """
+    ventricle, atrium = (ndimage.gaussian_filter(maps, (0, 0.8, 0.8)) for maps in (ventricle, atrium))
+    # Across the border this sums to one, however blurred the border is.
+    weights = np.hypot(
+        *(ventricle * np.gradient(atrium, axis=a) - atrium * np.gradient(ventricle, axis=a) for a in (1, 2))
+    )
+    weights /= (ventricle + atrium).clip(0.3)
+    ends = np.full((len(weights), 2, 2), np.nan)
+    for frame, weight in enumerate(weights):
+        rows, columns = np.nonzero(weight > 0.01)
+        if weight[rows, columns].sum() >= _LEAST_VALVE_PIXELS:
+            points = np.column_stack([columns, rows])
+            spreads, directions = np.linalg.eigh(np.cov(points.T, aweights=weight[rows, columns], ddof=0))
+            half = np.sqrt(3 * (spreads[1] - spreads[0])) * directions[:, 1] * np.copysign(1, directions[0, 1])
+            ends[frame] = np.average(points, 0, weight[rows, columns]) + np.stack([-half, half])
+    return ends
+
+
+def centroids(chamber: np.ndarray) -> np.ndarray:
+    """(frames, 2) of (frames, rows, columns) probability maps."""
+    moments = [chamber.sum(other) @ np.arange(chamber.shape[3 - other]) for other in (1, 2)]
+    return np.stack(moments, 1) / chamber.sum((1, 2)).clip(1e-6)[:, None]
+
+
+def contour(chamber: np.ndarray, centres: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
+    """(frames, count, 2): the chamber's border from one of its (frames, 2, 2) ends to the other, the long way round.
+
+    The points lie on evenly spread rays from the (frames, 2) centres.
+    """
+    first, last = np.arctan2(*(ends - centres[:, None]).T[::-1])
+    short_way = (last - first + np.pi) % (2 * np.pi) - np.pi
+    angles = first[:, None] + (short_way - np.copysign(2 * np.pi, short_way))[:, None] * np.linspace(0, 1, count)
+    rays = np.stack([np.cos(angles), np.sin(angles)], -1)
+    radii = np.empty(angles.shape)
+    steps = np.arange(0.25, chamber.shape[-1] / 2, 0.5)
+    for frame, maps in enumerate(chamber):
+        columns, rows = centres[frame, :, None, None] + rays[frame].T[..., None] * steps
+        along = ndimage.map_coordinates(maps, [rows, columns], order=1)
+        radii[frame] = 0.5 * (2 * along - 0.5).clip(0, 1).sum(1)
+    return centres[:, None] + radii[..., None] * rays
+
+
+def tip(contours: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """(frames,): the fractional index at which (frames, points, 2) contours lie farthest from (frames, 2) origins.
+
+    It is the middle of the farthest stretch, so that it does not jump about on a blunt apex.
+    """
+    distances = np.linalg.norm(contours - origins[:, None], axis=-1)
+    weights = (distances - 0.93 * distances.max(1, keepdims=True)).clip(0) + 1e-12
+    return weights @ np.arange(contours.shape[1]) / weights.sum(1)
+
+
+def at_index(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """(frames, ...): each frame's (points, ...) values at its own fractional index."""
+    shares = (1 - np.abs(np.arange(values.shape[1]) - indices[:, None])).clip(0)
+    return np.einsum("fp,fp...->f...", shares, values)
+
+
+def straightened(poses: Tensor, maps: np.ndarray) -> Tensor:
+    """The (images, 2, 3) poses in which these maps' ventricles would be upright. One with no mitral valve stays."""
+    ends = hinges(maps[:, LV], maps[:, LA])
+    seen = np.isfinite(ends).all((1, 2))
+    cavity, base = maps[seen, LV], ends[seen].mean(1)
+    endocardium = contour(cavity, centroids(cavity), ends[seen], 48)
+    points = poses.new_tensor(np.stack([base, at_index(endocardium, tip(endocardium, base))]) + 0.5) * 2 / SIZE - 1
+    poses = poses.clone()
+    poses[seen] = upright(*(poses[seen, :, :2] @ points[..., None])[..., 0] + poses[seen, :, 2])
+    return poses

@@ -1,0 +1,187 @@
+"""An exam's long-axis cines, from their images to a heart whose valves and apex lie where they show them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from hashlib import sha256
+
+import numpy as np
+import torch
+
+from cardiac4d.core.errors import Doubt
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.resources import weights_path
+from cardiac4d.core.result import View
+from cardiac4d.core.structures import LV, STRUCTURES, with_wall
+from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.io.nifti import nifti_bytes
+from cardiac4d.longaxis import network
+from cardiac4d.longaxis.chambers import Chambers, atrial_meshes, long_axis_curves
+from cardiac4d.longaxis.matching import Registration, match_phases, register
+from cardiac4d.longaxis.plane import Axis, Plane, UnfitView, contour_view, unit
+from cardiac4d.model.contours import HeartContours, Points
+from cardiac4d.tetheart.networks.layers import fold_normalisation
+from cardiac4d.tetheart.tracker import Fit
+
+_FORESHORTENED = 0.85  # of the longest view's LV
+_SHORTEST = 0.8  # of the stack's LV, whose ends are known only to a slice
+_VALVE_ERROR_MM = 3.0  # of its height in a view, with what is left of the shift between breath-holds
+_LARGEST_DIFFERENCE = 0.2  # of the EDV, in any frame
+
+
+@dataclass(frozen=True)
+class MatchedView:
+    """plane: as acquired. phases: as `match_phases` gives them. chambers: moved onto the stack."""
+
+    plane: Plane
+    phases: np.ndarray
+    registration: Registration
+    chambers: Chambers
+
+    def on_the_stack(self, times_ms: np.ndarray | None) -> View:
+        """Where the stack's heart lies, and with a frame for each of the stack's."""
+        images = self.plane.moved(self.registration.shift_mm).images
+        voxels = images.voxels[self.phases.round().astype(int) % images.frames]
+        return View(self.plane.name, self.plane.kind, replace(images, voxels=voxels, times_ms=times_ms, sources=()))
+
+
+@dataclass
+class LongAxisExam:
+    """cines: by name. After `refit`: `used` holds the best view of each kind, and `notes` names the repeats."""
+
+    cines: Mapping[str, ImageSequence]
+    used: dict[str, MatchedView] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.cines:  # until `refit` is called
+            self.notes = [
+                "The long-axis views were not used: they join only the network's refined fit of a whole stack."
+            ]
+
+    def refit(self, heart: BeatingHeart, contours: HeartContours, fit: Fit, device: torch.device) -> BeatingHeart:
+        """heart: the stack's alone, as `fit` made it from its `contours`."""
+        volumes = _volumes(heart.meshes[LV])
+        axis = Axis.of(heart.aligned, int(volumes.argmax()))
+        matched, unfit = [], {}
+        for name, cine in self.cines.items():
+            try:
+                matched.append(_match(contour_view(_network().to(device), name, cine, axis), heart, axis, volumes))
+            except UnfitView as reason:
+                unfit[name] = str(reason)
+
+        self.used, self.notes = {}, []
+        lengths = {view.plane.name: view.chambers.length_mm(axis.frame) for view in matched}
+        for view in sorted(matched, key=lambda view: view.registration.gap_mm - lengths[view.plane.name] / 4):
+            name = view.plane.name
+            if lengths[name] < max(_FORESHORTENED * max(lengths.values()), _SHORTEST * axis.length_mm):
+                unfit[name] = "it foreshortens the left ventricle"
+            elif (best := self.used.setdefault(view.plane.kind, view)) is not view:
+                self.notes.append(f"The long-axis view {name} repeats {best.plane.name}, which was used instead.")
+        self.used = dict(sorted(self.used.items(), reverse=True))
+        warnings = [f"The long-axis view {name} was left out, since {reason}." for name, reason in unfit.items()]
+        if not self.used:
+            return replace(heart, warnings=(*heart.warnings, *warnings))
+
+        contours = self._with_views(contours, volumes)
+        meshes = fit(contours)
+        difference = np.abs(_volumes(meshes[LV]) - volumes).max() / volumes.max() / (1 - contours.stack_share)
+        if difference > _LARGEST_DIFFERENCE:
+            sentence = (
+                f"The long-axis views and the stack differ by {difference:.0%} of the left ventricle's volume; unless "
+                "the stack is incomplete, check their contours, or leave them out with --no-long-axis."
+            )
+            warnings.append(Doubt(sentence, with_wall(LV)))
+        chambers = {kind: view.chambers for kind, view in self.used.items()}
+        curves = long_axis_curves(chambers, axis)
+        return replace(
+            heart,
+            meshes=meshes | atrial_meshes(chambers),
+            long_axis_mm=curves,
+            determined=replace(heart.determined, length="measured") if "endocardium" in curves else heart.determined,
+            warnings=(*heart.warnings, *warnings, *self._cut_atria()),
+        )
+
+    def views(self, times_ms: np.ndarray | None) -> list[View]:
+        return [view.on_the_stack(times_ms) for view in self.used.values()]
+
+    @property
+    def weights_description(self) -> dict[str, str]:
+        return {"long_axis_sha256": sha256(weights_path("long-axis").read_bytes()).hexdigest()} if self.used else {}
+
+    def label_files(self) -> dict[str, bytes]:
+        """By the view's name, a .nii.gz of its contours on its own grid."""
+        planes = [view.plane for view in self.used.values()]
+        return {plane.name: nifti_bytes(replace(plane.images, voxels=plane.labels())) for plane in planes}
+
+    def _with_views(self, contours: HeartContours, volumes: np.ndarray) -> HeartContours:
+        def heights_mm(points: np.ndarray) -> np.ndarray:
+            return (points - contours.index_to_lps[:3, 3]) @ contours.normal
+
+        views = [view.chambers for view in self.used.values()]
+        hinges = np.concatenate([view.hinges("lv") for view in views], 1)
+        # A plane can only fall short of the apex.
+        apex = max((view.apex("lv") for view in views), key=lambda apices: heights_mm(apices).mean())
+        landmarks = {"mitral": _points(hinges), "apex": _points(apex[:, None])}
+        # One plane says little about the RV's base, so it is heard only where the stack never reaches the valve.
+        for right in (view.hinges("rv") for view in views if "rv" in view.lines):
+            if heights_mm(right.mean(1)).min() < -contours.step_mm:
+                landmarks["tricuspid"] = _points(right)
+        emptied = (volumes.max() - volumes) / np.ptp(volumes)
+        walls = tuple(_walls(view, emptied) for view in self.used.values())
+
+        # Where the stack spans the LV, its slice sum is a second measurement, whose base is known to a slice.
+        step, slices = contours.step_mm, contours.stack["lv"].areas_mm2.shape[1]
+        spans = heights_mm(hinges.mean(1)).min() > -0.75 * step and heights_mm(apex).max() < slices * step
+        share = _VALVE_ERROR_MM**2 / (_VALVE_ERROR_MM**2 + step**2 / 12) if spans else 0.0
+        return replace(contours, other_views=walls, landmarks=landmarks, stack_share=share)
+
+    def _cut_atria(self) -> list[Doubt]:
+        doubts = []
+        for view in self.used.values():
+            for key in view.chambers.areas_mm2 if view.plane.kind != "3ch" else ():
+                atrium = view.plane.maps[:, STRUCTURES[key].label] > 0.5
+                if atrium[:, -1].any() or atrium[..., [0, -1]].any():
+                    name = STRUCTURES[key].name.lower()
+                    sentence = (
+                        f"The {name} reaches beyond what was searched of {view.plane.name}, so it reads too small."
+                    )
+                    doubts.append(Doubt(sentence, [key]))
+        return doubts
+
+
+def _match(plane: Plane, heart: BeatingHeart, axis: Axis, volumes: np.ndarray) -> MatchedView:
+    phases = match_phases(plane, volumes)
+    frames = {int(frame): round(phases[frame]) % len(plane.maps) for frame in (volumes.argmax(), volumes.argmin())}
+    registration = register(plane, heart.aligned, axis, frames)
+    return MatchedView(plane, phases, registration, Chambers.of(plane.moved(registration.shift_mm), phases, axis))
+
+
+def _walls(view: MatchedView, emptied: np.ndarray) -> dict[str, Points]:
+    """The view gives the LV's shape and the stack its width, since the stack's network learnt experts' conventions."""
+    walls = {}
+    for border, (full, empty) in view.registration.excess_mm.items():
+        line = view.chambers.lines[border]
+        outwards = unit(np.cross(np.gradient(line, axis=1), view.plane.crop_to_lps[:3, 2]))
+        outwards *= np.sign(np.vdot(outwards, line - line.mean(1, keepdims=True)))
+        line = line - (full + (empty - full) * emptied)[:, None, None] * outwards
+        outflow = line.shape[1] // 6 if view.plane.kind == "3ch" else 1
+        walls[border] = _points(line[:, outflow:-1])
+    return walls
+
+
+def _points(by_frame: np.ndarray) -> Points:
+    return Points(by_frame.reshape(-1, 3), np.arange(len(by_frame)).repeat(by_frame.shape[1]))
+
+
+def _volumes(mesh: BeatingMesh) -> np.ndarray:
+    return enclosed_volume(mesh.points, mesh.triangles)
+
+
+@cache
+def _network() -> network.LongAxisNet:
+    with torch.inference_mode(False):
+        loaded = network.load_weights(weights_path("long-axis")).requires_grad_(False)
+        fold_normalisation(loaded)
+    return loaded

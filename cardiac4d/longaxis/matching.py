@@ -1,0 +1,115 @@
+"""Matching a long-axis view to the stack, which was scanned in other breath-holds and other heartbeats."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.geometry.rasterise import outlines
+from cardiac4d.longaxis.network import LV, MYO
+from cardiac4d.longaxis.plane import Axis, Plane, UnfitView
+
+_LEAST_CORRELATION = 0.8
+_EJECTION_RATIOS = (0.55, 1.9)  # of the view's ejection fraction to the stack's
+_BODY = (0.2, 0.85)  # the levels of the LV between which a stack's contours are sure
+_USUAL_SHIFT_MM, _LARGEST_SHIFT_MM = (4.0, 2.5), 18.0  # across the axis, and along it: the diaphragm moves it sideways
+_CONTOUR_ERROR_MM = 0.6  # of the mean over a border, whose points do not err independently
+_LARGEST_GAP = 0.04  # of the LV's length: the mean distance between the view's contours and the stack's
+
+
+def match_phases(plane: Plane, volumes: np.ndarray) -> np.ndarray:
+    """(stack's frames,): the view's fractional frame at the same phase. volumes: the stack's LV in each frame.
+
+    A faster heart shortens diastole more than systole, so the two are stretched separately.
+    """
+    own = plane.areas_mm2(LV) ** 1.5
+    count, frames = len(own), len(volumes)
+    if frames == 2:
+        extremes = [0, 1] if count == 2 else [own.argmax(), own.argmin()]
+        best = np.array(extremes[:: 1 if volumes[0] > volumes[1] else -1], float)
+    elif count < min(frames, 6):
+        raise UnfitView(f"its {count} frames cannot follow the stack's {frames}")
+    else:
+        phases, es = np.arange(frames) / frames, float(np.clip(volumes.argmin() / frames, 0.2, 0.8))
+        starts, leads = (grid.ravel() for grid in np.meshgrid(np.arange(count) / count, np.linspace(-0.12, 0.12, 13)))
+        tried = (phases + starts[:, None] + leads[:, None] * np.interp(phases, [0, es, 1], [0, 1, 0])) % 1 * count
+        correlations = _standard(np.interp(tried, range(count), own, period=count)) @ _standard(volumes)
+        # Both were triggered by the R wave, unless the curves plainly say otherwise.
+        chosen = (correlations - 0.1 * (starts > 0) - 2 * leads**2).argmax()
+        if correlations[chosen] < _LEAST_CORRELATION:
+            raise UnfitView("it does not beat as the stack does, as when the gating fails")
+        best = tried[chosen]
+    full, empty = at_phases(own, best)[[volumes.argmax(), volumes.argmin()]]
+    least, most = np.multiply(_EJECTION_RATIOS, 1 - volumes.min() / volumes.max())
+    if not least - 0.05 < 1 - empty / full < most + 0.05:
+        raise UnfitView("its ventricle does not contract as the stack's does, as when the gating fails")
+    return best
+
+
+def at_phases(values: np.ndarray, phases: np.ndarray) -> np.ndarray:
+    """(view's frames, ...) values at fractional frames, round the cycle. Frames that are NaN are bridged."""
+    known = np.flatnonzero(np.isfinite(values).reshape(len(values), -1).all(1))
+    shares = np.stack([np.interp(phases, known, one, period=len(values)) for one in np.eye(len(known))], 1)
+    return np.tensordot(shares, values[known], 1)
+
+
+@dataclass(frozen=True)
+class Registration:
+    """shift_mm: (3,), what moves the view onto the stack. gap_mm: the mean distance between their contours then.
+
+    excess_mm: by border, (2,): how far the view's contour lies outside the stack's, at the fullest and the emptiest.
+    """
+
+    shift_mm: np.ndarray
+    gap_mm: float
+    excess_mm: dict[str, np.ndarray]
+
+
+def register(plane: Plane, heart: BeatingHeart, axis: Axis, frames: dict[int, int]) -> Registration:
+    """The shift within its plane that lays the view's LV on the heart's. frames: the view's, by the heart's."""
+    pairs = []
+    for frame, own in frames.items():
+        cavity, wall = plane.maps[own, LV], plane.maps[own, MYO]
+        inner, outer = (_body_section(plane, heart, axis, key, frame) for key in ("lv", "myo"))
+        if min(len(inner), len(outer)) < 8:
+            raise UnfitView("it does not run along the left ventricle")
+        outer = outer[np.linalg.norm(outer[:, None] - inner, axis=-1).min(1) > 1]
+        pairs += [(_signed_distances(cavity), inner), (_signed_distances(cavity + wall), outer)]
+
+    def gaps_mm(shifts: np.ndarray) -> list[np.ndarray]:
+        """For each pair, (shifts, points)."""
+        places = [(points - shifts[:, None] / plane.pixel_mm).transpose(2, 0, 1)[::-1] for _, points in pairs]
+        found = zip(pairs, places, strict=True)
+        return [plane.pixel_mm * ndimage.map_coordinates(maps, at, order=1, mode="nearest") for (maps, _), at in found]
+
+    shift = np.zeros(2)
+    for step in (_LARGEST_SHIFT_MM / 4, _LARGEST_SHIFT_MM / 24):
+        shifts = shift + step * (np.indices((9, 9)).reshape(2, -1).T - 4)
+        # A contour that is wider all round is a matter of convention, and says nothing of the shift.
+        misfit = np.mean([gaps.var(1) for gaps in gaps_mm(shifts)], 0) / _CONTOUR_ERROR_MM**2
+        shift = shifts[(misfit + np.square(shifts / _USUAL_SHIFT_MM).sum(1)).argmin()]
+    gaps = gaps_mm(shift[None])
+    gap_mm = float(np.mean([np.abs(found).mean() for found in gaps]))
+    if gap_mm > _LARGEST_GAP * axis.length_mm:
+        raise UnfitView(f"its contours lie {gap_mm:.0f} mm from the stack's")
+    excess = -np.reshape([np.median(found) for found in gaps], (-1, 2)).T
+    return Registration(plane.crop_to_lps[:3, :2] @ shift / plane.pixel_mm, gap_mm, {"lv": excess[0], "epi": excess[1]})
+
+
+def _body_section(plane: Plane, heart: BeatingHeart, axis: Axis, key: str, frame: int) -> np.ndarray:
+    """(points, 2) in the crop, where it cuts a mesh, away from the LV's ends."""
+    points = outlines(heart.meshes[key], frame, plane.crop_to_lps, 1)[1][:, 0]
+    heights = heart.meshes["lv"].points[frame] @ axis.direction
+    levels = (plane.to_lps(points) @ axis.direction - heights.min()) / np.ptp(heights)
+    return points[(levels > _BODY[0]) & (levels < _BODY[1])]
+
+
+def _signed_distances(probabilities: np.ndarray) -> np.ndarray:
+    inside, distance = probabilities > 0.5, ndimage.distance_transform_edt
+    return np.where(inside, 0.5 - distance(inside), distance(~inside) - 0.5)
+
+
+def _standard(curves: np.ndarray) -> np.ndarray:
+    centred = curves - curves.mean(-1, keepdims=True)
+    return centred / np.linalg.norm(centred, axis=-1, keepdims=True).clip(1e-9)

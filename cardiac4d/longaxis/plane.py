@@ -1,0 +1,163 @@
+"""One long-axis cine against the stack's heart: where its plane lies, and what the network finds on it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.images import ImageSequence
+from cardiac4d.longaxis.contours import cleaned, hinges, straightened
+from cardiac4d.longaxis.network import BACKGROUND, LA, LV, RA, RV, SIZE, LongAxisNet, resample, upright
+
+# Levels of the LV from its base to its apex, and how far a view may pass from its axis there. All in LV lengths.
+_FARTHEST = {0.2: 0.2, 0.85: 0.14}
+_LARGEST_CORRECTION = 0.3  # of the pose that the stack gives
+
+
+class UnfitView(Exception):
+    """Its message ends the sentence "The view was left out, since"."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The LV's, at its fullest `frame`. base, apex: (3,), LPS.
+
+    septal, anterior: (3,), unit vectors across it: towards the RV's middle, and from there towards the head.
+    """
+
+    frame: int
+    base: np.ndarray
+    apex: np.ndarray
+    septal: np.ndarray
+    anterior: np.ndarray
+
+    @classmethod
+    def of(cls, heart: BeatingHeart, frame: int) -> "Axis":
+        cavity = heart.meshes["lv"].points[frame].astype(float)
+        heights = cavity @ heart.long_axis
+        levels = (heights - heights.min()) / np.ptp(heights)
+        body = levels > 0.25  # the outflow tract leans away from the axis
+        slope, base = np.polyfit(levels[body], cavity[body], 1)
+        anterior = unit(np.cross(slope, heart.meshes["rv"].points[frame].mean(0) - base))
+        return cls(frame, base, base + slope, unit(np.cross(anterior, slope)), anterior * np.copysign(1, anterior[2]))
+
+    @property
+    def length_mm(self) -> float:
+        return float(np.linalg.norm(self.apex - self.base))
+
+    @property
+    def direction(self) -> np.ndarray:
+        return unit(self.apex - self.base)
+
+
+@dataclass(frozen=True)
+class Plane:
+    """kind: "2ch", "3ch" or "4ch". maps: (frames, CLASSES, SIZE, SIZE), probabilities on the upright crop.
+
+    crop_to_lps: (4, 4), from the crop's (column, row, 0, 1), with square pixels and the normal as its third axis.
+    """
+
+    name: str
+    kind: str
+    images: ImageSequence
+    maps: np.ndarray
+    crop_to_lps: np.ndarray
+
+    @property
+    def pixel_mm(self) -> float:
+        return float(np.linalg.norm(self.crop_to_lps[:3, 0]))
+
+    def to_lps(self, points: np.ndarray) -> np.ndarray:
+        """(..., 2) in the crop to (..., 3)."""
+        return points @ self.crop_to_lps[:3, :2].T + self.crop_to_lps[:3, 3]
+
+    def areas_mm2(self, chamber: int) -> np.ndarray:
+        """(frames,)."""
+        return (2 * self.maps[:, chamber] - 0.5).clip(0, 1).sum((1, 2)) * self.pixel_mm**2
+
+    def moved(self, shift_mm: np.ndarray) -> "Plane":
+        move = np.eye(4)
+        move[:3, 3] = shift_mm
+        images = replace(self.images, index_to_lps=move @ self.images.index_to_lps)
+        return replace(self, images=images, crop_to_lps=move @ self.crop_to_lps)
+
+    def labels(self) -> np.ndarray:
+        """(frames, 1, rows, columns), uint8, on the cine's own grid."""
+        labels = np.zeros(self.images.voxels.shape, np.uint8)
+        to_crop = np.linalg.solve(self.crop_to_lps, self.images.index_to_lps)
+        rows, columns = np.indices(labels.shape[2:])
+        points = np.stack([columns, rows], -1) @ to_crop[:2, :2].T + to_crop[:2, 3]
+        near = ndimage.map_coordinates(self.maps[:, BACKGROUND].min(0), points.T[::-1], order=1, cval=1).T < 0.9
+        grid = torch.from_numpy((points[near] + 0.5) * 2 / SIZE - 1).float().expand(len(labels), 1, -1, 2)
+        sampled = torch.nn.functional.grid_sample(torch.from_numpy(self.maps), grid, align_corners=False)
+        labels[:, 0, near] = sampled[:, :, 0].max(1).indices.numpy()
+        return labels
+
+
+def contour_view(network: LongAxisNet, name: str, images: ImageSequence, axis: Axis) -> Plane:
+    """The stack's heart says where to look, how closely and which way up; a first look corrects that."""
+    if not images.frames:
+        raise UnfitView(f"it could not be read ({' '.join(images.warnings).rstrip('.')})")
+    plane_to_lps = _plane_of(images)
+    base, apex = np.linalg.solve(plane_to_lps, np.vstack([np.column_stack([axis.base, axis.apex]), [1, 1]])).T
+    misses = [abs((base + level * (apex - base))[2]) / axis.length_mm > most for level, most in _FARTHEST.items()]
+    if any(misses):
+        raise UnfitView("it does not run along the left ventricle" if misses[0] else "it misses the apex")
+
+    pose = upright(torch.tensor(base[:2]), torch.tensor(apex[:2])).float()
+    pixels = _softened(images, float(pose[:, 0].norm()) * 2 / SIZE).to(next(network.parameters()).device)
+    size = np.array(images.voxels.shape[:1:-1])
+    to_index = np.linalg.solve(images.index_to_lps, plane_to_lps)[:2, [0, 1, 3]]
+    to_image = torch.tensor((to_index * 2 + np.outer(1 - size, [0, 0, 1])) / size[:, None]).float()
+
+    def maps_of(frames: torch.Tensor, pose: torch.Tensor) -> np.ndarray:
+        to_source = (to_image @ torch.cat([pose, torch.eye(3)[2:]])).expand(len(frames), 2, 3).to(frames.device)
+        return cleaned(network.probabilities(resample(frames, to_source)[:, 0]).cpu().numpy())
+
+    first = maps_of(pixels[:: -(-len(pixels) // 3)], pose)
+    corrected = straightened(pose[None], first[[first[:, LV].sum((1, 2)).argmax()]])[0]
+    if (corrected - pose).norm(dim=0).max() < _LARGEST_CORRECTION * pose[:, 0].norm():
+        pose = corrected
+    maps = maps_of(pixels, pose)
+    if np.isnan(hinges(maps[:, LV], maps[:, LA])).any((1, 2)).mean() > 0.1:
+        raise UnfitView("no mitral valve was found in it")
+
+    crop_to_plane = np.eye(4)
+    crop_to_plane[:2, [0, 1, 3]] = pose.numpy() @ [[2 / SIZE, 0, 1 / SIZE - 1], [0, 2 / SIZE, 1 / SIZE - 1], [0, 0, 1]]
+    kind = _kind(plane_to_lps[:3, 2], axis, maps)
+    for absent in {"2ch": (RV, RA), "3ch": (RA,), "4ch": ()}[kind]:
+        maps[:, BACKGROUND] += maps[:, absent]
+        maps[:, absent] = 0
+    return Plane(name, kind, images, maps, plane_to_lps @ crop_to_plane)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def _plane_of(images: ImageSequence) -> np.ndarray:
+    """(4, 4), rigid: from millimetres along, down and out of the image to LPS."""
+    along, normal = unit(images.index_to_lps[:3, 0]), unit(np.cross(*images.index_to_lps[:3, :2].T))
+    matrix = images.index_to_lps.copy()
+    matrix[:3, :3] = np.column_stack([along, np.cross(normal, along), normal])
+    return matrix
+
+
+def _softened(images: ImageSequence, crop_pixel_mm: float) -> torch.Tensor:
+    """(frames, 1, rows, columns), positive, and blurred where the crop would otherwise skip pixels."""
+    pixels = images.voxels.astype(np.float32)
+    pixels += 1e-3 * np.ptp(pixels) * (pixels.min() < 0) - min(pixels.min(), 0)
+    if (skips := crop_pixel_mm / images.spacing_mm[1::-1]).max() > 1.5:
+        pixels = ndimage.gaussian_filter(pixels, (0, 0, *0.35 * skips))
+    return torch.from_numpy(pixels)
+
+
+def _kind(normal: np.ndarray, axis: Axis, maps: np.ndarray) -> str:
+    """By the plane's angle about the axis, from the RV's middle forwards. The RV's inflow settles a close call."""
+    degrees = (np.degrees(np.arctan2(-normal @ axis.septal, normal @ axis.anterior)) + 90) % 180 - 90
+    if abs(degrees) > 60:
+        return "2ch"
+    inflow = np.isfinite(hinges(maps[:, RV], maps[:, RA])).mean() > 0.5
+    return "4ch" if degrees < (25 if inflow else 0) else "3ch"
