@@ -15,6 +15,7 @@ from cardiac4d.io.dicom import write_dicom
 from cardiac4d.io.image_archive import SUFFIX, save_images
 from cardiac4d.io.long_axis import chosen_views
 from cardiac4d.io.nifti import read_nifti, write_nifti
+from cardiac4d.io.volumes import with_axes_rolled
 from cardiac4d.measurements.measure import remeasure
 from cardiac4d.phantom.cmr import cmr_phantom
 from cardiac4d.phantom.long_axis import AZIMUTHS, long_axis_phantom
@@ -41,7 +42,8 @@ def out(tmp_path_factory, stack, views):
     write_nifti(stack.sequence, folder / "stack.nii")
     options = []
     for name, view in views.items():
-        write_nifti(view.sequence, folder / f"{name}.nii.gz")
+        # One is reoriented, with its single slice on the first axis.
+        write_nifti(with_axes_rolled(view.sequence, -2 * (name == "second")), folder / f"{name}.nii.gz")
         options += ["--long-axis", str(folder / f"{name}.nii.gz")]
     assert main(["cmr", str(folder / "stack.nii"), "--out", str(folder / "out"), *options]) == 0
     return folder / "out"
@@ -63,9 +65,10 @@ def test_the_views_are_told_by_their_geometry_and_give_the_true_values(out, stac
         )
 
 
-def test_a_views_labels_lie_on_its_own_grid_and_the_stacks_have_no_atria(out, views):
+def test_a_views_labels_lie_on_its_own_grid_and_the_stacks_have_no_atria(out):
     for name, values in (("first", range(6)), ("second", (0, 2, 3, 4))):
-        labels, images = read_nifti(out / "long-axis" / f"{name}_labels.nii.gz"), views[name].sequence
+        labels = read_nifti(out / "long-axis" / f"{name}_labels.nii.gz")
+        images = read_nifti(out.parent / f"{name}.nii.gz")
         assert labels.voxels.shape == images.voxels.shape and np.unique(labels.voxels).tolist() == [*values]
         assert labels.index_to_lps == pytest.approx(images.index_to_lps, abs=1e-3)
         assert images.voxels[labels.voxels == 3].mean() > 2 * images.voxels[labels.voxels == 2].mean()

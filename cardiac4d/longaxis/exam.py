@@ -16,6 +16,7 @@ from cardiac4d.core.result import View
 from cardiac4d.core.structures import LV, STRUCTURES, with_wall
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.io.nifti import nifti_bytes
+from cardiac4d.io.volumes import with_axes_rolled
 from cardiac4d.longaxis import network
 from cardiac4d.longaxis.chambers import Chambers, atrial_meshes, long_axis_curves
 from cardiac4d.longaxis.matching import Registration, match_phases, register
@@ -112,8 +113,10 @@ class LongAxisExam:
 
     def label_files(self) -> dict[str, bytes]:
         """By the view's name, a .nii.gz of its contours on its own grid."""
-        planes = [view.plane for view in self.used.values()]
-        return {plane.name: nifti_bytes(replace(plane.images, voxels=plane.labels())) for plane in planes}
+        labels = {
+            view.plane.name: replace(view.plane.images, voxels=view.plane.labels()) for view in self.used.values()
+        }
+        return {name: nifti_bytes(with_axes_rolled(one, one.slice_axis - 2)) for name, one in labels.items()}
 
     def _with_views(self, contours: HeartContours, volumes: np.ndarray) -> HeartContours:
         def heights_mm(points: np.ndarray) -> np.ndarray:
