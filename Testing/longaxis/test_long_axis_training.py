@@ -47,5 +47,5 @@ def test_the_command_trains_on_simulated_and_then_on_self_labelled_images(tmp_pa
     monkeypatch.setattr(network, "LongAxisNet", lambda **_: shipped)
     options = ["--long-axis-network", "--long-axis-steps", "2", "--device", "cpu", "--out", str(tmp_path)]
     assert main(["train", *map(str, folders), *options]) == 0
-    assert len([*tmp_path.glob("checkpoints-long-axis/*.pt")]) == 3
+    assert len([*tmp_path.glob("checkpoints-long-axis/*.pt")]) == 2
     assert 0 < (network.load_weights(tmp_path / "long-axis.safetensors").head.weight - before).abs().max() < 0.01

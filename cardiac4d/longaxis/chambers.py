@@ -7,7 +7,6 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac4d.core.heart import BeatingMesh
-from cardiac4d.core.volume_curve import LEAST_FRAMES
 from cardiac4d.geometry.loft import loft
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.longaxis.contours import at_index, centroids, contour, hinges, tip
@@ -17,6 +16,7 @@ from cardiac4d.longaxis.plane import Axis, Plane, unit
 
 _POINTS = 49
 _SMOOTHING = 1.5  # points: a reader's contour passes over the trabeculae
+_DENSE_FRAMES = 20  # with fewer, a median would cut the peak of systole
 _MOST_MISSING = 0.2  # of the frames, in which a valve may go unseen
 _RING = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _WALLS = {"4ch": ("septal", "lateral"), "2ch": ("anterior", "inferior")}
@@ -135,7 +135,7 @@ def _smoothed(line: np.ndarray) -> np.ndarray:
 def _steadied(line: np.ndarray) -> np.ndarray:
     """A median over three frames. Without it, whichever frame erred most would be taken for ED or ES."""
     whole = at_phases(line, np.arange(len(line)))
-    return ndimage.median_filter(whole, (3, 1, 1), mode="wrap") if len(line) >= LEAST_FRAMES else whole
+    return ndimage.median_filter(whole, (3, 1, 1), mode="wrap") if len(line) >= _DENSE_FRAMES else whole
 
 
 def _run(line: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The long-axis network's training: on simulated images, and then in rounds on its own contours of real cines."""
+"""The long-axis network's training: on simulated images, and then on its own contours of real cines."""
 
 from collections.abc import Collection
 from functools import partial
@@ -13,8 +13,6 @@ from cardiac4d.longaxis.network import LongAxisNet
 from cardiac4d.longaxis.training.batches import Sources, losses, self_labelled, short_axis, simulated
 from cardiac4d.longaxis.training.self_training import self_label
 
-_ROUNDS = 2
-
 
 def train(
     network: LongAxisNet,
@@ -25,7 +23,7 @@ def train(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> None:
-    """steps: on simulated images; the rounds share as many again. Each stage goes on from its checkpoint."""
+    """steps: on simulated images; self-training takes half as many again. Each stage goes on from its checkpoint."""
     checkpoints.mkdir(parents=True, exist_ok=True)
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
 
@@ -36,8 +34,6 @@ def train(
         return losses(network, simulated(sources, 6), short_axis(sources, 1), self_labelled(crops, labels, 5))
 
     run_stage(Stage("simulated", network, first, steps, 3e-3, replayable=True), checkpoints, seed, progress)
-    for number in range(1, _ROUNDS + 1):
-        progress(0, "Contouring the real cines")
-        batches = partial(later, *self_label(network, cines))
-        stage = Stage(f"self-training-{number}", network, batches, steps // _ROUNDS, 1.5e-3, replayable=True)
-        run_stage(stage, checkpoints, seed, progress)
+    progress(0, "Contouring the real cines")
+    batches = partial(later, *self_label(network, cines))
+    run_stage(Stage("self-training-1", network, batches, steps // 2, 1.5e-3, True), checkpoints, seed, progress)
