@@ -40,7 +40,7 @@ def add_tracking(parser: argparse._ActionsContainer) -> None:
     )
     add_weights(parser, "FILE")
     parser.add_argument(
-        "--no-refine", dest="refine", action="store_false", help="use the paper's path alone, with no refinement"
+        "--no-refine", dest="refine", action="store_false", help="use the paper's path alone, without the heart model"
     )
 
 
