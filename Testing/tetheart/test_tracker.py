@@ -1,15 +1,23 @@
 """The shipped weights on the phantom."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from scipy import ndimage
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.resources import weights_path
+from cardiac4d.core.table import INTERVAL_KEYS
+from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.measurements.measure import measure
 from cardiac4d.phantom.cmr import cmr_phantom
+from cardiac4d.tetheart.correction import corrected
 from cardiac4d.tetheart.tracker import Tracker
 from cardiac4d.tetheart.training.layouts import read_study
 
@@ -101,7 +109,7 @@ def test_slices_far_beyond_the_heart_change_nothing(tracker, phantom, heart):
     longer = np.pad(phantom.sequence.voxels[[2, 3, 4, 0, 1]], ((0, 0), (0, 14), (0, 0), (0, 0)))
     found = measure(tracker.reconstruct(replace(phantom.sequence, voxels=longer)))
     volumes = measure(heart).volumes_ml["lv"][[2, 3, 4, 0, 1]]
-    np.testing.assert_allclose(found.volumes_ml["lv"], volumes, atol=0.015 * volumes.max())
+    np.testing.assert_allclose(found.volumes_ml["lv"], volumes, rtol=0.02)
 
 
 def lv_centre(phantom):
@@ -147,3 +155,41 @@ def test_a_stomach_is_not_taken_for_the_heart(tracker, real_data):
     heart = tracker.reconstruct(ImageSequence(study.voxels, np.diag([*study.spacing_mm, 1]), keyframes_only=True))
     edv, esv = (study.labels == 3).sum((1, 2, 3))
     assert measure(heart).ventricles["lv"].ef_percent == pytest.approx(100 * (1 - esv / edv), abs=8)
+
+
+def test_an_interval_holds_the_truth_and_a_correction_narrows_it(phantom, heart):
+    def ef_interval(heart):
+        return next(row.interval for row in measure(heart).rows() if row.key == "lv.ef_percent")
+
+    low, high = ef_interval(heart)
+    assert low < measure(phantom.heart).ventricles["lv"].ef_percent < high
+
+    cine, (frame, level) = phantom.sequence, measure(heart).least_sure()["lv"]
+    before, truth = (
+        label_image(one, cine.index_to_lps, cine.voxels.shape[1:])[frame] for one in (heart, phantom.heart)
+    )
+    drawn = before.copy()
+    drawn[level] = truth[level]
+    assert np.ptp(ef_interval(corrected(heart, cine, frame, before, drawn))) < high - low
+
+
+def test_a_blurred_cine_has_wider_intervals(tracker, phantom, heart):
+    blurred = replace(phantom.sequence, voxels=ndimage.gaussian_filter(phantom.sequence.voxels, (0, 0, 2, 2)))
+    sharp, soft = (
+        {row.key: np.ptp(row.interval) / row.value for row in measure(one).rows() if row.interval}
+        for one in (heart, tracker.reconstruct(blurred))
+    )
+    assert sharp.keys() == set(INTERVAL_KEYS)
+    assert soft["lv.edv_ml"] > sharp["lv.edv_ml"] and soft["lv.mass_g"] > sharp["lv.mass_g"]
+
+
+def test_weights_of_the_first_format_measure_the_heart_without_intervals(tmp_path, phantom):
+    with safe_open(weights_path("tetheart"), "pt") as file:
+        tensors = {name: file.get_tensor(name) for name in file.keys() if not name.startswith("segmenter")}  # noqa: SIM118
+        sizes = json.loads(file.metadata()["config"])
+    sizes["picture_size"] = sizes.pop("image_size")
+    sizes = {name: size for name, size in sizes.items() if name not in ("segmenter", "margins", "least_certainty")}
+    save_file(tensors, tmp_path / "first.safetensors", {"format": "cardiac4d-tetheart-1", "config": json.dumps(sizes)})
+    measured = measure(Tracker(tmp_path / "first.safetensors", "cpu").reconstruct(phantom.sequence))
+    assert measured.ventricles["lv"].ef_percent == pytest.approx(60, abs=5)
+    assert not any(row.interval for row in measured.rows())

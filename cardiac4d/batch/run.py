@@ -18,13 +18,14 @@ from cardiac4d.batch.worker import BatchSettings, StudyOutcome, analyse
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.measurements import APEX, SEGMENT_QUANTITIES
 from cardiac4d.core.progress import Progress, no_progress
-from cardiac4d.core.table import KEYS
+from cardiac4d.core.table import INTERVAL_KEYS, KEYS
 from cardiac4d.results.export import check_exports
 from cardiac4d.results.folder import locked
 from cardiac4d.results.layout import COHORT, COHORT_CHECKSUM, FORMAT_VERSION
 
 _BY_SEGMENT = (f"segment_{number}.{name}" for name in SEGMENT_QUANTITIES for number in range(1, APEX + 1))
-_NUMBERS = ("ed_frame", "es_frame", *KEYS, *_BY_SEGMENT)
+_INTERVALS = (f"{key}.{end}" for key in INTERVAL_KEYS for end in ("low", "high"))
+_NUMBERS = ("ed_frame", "es_frame", *KEYS, *_INTERVALS, *_BY_SEGMENT)
 # What a spreadsheet would run as a formula, or turn into a date or another number.
 _NOT_TEXT = re.compile(r"\s*[-+=@].*|(?![1-9]\d{0,10}$)\d[-\d\s.,:/%eE+]*", re.DOTALL)
 

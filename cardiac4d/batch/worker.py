@@ -88,6 +88,9 @@ def _analyse(path: Path, out: Path, settings: BatchSettings) -> StudyOutcome:
     numbers = {"ed_frame": measurements.ed_frame, "es_frame": measurements.es_frame}
     rows = measurements.rows()
     values, estimates = {row.key: float(row.value) for row in rows}, tuple(row.key for row in rows if row.estimate)
+    for row in rows:
+        if row.interval:
+            values[f"{row.key}.low"], values[f"{row.key}.high"] = row.interval
     for name, by_segment in measurements.by_segment().items():
         values |= {f"segment_{n}.{name}": float(one) for n, one in enumerate(by_segment, 1) if math.isfinite(one)}
     return StudyOutcome("", numbers | values, tuple(map(str, measurements.warnings)), estimates, resumed)

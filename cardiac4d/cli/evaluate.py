@@ -13,6 +13,7 @@ TRIALS = {
     "baselines": "either method beside those that its paper compares with",
     "echo-network": "SCOPE-Net on CAMUS, labelled radial cases, labelled 3D echo or echo phantoms",
     "quality": "MRI: how often sound and spoilt studies are refused, warned of or wrong",
+    "intervals": "MRI: how often the intervals hold the labels' values, each calibrated on the other studies",
     "soundness": "MRI: crossings, tunnels and overlaps of the meshes, and the angles of their tetrahedra",
     "wall": "no DATA: strain and wall thickness against the phantoms' formulae",
     "beats": "no DATA: volume curves, peak rates and an akinetic segment on the MRI phantom",
@@ -56,7 +57,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         raise Refusal("The phantoms stand in for DATA; leave out one or the other.")
     if arguments.polish and arguments.trial:
         raise Refusal("--polish is scored only on a radial case, with no trial; leave it out.")
-    if (arguments.slices or not arguments.refine) and arguments.trial not in ([], ["baselines"]):
+    if (arguments.slices or not arguments.refine) and arguments.trial not in ([], ["baselines"], ["intervals"]):
         raise Refusal(f"--slices and --no-refine do not bear on the trial {arguments.trial[0]}; leave them out.")
 
     from cardiac4d.evaluation.trials import Trials

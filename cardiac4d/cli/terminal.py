@@ -66,7 +66,8 @@ def print_results(measurements: "Measurements", out: Path, truth: "Measurements 
     for row, indexed in with_indexed(measurements.rows()):
         true = f"{true_texts.get(row.key, ''):>9}" if truth else ""
         per_m2 = f"{indexed.text:>7} {indexed.unit}" if indexed else ""
-        line = f"{row.name:33}{row.text:>9}{true} {row.unit:6}{per_m2:{17 if measurements.bsa_m2 else 0}} {row.note}"
+        unit = f"{row.unit:6}{row.interval_text:{13 if measurements.uncertainty else 0}}"
+        line = f"{row.name:33}{row.text:>9}{true} {unit}{per_m2:{17 if measurements.bsa_m2 else 0}} {row.note}"
         print(line.rstrip().replace("²", "2"))  # not every console has that character
     for edit in json.loads((out / MEASUREMENTS).read_bytes()).get("edits", ()):  # a live run has none
         print(edit)

@@ -147,11 +147,16 @@ def _train_cmr(arguments: argparse.Namespace) -> None:
         torch.manual_seed(arguments.seed)
         shipped = load_weights(weights_path("tetheart")) if arguments.keep_slice_networks else None
         config = shipped.config if shipped else CONFIGS[arguments.config]
-        model = TetHeart(replace(config, without=tuple(arguments.without)))
+        model = TetHeart(replace(config, without=tuple(arguments.without), margins={}))
         steps = {stage: getattr(arguments, f"{stage}_steps") for stage in STEPS}
         for name in SLICE_STAGES if shipped else ():
             setattr(model, name, getattr(shipped, name))
             steps[name] = 0
         train(model.to(device), cache, _checkpoints(arguments), steps, arguments.seed, progress)
         if is_leader():
-            save_weights(model, arguments.out / "tetheart.safetensors")
+            weights = arguments.out / "tetheart.safetensors"
+            save_weights(model, weights)
+            if arguments.data:
+                from cardiac4d.evaluation.intervals import calibrate
+
+                calibrate(weights, arguments.data, str(device), progress)

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from cardiac4d.core.intervals import Uncertainty
 from cardiac4d.core.structures import LV
 
 
@@ -78,6 +79,7 @@ class BeatingHeart:
     slice_shifts: between the breath-holds of a stack; None where none were found.
     drawn_frames: those that come from their own masks, where the others are tracked from them; else None.
     given_labels: by frame, a user's (slices, rows, columns) on the cine's grid, that the meshes were fitted to.
+    uncertainty: of the network that outlined it, where that gives one.
     long_axis_mm: by keys of `LONG_AXIS_KEYS`, what long-axis views show: (frames,) lengths, and the valves' descents.
     """
 
@@ -91,6 +93,7 @@ class BeatingHeart:
     slice_shifts: SliceShifts | None = None
     drawn_frames: tuple[int, ...] | None = None
     given_labels: Mapping[int, np.ndarray] | None = field(default=None, repr=False)
+    uncertainty: Uncertainty | None = field(default=None, repr=False)
     long_axis_mm: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property

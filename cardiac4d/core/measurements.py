@@ -9,6 +9,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import IN_FULL, Determined
+from cardiac4d.core.intervals import Uncertainty
 from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICLES
 from cardiac4d.core.table import INDEXED, LONG_AXIS_KEYS, STRAIN_KEYS, Row, table_rows
 from cardiac4d.core.volume_curve import beat_of_frames_ms, peak_rates_ml_per_s
@@ -125,7 +126,8 @@ class Measurements:
     found_frames: the ED and ES that the input or the method gave, whatever the user's `choices`.
     found_rv_frames: the same for the right ventricle; None where it is measured at the left's frames.
     whole_beat: False where the times or the images show a gap, so that the frames do not give the heart rate.
-    header_size, beat_ms: what the input states. determined, drawn_frames, long_axis_mm: as in `BeatingHeart`.
+    header_size, beat_ms: what the input states.
+    determined, drawn_frames, long_axis_mm, uncertainty: as in `BeatingHeart`.
     """
 
     volumes_ml: dict[str, np.ndarray]
@@ -143,6 +145,7 @@ class Measurements:
     drawn_frames: tuple[int, ...] | None = None
     found_rv_frames: tuple[int, int] | None = None
     whole_beat: bool = True
+    uncertainty: Uncertainty | None = None
     long_axis_mm: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
@@ -229,7 +232,24 @@ class Measurements:
         estimates = [STRAIN_KEYS[name] for name in self.determined.estimated_strains]
         if not self.beat_ms:
             estimates += ["heart_rate_bpm", *(f"{key}.co_l_per_min" for key in VENTRICLES)]
-        return table_rows(self._values(), estimates, self.warnings)
+        values = self._values()
+        return table_rows(values, estimates, self.warnings, self._intervals(values))
+
+    def least_sure(self) -> dict[str, tuple[int, int]]:
+        """By ventricle, the frame and the slice that widen its EF's interval most."""
+        if not (unsure := self.uncertainty):
+            return {}
+        return {key: unsure.least_sure(key, self.volumes_ml[key], *self.frames_of(key)) for key in self.ventricles}
+
+    def _intervals(self, values: dict[str, float | None]) -> dict[str, tuple[float, float]]:
+        if not (unsure := self.uncertainty):
+            return {}
+        return {
+            name: unsure.interval(name, value, spread)
+            for key in unsure.unsure_ml
+            for name, spread in unsure.spreads(key, self.volumes_ml[key], *self.frames_of(key)).items()
+            if name in unsure.margins and (value := values.get(name)) is not None
+        }
 
     def _values(self) -> dict[str, float | None]:
         beat_ms = self.beat_ms or (beat_of_frames_ms(self.volumes_ml[LV], self.times_ms) if self.whole_beat else None)
@@ -305,6 +325,12 @@ class Measurements:
         if not self.beat_ms and self._values()["heart_rate_bpm"]:
             sentences.append(
                 "The images state no heart rate, so it and the output assume that the frames fill one beat."
+            )
+        if self.uncertainty and self.uncertainty.margins:
+            places = (f"slice {z} of frame {t} for the {key.upper()}" for key, (t, z) in self.least_sure().items())
+            sentences.append(
+                "An interval in brackets should hold an expert's value in nine studies of ten. The network is least "
+                f"sure of {', and '.join(places)}: check those contours first."
             )
         if self.bsa_m2:
             sentences.append("Body surface area is Mosteller's.")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cardiac4d.core.errors import Doubt
-from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, with_wall
+from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICLES, with_wall
 
 INDEXED = "_per_m2"
 _PLACES = {"%": 1, "bpm": 0, "cm": 0, "": 0}
@@ -18,6 +18,7 @@ class Row:
     structure: its key in `STRUCTURES`, or "" for the patient. key: its path in measurements.json.
     estimate: the input supports it only roughly, so it must be marked wherever it is shown.
     doubts: the warnings about it. note: those two in a few words, with the warnings by number from 1.
+    interval: the two ends of a 90% interval for an expert's value.
     """
 
     structure: str
@@ -28,10 +29,16 @@ class Row:
     estimate: bool = False
     doubts: tuple[str, ...] = ()
     note: str = ""
+    interval: tuple[float, float] | None = None
 
     @property
     def text(self) -> str:
         return number_text(self.value, self.unit)
+
+    @property
+    def interval_text(self) -> str:
+        places = 0 if self.unit == "%" or self.value >= 10 else 1
+        return "[{:.{places}f}, {:.{places}f}]".format(*self.interval, places=places) if self.interval else ""
 
 
 def number_text(value: float, unit: str) -> str:
@@ -105,6 +112,11 @@ _ROWS = (
     *_blank("", "bsa_m2", "Body surface area", "m²"),
 )
 KEYS = tuple(row.key for row in _ROWS)
+INTERVAL_KEYS = tuple(
+    key
+    for key in KEYS
+    if key.partition(".")[0] in VENTRICLES and key.endswith(("ef_percent", "dv_ml", "esv_ml", "mass_g"))
+)
 STRAIN_KEYS = {"longitudinal": "lv.gls_percent", "circumferential": "lv.gcs_percent", "radial": "lv.grs_percent"}
 # The row that each curve of the long-axis views gives: a length's strain in percent, or a valve's descent.
 LONG_AXIS_KEYS = {
@@ -117,8 +129,13 @@ LONG_AXIS_KEYS = {
 }
 
 
-def table_rows(values: Mapping[str, float | None], estimates: Collection[str], warnings: Sequence[str]) -> list[Row]:
-    """The rows that have a value. values, estimates: by the rows' keys."""
+def table_rows(
+    values: Mapping[str, float | None],
+    estimates: Collection[str],
+    warnings: Sequence[str],
+    intervals: Mapping[str, tuple[float, float]],
+) -> list[Row]:
+    """The rows that have a value. values, estimates, intervals: by the rows' keys."""
     rows = []
     for row in _ROWS:
         if (value := values.get(row.key)) is None or not math.isfinite(value):
@@ -127,6 +144,7 @@ def table_rows(values: Mapping[str, float | None], estimates: Collection[str], w
         doubts = doubts_about(warnings, with_wall(LV) if row.key in STRAIN_KEYS.values() else [row.structure])
         estimate = row.key.removesuffix(INDEXED) in estimates
         note = "; ".join(filter(None, ("estimate" * estimate, see_warnings(doubts))))
+        row = replace(row, interval=intervals.get(row.key))
         rows.append(replace(row, value=value, estimate=estimate, doubts=tuple(doubts.values()), note=note))
     return rows
 

@@ -26,7 +26,7 @@ from cardiac4d.measurements.checks.cine import check_cine
 from cardiac4d.measurements.checks.review import review
 from cardiac4d.measurements.measure import measure
 from cardiac4d.tetheart.tracker import Tracker
-from cardiac4d.tetheart.training.layouts import LabelledStudy, read_study
+from cardiac4d.tetheart.training.layouts import LabelledStudy, read_parts, read_study
 
 _SUBPIXELS = 9
 
@@ -37,14 +37,20 @@ Outcome = dict[str, float] | None  # None where the study is refused
 
 def score_keyframes(folder: Path, reconstruct: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:
     """Dice (%) and chamfer distance (mm2) at ES, and errors of volume against the labels' voxel sums."""
-    study = read_study(folder)
+    parts = [_score_part(study, reconstruct) for study in read_parts(folder).values()]
+    return dict(sorted(figure for part in parts for figure in part.items()))
+
+
+def _score_part(study: LabelledStudy, reconstruct: Callable[[ImageSequence], BeatingHeart]) -> dict[str, float]:
     index_to_mm = np.diag([*study.spacing_mm, 1])
     heart = reconstruct(ImageSequence(study.voxels[:2], index_to_mm, keyframes_only=True))
     figures = {}
     for key, mesh in heart.meshes.items():
+        if STRUCTURES[key].label not in study.labelled:
+            continue
         truth = study.labels == STRUCTURES[key].label
         inside = rasterise(mesh, index_to_mm, truth.shape[1:])
-        figures[f"dice_{key}"] = dice(inside[1], truth[1])
+        figures[f"dice_ed_{key}"], figures[f"dice_{key}"] = map(dice, inside, truth)
         true_surface = label_surface(truth[1], study.spacing_mm)
         figures[f"chamfer_mm2_{key}"] = chamfer_mm2((mesh.points[1], mesh.triangles), true_surface)
         edv, esv = enclosed_volume(mesh.points, mesh.triangles) / 1000
@@ -53,7 +59,7 @@ def score_keyframes(folder: Path, reconstruct: Callable[[ImageSequence], Beating
         if key in VENTRICLES:
             figures[f"esv_error_ml_{key}"] = abs(esv - true_esv)
             figures[f"ef_error_{key}"] = ef_error((edv, esv), (true_edv, true_esv))
-    return {name: float(figure) for name, figure in sorted(figures.items())}
+    return {name: float(figure) for name, figure in figures.items()}
 
 
 def find_cines(folders: Iterable[Path]) -> list[Path]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from cardiac4d.cmr import find_heart
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.progress import Progress
-from cardiac4d.evaluation import echo, live_accuracy, mri, mri_baselines, phantoms, scope
+from cardiac4d.evaluation import echo, intervals, live_accuracy, mri, mri_baselines, phantoms, scope
 from cardiac4d.evaluation.metrics import by_study
 from cardiac4d.evaluation.soundness import score_soundness
 from cardiac4d.io.camus import is_camus
@@ -64,6 +64,9 @@ class Trials:
 
     def quality(self) -> dict:
         return mri.count_outcomes(self._studies(), self._tracker(), self._progress)
+
+    def intervals(self) -> dict:
+        return intervals.score_intervals(self._studies(), self._tracker(), self._options.slices, self._progress)
 
     def wall(self) -> dict:
         self._refuse_data()

@@ -13,6 +13,7 @@ import numpy as np
 
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BY_A_STACK, IN_FULL, BeatingHeart, BeatingMesh, Determined, SliceShifts
+from cardiac4d.core.intervals import Uncertainty
 from cardiac4d.core.measurements import APEX, SEGMENTS, STRAINS, Choices, Measurements, Segments
 from cardiac4d.core.result import Provenance, Result, View
 from cardiac4d.core.structures import RV, STRUCTURES, VENTRICULAR
@@ -110,6 +111,7 @@ def from_document(
         determined=measurements.determined,
         slice_shifts=SliceShifts.from_json(shifts) if (shifts := document["slice_shifts"]) else None,
         drawn_frames=measurements.drawn_frames,
+        uncertainty=measurements.uncertainty,
         given_labels=given_labels or None,
         long_axis_mm=measurements.long_axis_mm,
     )
@@ -134,6 +136,8 @@ def _numbers(measurements: Measurements) -> Document:
     if RV in entries:
         entries[RV]["ed_frame"], entries[RV]["es_frame"] = measurements.frames_of(RV)
     entries["estimates"] = [row.key for row in rows if row.estimate]
+    entries["intervals"] = {row.key: row.interval for row in rows if row.interval}
+    entries["least_sure"] = {key: {"frame": t, "slice": z} for key, (t, z) in measurements.least_sure().items()}
     entries["warnings"] = measurements.warnings
     entries["doubts"] = [
         {
@@ -157,6 +161,7 @@ def _numbers(measurements: Measurements) -> Document:
     entries["basis"] = {
         "choices": asdict(measurements.choices),
         "determined": asdict(measurements.determined),
+        "uncertainty": measurements.uncertainty and measurements.uncertainty.to_json(),
         "from_short_axis": measurements.determined.length == "estimated",
         **{name: getattr(measurements, name) for name in _BASIS},
     }
@@ -189,6 +194,7 @@ def _measurements(document: Document, tables: Tables) -> Measurements:
         segments=segments,
         choices=Choices(**basis["choices"]),
         determined=determined,
+        uncertainty=Uncertainty.from_json(unsure) if (unsure := basis.get("uncertainty")) else None,
         long_axis_mm={name: long_axis[f"{name}_mm"] for name in LONG_AXIS_KEYS if f"{name}_mm" in long_axis},
         **{name: _tupled(value) for name, value in stated.items()},
     )

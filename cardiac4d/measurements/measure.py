@@ -47,6 +47,7 @@ def measure(
         beat_ms=beat_ms,
         determined=heart.determined,
         drawn_frames=heart.drawn_frames,
+        uncertainty=heart.uncertainty,
         long_axis_mm=heart.long_axis_mm,
         found_rv_frames=_rv_frames(heart, volumes_ml[RV], ed_frame, es_frame) if RV in volumes_ml else None,
     )

@@ -29,7 +29,12 @@ def fill_measurements(table: slicer.vtkMRMLTableNode, measurements: Measurements
     rows += [("Edited", edit) for edit in edits]
     for plain, indexed in with_indexed(measurements.rows()):  # the view is narrow, and the unit tells the two apart
         for row in filter(None, (plain, indexed)):
-            rows.append((f"{plain.name} ({row.unit})", row.text + f" ({row.note})" * bool(row.note)))
+            rows.append(
+                (
+                    f"{plain.name} ({row.unit})",
+                    f"{row.text} {row.interval_text}".strip() + f" ({row.note})" * bool(row.note),
+                )
+            )
     # Slicer's table files lose whatever comes before a double quote.
     values = [value.replace('"', "'") for _, value in rows]
     refill(table, {"Measurement": [label for label, _ in rows], "Value": values})

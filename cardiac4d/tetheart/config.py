@@ -1,6 +1,6 @@
 """The two sizes of TetHeart: the compact one that ships trained, and the paper's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 OVERVIEW_PIXEL_MM = 4.0  # of the images in which the locator looks for the heart
 PARTS = ("position", "image-query", "sharing", "distillation")  # of the paper's method, which an ablation may leave out
@@ -11,10 +11,9 @@ class Config:
     """Sizes of the networks. Grids count cells along (z, y, x) of view space, which is about 150 mm wide."""
 
     image_size: int = 96
-    segmenter_size: int = 128
-    segmenter_widths: tuple[int, ...] = (32, 64, 96, 128, 192)  # none in weights of version 1
-    locator_widths: tuple[int, ...] = (24, 48, 64, 96)
+    locator_widths: tuple[int, ...] = (16, 32, 48, 64)
     encoder_widths: tuple[int, ...] = (32, 64, 96, 160)
+    segmenter: bool = True  # of the encoder's widths; weights of version 1 have none
     feature_level: int = 1  # the level of the 2D encoder whose features the assembler takes
     volume_grid: tuple[int, int, int] = (12, 24, 24)
     volume_widths: tuple[int, ...] = (32, 48, 64)
@@ -28,6 +27,7 @@ class Config:
     graph_layers: int = 2
     motion_steps: int = 3
     least_certainty: float = 0.84  # of the encoder, for a heart: below what its sound training studies give
+    margins: dict[str, dict[str, tuple[float, float]]] = field(default_factory=dict)  # for "stack", and few "slices"
     without: tuple[str, ...] = ()  # some of PARTS
 
 
@@ -48,5 +48,5 @@ CONFIGS = {
 }
 
 # The training steps of the shipped weights, by stage.
-STEPS = {"segmenter": 20000, "encoder": 24000, "locator": 4000, "shape": 600, "motion": 15000}
-SLICE_STAGES = ("segmenter", "encoder", "locator")  # each trains the network of its name, and nothing else
+STEPS = {"encoder": 24000, "segmenter": 7500, "locator": 4000, "shape": 600, "motion": 15000}
+SLICE_STAGES = ("encoder", "segmenter", "locator")  # each trains the network of its name, and nothing else

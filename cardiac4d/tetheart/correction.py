@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -72,7 +73,11 @@ def follow_labels(
         shape = with_volumes(shape, key, volumes[key][moving])
         meshes[key] = BeatingMesh(meshes[key].points.copy(), meshes[key].triangles)
         meshes[key].points[moving] = shape.mesh(key).points
-    heart = replace(heart, meshes=meshes, given_labels=given)
+    unsure = heart.uncertainty
+    for frame, key in product(frames, VENTRICULAR):
+        was, now = (maps[frame] == STRUCTURES[key].label for maps in (before, drawn))
+        unsure = unsure and unsure.without(key, frame, (was != now).any((1, 2)))
+    heart = replace(heart, meshes=meshes, given_labels=given, uncertainty=unsure)
     standing = [warning for warning in heart.warnings if not warning.endswith(MISFIT_ADVICE)]
     return replace(heart, warnings=(*standing, *misfit_doubts(heart, given, cine)))
 

@@ -1,7 +1,7 @@
 """The networks over a cine: what they see in the reference frame and in every other, and how they move its meshes."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,8 +9,8 @@ from torch import Tensor
 
 from cardiac4d.core.heart import BeatingMesh
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.progress import Progress
-from cardiac4d.core.structures import VENTRICULAR
+from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.surface import Surface
 from cardiac4d.model.contours import HeartContours, Points, zero_crossings
@@ -20,9 +20,10 @@ from cardiac4d.model.shape import HeartShape
 from cardiac4d.model.surfaces import Cloud, fit_nearby
 from cardiac4d.model.template import BORDERS
 from cardiac4d.tetheart.locate import Location
-from cardiac4d.tetheart.networks.encoder import REACH
+from cardiac4d.tetheart.networks.encoder import CLASSES, REACH, contour_distances
 from cardiac4d.tetheart.networks.model import TetHeart
 from cardiac4d.tetheart.networks.motion import Cage, Observation, Rest
+from cardiac4d.tetheart.networks.segmenter import StackSegmenter
 from cardiac4d.tetheart.slices import Slab
 from cardiac4d.tetheart.view import transform
 
@@ -34,7 +35,7 @@ _FRAMES_A_BATCH = {"cpu": 2, "cuda": 16}
 class Reference:
     """One whole frame as the networks saw it. view_to_lps: (4, 4).
 
-    queries: (width, voxels), with which the assembler looks at other frames. mirror_too: as for `TetHeart.encode`.
+    queries: (width, voxels), with which the assembler looks at other frames. refine: False for the paper's path.
     """
 
     model: TetHeart
@@ -42,15 +43,15 @@ class Reference:
     view_to_lps: Tensor
     queries: Tensor
     observation: Observation
-    mirror_too: bool
+    refine: bool
     warnings: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, model: TetHeart, stack: Slab, frame: int, location: Location, mirror_too: bool) -> "Reference":
-        encoded = model.encode(*stack.images(location.view_to_lps, model.config.image_size), mirror_too)
+    def of(cls, model: TetHeart, stack: Slab, frame: int, location: Location, refine: bool) -> "Reference":
+        encoded = model.encode(*stack.images(location.view_to_lps, model.config.image_size), refine)
         queries = model.queries(encoded)
         observation = model.see(queries, encoded, model.neighbourhood(encoded))
-        return cls(model, frame, location.view_to_lps, queries, observation, mirror_too, location.warnings)
+        return cls(model, frame, location.view_to_lps, queries, observation, refine, location.warnings)
 
     def others(self, cine: ImageSequence, seen: range, progress: Progress) -> Iterator[tuple[list[int], Observation]]:
         """The `seen` slices of every other frame, a few frames at a time."""
@@ -60,16 +61,48 @@ class Reference:
             progress(0.2 + 0.65 * first / cine.frames, "Following the beat")
             batch = frames[first : first + size]
             images = Slab.of(cine, batch, seen, device).images(self.view_to_lps, self.model.config.image_size)
-            encoded = moving.encode(*images, self.mirror_too)
+            encoded = moving.encode(*images, self.refine)
             neighbourhood = neighbourhood or moving.neighbourhood(encoded)
             yield batch, moving.see(self.queries, encoded, neighbourhood)
 
-    def stack_contours(self, cine: ImageSequence, progress: Progress) -> HeartContours:
-        """Of every slice in every frame."""
+    def stack_contours(self, cine: ImageSequence, progress: Progress) -> tuple[HeartContours, dict[str, np.ndarray]]:
+        """Of every slice in every frame, and `Uncertainty.unsure_ml`. Weights with no segmenter give none of that."""
+        if self.model.segmenter:
+            return self._segmented(self.model.segmenter, cine, progress)
         distances = self.observation.distances.repeat(cine.frames, 1, 1, 1, 1)
         for frames, observation in self.others(cine, range(cine.slices), progress):
             distances[frames] = observation.distances
-        return self.contours_of(distances)
+        return self.contours_of(distances), {}
+
+    def unsure_ml(self, cine: ImageSequence) -> dict[str, np.ndarray]:
+        """As from `stack_contours`, where only this frame is whole: its uncertainty stands for that of every frame."""
+        if not self.model.segmenter:
+            return {}
+        alone = replace(cine, voxels=cine.voxels[[self.frame]])
+        unsure_ml = self._segmented(self.model.segmenter, alone, no_progress)[1]
+        return {key: ml.repeat(cine.frames, 0) for key, ml in unsure_ml.items()}
+
+    def _segmented(
+        self, segmenter: StackSegmenter, cine: ImageSequence, progress: Progress
+    ) -> tuple[HeartContours, dict[str, np.ndarray]]:
+        view_to_lps, size = self.view_to_lps, self.model.config.image_size
+        heights = self.observation.planes[:, 0, 2]
+        view_to_index = view_to_lps.new_tensor(cine.index_to_lps).inverse() @ view_to_lps
+        slices = (view_to_index[2, 2] * heights + view_to_index[2, 3]).round().long()
+        pixel_ml = view_to_lps[:3, :3].det().abs() * (2 / size) ** 2 * (heights[1] - heights[0]) / 1000
+        distances = heights.new_empty(cine.frames, len(BORDERS), len(heights), size, size)
+        unsure_ml = heights.new_zeros(CLASSES, cine.frames, cine.slices)
+        pairs = -(-cine.frames // 2)
+        for pair in range(pairs):  # counted from the reference, so that it does not matter where the cine starts
+            progress(0.2 + 0.65 * pair / pairs, "Outlining the beat")
+            frames = sorted({(self.frame + pair + step) % cine.frames for step in (0, cine.frames // 2)})
+            images, _ = Slab.of(cine, frames, range(cine.slices), heights.device).images(view_to_lps, size)
+            probabilities = segmenter.probabilities(images)
+            distances[frames] = contour_distances(probabilities.clamp(min=1e-20).log())
+            wrong = probabilities.minimum(1 - probabilities).sum((3, 4)).permute(2, 0, 1)
+            unsure_ml[:, slices.new_tensor(frames)[:, None], slices] = wrong * pixel_ml
+        by_label = unsure_ml.double().round(decimals=4).cpu().numpy()
+        return self.contours_of(distances), {key: by_label[STRUCTURES[key].label] for key in VENTRICULAR}
 
     def contours_of(self, distances: Tensor) -> HeartContours:
         """distances: (frames, BORDERS, slices, size, size) on the reference's own planes, in units of REACH."""

@@ -95,7 +95,7 @@ class LiveTracker:
         everything = middle_slices(stack, None)
         self._reference = reference = tracker.reference(stack, everything)
         self._contours = reference.observation.contour_stack(0)
-        contours = reference.stack_contours(stack, no_progress)
+        contours, _ = reference.stack_contours(stack, no_progress)
         cycle = fit_cine(contours, stack)
         self._diastole = cycle.of_frames([reference.frame])
         self.heart = BeatingHeart(self._diastole.meshes(), contours.normal, determined=BY_A_STACK)

@@ -13,6 +13,7 @@ import torch
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BY_A_STACK, BeatingHeart, BeatingMesh
 from cardiac4d.core.images import ImageSequence
+from cardiac4d.core.intervals import Uncertainty
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.resources import weights_path
 from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES
@@ -28,6 +29,7 @@ from cardiac4d.tetheart.label_checks import misfit_doubts
 from cardiac4d.tetheart.locate import Location, fullest_frame, locate
 from cardiac4d.tetheart.networks.encoder import SliceEncoder
 from cardiac4d.tetheart.networks.layers import fold_normalisation
+from cardiac4d.tetheart.networks.segmenter import StackSegmenter
 from cardiac4d.tetheart.slices import Slab, in_line, middle_slices
 from cardiac4d.tetheart.view import view_around
 from cardiac4d.tetheart.weights import load_weights
@@ -46,7 +48,7 @@ class Tracker:
         weights = Path(weights or weights_path("tetheart"))
         self.model = load_weights(weights).eval().requires_grad_(False)
         for network in self.model.modules():
-            if isinstance(network, SliceEncoder):
+            if isinstance(network, SliceEncoder | StackSegmenter):
                 fold_normalisation(network)
         self.model.unet.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         self.weights_description = {"name": weights.name, "sha256": hashlib.sha256(weights.read_bytes()).hexdigest()}
@@ -104,7 +106,7 @@ class Tracker:
         stack = Slab.of(sequence, [frame], range(sequence.slices), self.device)
         whole = [drawn for drawn in (labels or {}).values() if _has_every_structure(drawn)]
         location = _around(max(whole, key=np.count_nonzero), stack) if whole else locate(self.model, stack)
-        return Reference.of(self.model, stack, frame, location, mirror_too=refine)
+        return Reference.of(self.model, stack, frame, location, refine)
 
     def _reconstruct(
         self,
@@ -120,13 +122,15 @@ class Tracker:
         progress(0, "Building the heart")
         reference = self.reference(sequence, seen, refine, labels)
         if refine and whole:
-            contours = reference.stack_contours(sequence, progress)
+            contours, unsure_ml = reference.stack_contours(sequence, progress)
             progress(0.85, "Fitting the heart model")
             meshes = fit_cine(contours, sequence).meshes()
         else:
             contours = reference.contours_of(reference.observation.distances)
+            unsure_ml = reference.unsure_ml(sequence) if refine else {}
             meshes = _carried(reference, contours, sequence, seen, refine, progress)
 
+        margins = self.model.config.margins.get("stack" if whole else "slices", {})
         warnings = [
             *reference.warnings,
             *contour_warnings(meshes, contours, None if refine and whole else [reference.frame]),
@@ -143,6 +147,7 @@ class Tracker:
             warnings=tuple(warnings),
             determined=BY_A_STACK,
             slice_shifts=slice_shifts(contours),
+            uncertainty=Uncertainty(unsure_ml, margins) if unsure_ml else None,
         )
         if not (refit and refine and whole):
             return heart

@@ -21,5 +21,5 @@ def load_weights(path: Path) -> TetHeart:
 
 def _build(**sizes: Any) -> TetHeart:
     if "picture_size" in sizes:  # only the first format calls it so, and that has no segmenter
-        sizes |= {"image_size": sizes.pop("picture_size"), "segmenter_widths": ()}
+        sizes |= {"image_size": sizes.pop("picture_size"), "segmenter": False}
     return TetHeart(Config(**sizes))

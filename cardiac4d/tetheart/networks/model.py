@@ -11,7 +11,7 @@ from cardiac4d.tetheart.networks.assembler import Assembler, Neighbourhood
 from cardiac4d.tetheart.networks.encoder import BORDERS, CLASSES, SliceEncoder, contour_distances
 from cardiac4d.tetheart.networks.layers import UNet, silent
 from cardiac4d.tetheart.networks.motion import MotionHead, Observation
-from cardiac4d.tetheart.networks.segmenter import Segmenter
+from cardiac4d.tetheart.networks.segmenter import StackSegmenter
 from cardiac4d.tetheart.networks.shape import ShapeHead
 from cardiac4d.tetheart.view import plane_points, sample_volumes
 
@@ -79,7 +79,7 @@ class TetHeart(Encoding):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self.locator = SliceEncoder(config.locator_widths, CLASSES + 1)  # the last map is the slice's height
-        self.segmenter = Segmenter(config.segmenter_widths) if config.segmenter_widths else None
+        self.segmenter = StackSegmenter(config.encoder_widths) if config.segmenter else None
         self.shape = ShapeHead(config)
         self.motion = MotionHead(config)
         self.unshared = Encoding(config) if "sharing" in config.without else None

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cardiac4d.tetheart.networks.encoder import CLASSES
+from cardiac4d.tetheart.networks.encoder import CLASSES, SliceEncoder
 from cardiac4d.tetheart.networks.layers import UNet, convolution
 from cardiac4d.tetheart.view import standardise
 
 
-class Segmenter(nn.Module):
+class StackSegmenter(nn.Module):
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.stem = convolution(2, 1, widths[0], kernel=6, stride=2)
@@ -24,6 +24,14 @@ class Segmenter(nn.Module):
         self.context = nn.ModuleDict(
             {name: convolution(2, 3 * widths[level], widths[level], kernel=1) for name, level in levels.items()}
         )
+
+    def start_from(self, encoder: SliceEncoder) -> None:
+        """Take a trained encoder's weights, with a context that at first adds little."""
+        scores = {name: weights[: CLASSES * 4] for name, weights in encoder.head.state_dict(prefix="head.").items()}
+        self.load_state_dict(encoder.state_dict() | scores, strict=False)
+        for layer in self.context.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                nn.init.constant_(layer.weight, 0.05)
 
     def forward(self, images: Tensor, joined: Tensor | None = None) -> Tensor:
         """(frames, slices, size, size) intensities to (frames, slices, CLASSES, size, size) scores.
@@ -45,3 +53,7 @@ class Segmenter(nn.Module):
         stem = self.stem(standardise(images).flatten(0, 1)[:, None]).relu_()
         finest = self.unet(stem.contiguous(memory_format=torch.channels_last), add_context)[0]
         return functional.pixel_shuffle(self.head(finest), 2).float().contiguous().unflatten(0, (frames, slices))
+
+    def probabilities(self, images: Tensor) -> Tensor:
+        """As `forward`, averaged over the images and their mirror images, which steadies doubtful slices."""
+        return (self(images).softmax(2) + self(images.flip(2)).flip(3).softmax(2)) / 2

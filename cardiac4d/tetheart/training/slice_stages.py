@@ -8,7 +8,7 @@ from cardiac4d.inference import augment
 from cardiac4d.inference.device import mixed_precision
 from cardiac4d.tetheart.config import OVERVIEW_PIXEL_MM
 from cardiac4d.tetheart.networks.encoder import CLASSES, REACH, SliceEncoder
-from cardiac4d.tetheart.networks.segmenter import Segmenter
+from cardiac4d.tetheart.networks.segmenter import StackSegmenter
 from cardiac4d.tetheart.training.cache import CachedStudy
 from cardiac4d.tetheart.training.losses import class_shares, segmentation_loss, stack_loss
 from cardiac4d.tetheart.training.stacks import SliceBank
@@ -29,7 +29,7 @@ def encoder_losses(encoder: SliceEncoder, studies: list[CachedStudy], size: int)
     }
 
 
-def segmenter_losses(segmenter: Segmenter, bank: SliceBank, size: int) -> dict[str, Tensor]:
+def segmenter_losses(segmenter: StackSegmenter, bank: SliceBank, size: int) -> dict[str, Tensor]:
     batch = bank.close_ups(_STACK_SLICES[bank.images.is_cuda], size)
     with mixed_precision(batch.images.device):
         scores = segmenter(batch.images, batch.stacks.diff(prepend=batch.stacks[:1] - 1) == 0)

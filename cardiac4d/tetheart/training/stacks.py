@@ -15,7 +15,7 @@ from cardiac4d.tetheart.networks.encoder import CLASSES, LV, MYO, RV
 from cardiac4d.tetheart.training.cache import CachedStudy
 from cardiac4d.tetheart.view import cell_centres, slice_heights
 
-_PARTLY_LABELLED_WEIGHT = 0.45  # such a patient is there twice, once for each ventricle
+_PARTLY_LABELLED_WEIGHT = 0.3  # such a patient is there twice, once for each ventricle
 
 
 class StackBatch(NamedTuple):
@@ -63,13 +63,13 @@ class SliceBank:
         """Stacks in view space, as the segmenter sees them, of hearts with other shapes than the patients' own."""
         rows, stacks, frames = self._draw(slices, self.odds)
         draws = Draws(stacks)
-        degrees = draws.uniform(-35, 35) + draws.chance(0.08) * draws.uniform(-180, 180)
-        x, y = _placed(draws, size, degrees, draws.uniform(-0.22, 0.25).exp(), shift=0.13)
+        degrees = draws.uniform(-25, 25) + draws.chance(0.02) * draws.uniform(-180, 180)
+        x, y = _placed(draws, size, degrees, draws.uniform(-0.15, 0.15).exp(), shift=0.1)
         heights = self.heights[rows, None, None]
         breath = draws.chance(0.3) * draws.uniform(0, 0.05)
         x = x + heights * draws.uniform(-0.08, 0.08) + breath * torch.randn_like(heights)
         y = y + heights * draws.uniform(-0.08, 0.08) + breath * torch.randn_like(heights)
-        strength = draws.uniform(0, 0.06)
+        strength = draws.uniform(0, 0.04)
         x, y = x + strength * draws.field(5, size), y + strength * draws.field(5, size)
         x, y = _reshaped(draws, x, y, self.circles[frames, rows], frames[..., None, None])
 
@@ -77,7 +77,11 @@ class SliceBank:
         images, shares = _sampled(self.images[frames, rows, None], pixels), self._shares(frames, rows, pixels)
         images = _with_other_tissues(draws, images[:, :, 0] / 255, shares, self.labelled[rows, MYO, None, None])
         images = _with_decoy(draws, images, shares, x, y, reach=1.0)
-        return StackBatch(restyle(images, draws), shares, self.labelled[rows], stacks, heights[:, 0, 0])
+        images = images.lerp(restyle(images, draws), draws.chance(0.5))
+        # The children's cavities are drawn half a pixel wider than the adults', which would thin every wall.
+        narrowed = (2 * functional.avg_pool2d(shares.flatten(0, 1), 3, 1, 1) - 1).clamp(min=0).view(shares.shape)
+        shares = shares.where(self.labelled[rows, MYO, None, None, None], narrowed)
+        return StackBatch(images, shares, self.labelled[rows], stacks, heights[:, 0, 0])
 
     def overviews_of(self, slices: int, size: int, pixel_mm: float) -> StackBatch:
         """Coarse images from anywhere in the scans, of hearts from a child's size to a giant's."""

@@ -10,6 +10,7 @@ from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.inference.loop import Stage, run_stage
 from cardiac4d.tetheart.config import SLICE_STAGES, STEPS
 from cardiac4d.tetheart.networks.model import TetHeart
+from cardiac4d.tetheart.networks.segmenter import StackSegmenter
 from cardiac4d.tetheart.training.cache import fullest_of_each_patient, load_cache
 from cardiac4d.tetheart.training.heart_stages import motion_losses, shape_losses
 from cardiac4d.tetheart.training.slice_stages import encoder_losses, locator_losses, segmenter_losses
@@ -36,8 +37,8 @@ def train(
         Stage("locator", model.locator, partial(locator_losses, model.locator, bank), steps["locator"], 3e-3, True),
     ]
     if model.segmenter:
-        segmenter = partial(segmenter_losses, model.segmenter, bank, config.segmenter_size)
-        slice_stages.insert(0, Stage("segmenter", model.segmenter, segmenter, steps["segmenter"], 3e-3, True))
+        segmenter = partial(segmenter_losses, model.segmenter, bank, config.image_size)
+        slice_stages.append(Stage("segmenter", model.segmenter, segmenter, steps["segmenter"], 2e-3, True))
     # The slice networks stay as they are from here on, which makes a step about twice as fast.
     heads = torch.nn.ModuleDict({n: part for n, part in model.named_children() if n not in SLICE_STAGES})
     heart_stages = [
@@ -46,6 +47,8 @@ def train(
     ]
     checkpoints.mkdir(parents=True, exist_ok=True)
     for stage in slice_stages + heart_stages:
+        if isinstance(stage.network, StackSegmenter) and stage.steps:
+            stage.network.start_from(model.encoder)
         model.eval().requires_grad_(False)
         stage.network.train().requires_grad_(True)
         if stage in slice_stages:
