@@ -37,9 +37,9 @@ def write_export(volume, path):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("ffv1", 25)
         stream.width, stream.height, stream.pix_fmt = 200, 128, "gray"
-        for picture in volume:
+        for image in volume:
             screen = np.zeros((128, 200), np.uint8)
-            screen[4::20, :6], screen[24:104, 64:144] = 255, picture
+            screen[4::20, :6], screen[24:104, 64:144] = 255, image
             container.mux(stream.encode(av.VideoFrame.from_ndarray(screen, "gray")))
         container.mux(stream.encode())
 

@@ -79,8 +79,8 @@ def test_the_index_entry_agrees_with_the_project():
     assert setting("DEPENDS").split() == ENTRY["build_dependencies"]
     assert setting("HOMEPAGE") == ENTRY["scm_url"]
     for url in (setting("ICONURL"), *setting("SCREENSHOTURLS").split()):
-        picture = ROOT / url.removeprefix(f"{ENTRY['scm_url']}/raw/{ENTRY['scm_revision']}/")
-        assert picture.read_bytes().startswith(b"\x89PNG")
+        image = ROOT / url.removeprefix(f"{ENTRY['scm_url']}/raw/{ENTRY['scm_revision']}/")
+        assert image.read_bytes().startswith(b"\x89PNG")
 
 
 def test_one_command_changes_the_address_everywhere(tmp_path):

@@ -45,7 +45,7 @@ def test_the_volumes_are_those_of_the_voxels_inside_the_meshes():
 @pytest.mark.parametrize(
     "options", [{}, {"turn_degrees": 125, "base_first": True}, {"long_axis": (0, -1, 0), "heart_scale": 1.1}]
 )
-def test_the_pictures_show_bright_blood_and_a_dark_wall_where_the_meshes_are(options):
+def test_the_images_show_bright_blood_and_a_dark_wall_where_the_meshes_are(options):
     phantom = cmr_phantom(**SMALL, **options)
     for voxels, labels in zip(phantom.sequence.voxels, labels_of(phantom), strict=True):
         wall = np.percentile(voxels[labels == 2], 85)
@@ -78,7 +78,7 @@ def test_a_later_start_rolls_the_cycle(a_phantom):
     assert late.volumes_ml["lv"] == pytest.approx(np.roll(a_phantom.volumes_ml["lv"], -1))
 
 
-def test_the_seed_sets_the_pictures_and_not_the_heart(a_phantom):
+def test_the_seed_sets_the_images_and_not_the_heart(a_phantom):
     other = cmr_phantom(**SMALL, seed=1)
     assert np.array_equal(cmr_phantom(**SMALL).sequence.voxels, a_phantom.sequence.voxels)
     assert not np.array_equal(other.sequence.voxels, a_phantom.sequence.voxels)

@@ -31,7 +31,7 @@ def test_the_motion_is_no_blend_of_ed_and_es():
     assert heart.ed_frame == 20 and np.linalg.norm(moves - blends) > 0.25 * np.linalg.norm(moves)
 
 
-def test_the_pictures_show_the_wall_where_the_masks_have_it(a_small_echo):
+def test_the_images_show_the_wall_where_the_masks_have_it(a_small_echo):
     case = a_small_echo.case()
     assert case.images[case.masks == WALL].mean() > 2 * case.images[case.masks == CAVITY].mean()
 

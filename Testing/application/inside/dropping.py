@@ -16,7 +16,7 @@ from cardiac4d.io.image_archive import load_images
 AT_START = set(sys.modules)
 
 
-def drop(*names, picture=None):
+def drop(*names, save_as=None):
     """Onto the window. Each dialog that comes up is answered as it stands, but for the choice of our own reader."""
 
     def answer():
@@ -24,8 +24,8 @@ def drop(*names, picture=None):
         if dialog and not dialog.inherits("QProgressDialog"):
             if dialog.inherits("QInputDialog"):
                 dialog.setTextValue("Load the folder as one cardiac sequence")
-            elif picture:
-                dialog.grab().save(str(FOLDER / picture))
+            elif save_as:
+                dialog.grab().save(str(FOLDER / save_as))
             dialog.accept()
 
     data, user = qt.QMimeData(), qt.QTimer()
@@ -65,7 +65,7 @@ def step_ordinary_files_keep_their_readers():
 
 def step_a_4d_nifti_is_a_timed_sequence():
     start_afresh(os.environ["CARDIAC4D_PYTHON"])  # which has nibabel
-    drop("Zoë cine.nii.gz", picture="add_data.png")
+    drop("Zoë cine.nii.gz", save_as="add_data.png")
     assert_shown("cine")
     screenshot(FOLDER / "dropped_cine.png")
 

@@ -184,7 +184,7 @@ def step_a_chosen_end_systole_and_a_typed_size_outlast_an_edit():
     assert (choices.heightBox.value, choices.weightBox.value) == (52, 3.5)
 
 
-def step_a_picture_with_no_heart_gets_a_message_and_no_contour():
+def step_an_image_with_no_heart_gets_a_message_and_no_contour():
     open_study(FOLDER / "noise")
     for key, modifiers in (("P", qt.Qt.NoModifier), ("P", qt.Qt.ShiftModifier), ("A", qt.Qt.NoModifier)):
         press(key, modifiers)

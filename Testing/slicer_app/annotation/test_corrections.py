@@ -26,15 +26,15 @@ def a_beat():
 
 
 @pytest.fixture(scope="module")
-def its_pictures(a_beat, tmp_path_factory):
+def its_images(a_beat, tmp_path_factory):
     folder = tmp_path_factory.mktemp("beat") / "case"
     write_case(replace(a_beat, masks=None, ed_frame=None, es_frame=None), folder)
     return folder
 
 
 @pytest.fixture
-def annotation(its_pictures, tmp_path):
-    return Annotation(shutil.copytree(its_pictures, tmp_path / "case"))
+def annotation(its_images, tmp_path):
+    return Annotation(shutil.copytree(its_images, tmp_path / "case"))
 
 
 def accept_the_truth(annotation, case, frames):
