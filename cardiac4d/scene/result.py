@@ -10,7 +10,7 @@ import slicer
 
 from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BY_A_STACK, IN_FULL, BeatingHeart, BeatingMesh, SliceShifts
-from cardiac4d.core.measurements import Choices
+from cardiac4d.core.measurements import Choices, Measurements
 from cardiac4d.core.result import LONG_AXIS_KINDS, Provenance, Result, View
 from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICULAR, with_wall
 from cardiac4d.measurements.display import WallMap, wall_maps
@@ -204,7 +204,7 @@ class ResultNodes:
             given_labels=given or None,
         )
         found = measure(heart, header_size=(images.height_cm, images.weight_kg), beat_ms=images.beat_ms)
-        chosen = remeasure(replace(found, found_rv_frames=None), Choices(**self._stored(_CHOICES_V1)))
+        chosen = remeasure(_as_in_version_1(found), Choices(**self._stored(_CHOICES_V1)))
         measurements = replace(chosen, warnings=self._warnings_of_version_1(summary["warnings"]))
         return Result(
             (View("images", "short-axis" if has_rv else "volume", images, acquired=has_rv),),
@@ -297,3 +297,14 @@ def _play(browser: slicer.vtkMRMLSequenceBrowserNode, sequence: slicer.vtkMRMLSe
     browser.AddSynchronizedSequenceNode(sequence)
     browser.SetSelectedItemNumber(0)
     return browser.GetProxyNode(sequence)
+
+
+def _as_in_version_1(found: Measurements) -> Measurements:
+    """With the numbers that were shown then: a stack's longitudinal strain also counted the wall's change in volume."""
+    strains, segments = dict(found.strains_percent), found.segments
+    if found.determined == BY_A_STACK:
+        strains["longitudinal"] = (100 + strains["longitudinal"]) / np.sqrt(found.volumes_ml[MYO]) - 100
+    if segments:
+        unknown = np.full_like(segments.midwall_mm, np.nan)
+        segments = replace(segments, thickest_mm=unknown, midwall_mm=unknown)
+    return replace(found, strains_percent=strains, segments=segments, found_rv_frames=None)
