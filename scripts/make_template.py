@@ -28,9 +28,8 @@ Arrays = dict[str, np.ndarray]
 
 
 def save(arrays: Arrays) -> None:
-    np.savez_compressed(
-        PATH, **{name: a.astype(np.int8 if "valves" in name else np.float32) for name, a in arrays.items()}
-    )
+    stored = {name: a.astype(np.int8 if "valves" in name else np.float32) for name, a in arrays.items()}
+    np.savez_compressed(PATH, allow_pickle=False, **stored)
     template.cache_clear()
 
 
@@ -60,8 +59,8 @@ def in_short_axis(path: Path) -> np.ndarray:
 
 def fitted(labels: np.ndarray) -> Arrays:
     stack = np.where(labels <= 3, labels, 0)[::STEP_MM]
-    for cavity, parts in ((3, (2, 3)), (1, (1,))):
-        areas = (stack == cavity).sum((1, 2))
+    for label, parts in ((3, (2, 3)), (1, (1,))):
+        areas = (stack == label).sum((1, 2))
         above = stack[: (areas > LEAST_BASE * areas.max()).argmax()]
         above[np.isin(above, parts)] = 0
     shape = fit_heart(HeartContours.of_labels(stack[None], np.diag([1.0, 1, STEP_MM, 1])), beat=False)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
 from cardiac4d.core.volume_curve import peak_rates_ml_per_s
@@ -90,6 +91,24 @@ def test_several_beats_keep_their_depth_and_a_frame_with_no_contour_is_bridged(l
     np.testing.assert_allclose(
         fit_heart(contours_of(phantom, labels), beat=True).volumes("lv"), np.tile(one, 3), rtol=0.03
     )
+
+
+def test_a_frame_with_no_rv_takes_its_neighbours_in_a_short_beat_and_is_named(labelled):
+    phantom, labels = labelled(frames=10, pixel_mm=2.4, size=(60, 60))
+    whole = fit_heart(contours_of(phantom, labels), beat=True).volumes("rv")
+    labels[8][labels[8] == STRUCTURES["rv"].label] = 0
+    shape = fit_heart(contours := contours_of(phantom, labels), beat=True)
+    np.testing.assert_allclose(shape.volumes("rv"), whole, atol=0.08 * whole.max())
+    (warning,) = contour_warnings(shape.meshes(), contours)
+    assert "No right ventricle was found in frame 8" in warning
+
+
+@pytest.mark.parametrize("key", ["lv", "myo"])
+def test_two_frames_are_refused_where_one_has_no_left_ventricle(two_frames, key):
+    phantom, labels = two_frames[0], two_frames[1].copy()
+    labels[1][np.isin(labels[1], [STRUCTURES[part].label for part in ("lv", key)])] = 0
+    with pytest.raises(Refusal, match="in every frame"):
+        fit_heart(contours_of(phantom, labels), beat=False)
 
 
 def test_the_valves_lie_where_a_heart_has_them_and_in_its_mirror_image_too(labelled):

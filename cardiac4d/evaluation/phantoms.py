@@ -10,6 +10,7 @@ from cardiac4d.cmr import find_heart
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.measurements import APEX
 from cardiac4d.core.progress import Progress, no_progress
+from cardiac4d.core.structures import LV, MYO
 from cardiac4d.evaluation.echo import random_phantom
 from cardiac4d.evaluation.metrics import dice, means
 from cardiac4d.geometry.rasterise import label_image, rasterise
@@ -151,7 +152,7 @@ def beat_errors(heart: BeatingHeart, phantom: CmrPhantom) -> dict[str, float]:
     """Of the LV's curve in percent of EDV (root mean square), its EF in points, and its peak rates in percent."""
     found, true = measure(heart), measure(phantom.heart)
     ours, theirs = ({row.key: row.value for row in one.rows()} for one in (found, true))
-    curve = np.sqrt(np.mean(np.square(found.volumes_ml["lv"] - true.volumes_ml["lv"]))) / theirs["lv.edv_ml"]
+    curve = np.sqrt(np.mean(np.square(found.volumes_ml[LV] - true.volumes_ml[LV]))) / theirs["lv.edv_ml"]
     rates = {name: f"lv.peak_{name}_ml_per_s" for name in ("ejection", "filling")}
     return {
         "curve": float(100 * curve),
@@ -188,10 +189,10 @@ def score_shifted(phantom: CmrPhantom, spread_mm: float, seed: int, tracker: Tra
 
     def wall(of: BeatingHeart) -> np.ndarray:
         return rasterise(
-            of.meshes["myo"], cine.index_to_lps / (1, 1, _FINER, 1), (_FINER * cine.slices, *voxels.shape[2:])
+            of.meshes[MYO], cine.index_to_lps / (1, 1, _FINER, 1), (_FINER * cine.slices, *voxels.shape[2:])
         )
 
-    ef_percent, true_percent = (measure(one).ventricles["lv"].ef_percent for one in (heart, phantom.heart))
+    ef_percent, true_percent = (measure(one).ventricles[LV].ef_percent for one in (heart, phantom.heart))
     return {
         "dice_as_acquired": dice(wall(heart), wall(phantom.heart)),
         "dice_aligned": dice(wall(heart.aligned), wall(phantom.heart)),

@@ -12,7 +12,7 @@ from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.longaxis.contours import at_index, centroids, contour, hinges, tip
 from cardiac4d.longaxis.matching import at_phases
 from cardiac4d.longaxis.network import LA, LV, MYO, RA, RV
-from cardiac4d.longaxis.plane import Axis, Plane, unit
+from cardiac4d.longaxis.plane import Plane, VentricleAxis, unit
 
 _POINTS = 49
 _SMOOTHING = 1.5  # points: a reader's contour passes over the trabeculae
@@ -35,7 +35,7 @@ class Chambers:
     areas_mm2: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, plane: Plane, phases: np.ndarray, axis: Axis) -> "Chambers":
+    def of(cls, plane: Plane, phases: np.ndarray, axis: VentricleAxis) -> "Chambers":
         maps, lines, areas = plane.maps, {}, {}
         order = -1 if plane.crop_to_lps[:3, 0] @ (axis.anterior if plane.kind == "2ch" else axis.septal) > 0 else 1
         for ventricle, atrium, borders in (
@@ -73,7 +73,7 @@ class Chambers:
         return float(np.linalg.norm(self.apex("lv")[frame] - self.hinges("lv")[frame].mean(0)))
 
 
-def long_axis_curves(views: Mapping[str, Chambers], axis: Axis) -> dict[str, np.ndarray]:
+def long_axis_curves(views: Mapping[str, Chambers], axis: VentricleAxis) -> dict[str, np.ndarray]:
     """As `BeatingHeart.long_axis_mm`. views: by kind. In a three-chamber view the outflow tract breaks the wall."""
     curves = {"mitral": np.mean([view.hinges("lv").mean(1) @ axis.direction for view in views.values()], 0)}
     walled = [view for kind, view in views.items() if kind in _WALLS]

@@ -20,7 +20,7 @@ from cardiac4d.io.volumes import with_axes_rolled
 from cardiac4d.longaxis import network
 from cardiac4d.longaxis.chambers import Chambers, atrial_meshes, long_axis_curves
 from cardiac4d.longaxis.matching import Registration, match_phases, register
-from cardiac4d.longaxis.plane import Axis, Plane, UnfitView, contour_view, unit
+from cardiac4d.longaxis.plane import Plane, UnfitView, VentricleAxis, contour_view, unit
 from cardiac4d.model.contours import HeartContours, Points
 from cardiac4d.tetheart.networks.layers import fold_normalisation
 from cardiac4d.tetheart.tracker import Fit
@@ -64,7 +64,7 @@ class LongAxisExam:
     def refit(self, heart: BeatingHeart, contours: HeartContours, fit: Fit, device: torch.device) -> BeatingHeart:
         """heart: the stack's alone, as `fit` made it from its `contours`."""
         volumes = _volumes(heart.meshes[LV])
-        axis = Axis.of(heart.aligned, int(volumes.argmax()))
+        axis = VentricleAxis.of(heart.aligned, int(volumes.argmax()))
         matched, unfit = [], {}
         for name, cine in self.cines.items():
             try:
@@ -154,7 +154,7 @@ class LongAxisExam:
         return doubts
 
 
-def _match(plane: Plane, heart: BeatingHeart, axis: Axis, volumes: np.ndarray) -> MatchedView:
+def _match(plane: Plane, heart: BeatingHeart, axis: VentricleAxis, volumes: np.ndarray) -> MatchedView:
     phases = match_phases(plane, volumes)
     frames = {int(frame): round(phases[frame]) % len(plane.maps) for frame in (volumes.argmax(), volumes.argmin())}
     registration = register(plane, heart.aligned, axis, frames)

@@ -8,7 +8,7 @@ from scipy import ndimage
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.geometry.rasterise import outlines
 from cardiac4d.longaxis.network import LV, MYO
-from cardiac4d.longaxis.plane import Axis, Plane, UnfitView
+from cardiac4d.longaxis.plane import Plane, UnfitView, VentricleAxis
 
 _LEAST_CORRELATION = 0.8
 _EJECTION_RATIOS = (0.55, 1.9)  # of the view's ejection fraction to the stack's
@@ -66,7 +66,7 @@ class Registration:
     excess_mm: dict[str, np.ndarray]
 
 
-def register(plane: Plane, heart: BeatingHeart, axis: Axis, frames: dict[int, int]) -> Registration:
+def register(plane: Plane, heart: BeatingHeart, axis: VentricleAxis, frames: dict[int, int]) -> Registration:
     """The shift within its plane that lays the view's LV on the heart's. frames: the view's, by the heart's."""
     pairs = []
     for frame, own in frames.items():
@@ -97,7 +97,7 @@ def register(plane: Plane, heart: BeatingHeart, axis: Axis, frames: dict[int, in
     return Registration(plane.crop_to_lps[:3, :2] @ shift / plane.pixel_mm, gap_mm, {"lv": excess[0], "epi": excess[1]})
 
 
-def _body_section(plane: Plane, heart: BeatingHeart, axis: Axis, key: str, frame: int) -> np.ndarray:
+def _body_section(plane: Plane, heart: BeatingHeart, axis: VentricleAxis, key: str, frame: int) -> np.ndarray:
     """(points, 2) in the crop, where it cuts a mesh, away from the LV's ends."""
     points = outlines(heart.meshes[key], frame, plane.crop_to_lps, 1)[1][:, 0]
     heights = heart.meshes["lv"].points[frame] @ axis.direction

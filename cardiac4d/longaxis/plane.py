@@ -21,7 +21,7 @@ class UnfitView(Exception):
 
 
 @dataclass(frozen=True)
-class Axis:
+class VentricleAxis:
     """The LV's, at its fullest `frame`. base, apex: (3,), LPS.
 
     septal, anterior: (3,), unit vectors across it: towards the RV's middle, and from there towards the head.
@@ -34,7 +34,7 @@ class Axis:
     anterior: np.ndarray
 
     @classmethod
-    def of(cls, heart: BeatingHeart, frame: int) -> "Axis":
+    def of(cls, heart: BeatingHeart, frame: int) -> "VentricleAxis":
         cavity = heart.meshes["lv"].points[frame].astype(float)
         heights = cavity @ heart.long_axis
         levels = (heights - heights.min()) / np.ptp(heights)
@@ -96,7 +96,7 @@ class Plane:
         return labels
 
 
-def contour_view(network: LongAxisNet, name: str, images: ImageSequence, axis: Axis) -> Plane:
+def contour_view(network: LongAxisNet, name: str, images: ImageSequence, axis: VentricleAxis) -> Plane:
     """The stack's heart says where to look, how closely and which way up; a first look corrects that."""
     if not images.frames:
         raise UnfitView(f"it could not be read ({' '.join(images.warnings).rstrip('.')})")
@@ -154,7 +154,7 @@ def _softened(images: ImageSequence, crop_pixel_mm: float) -> torch.Tensor:
     return torch.from_numpy(pixels)
 
 
-def _kind(normal: np.ndarray, axis: Axis, maps: np.ndarray) -> str:
+def _kind(normal: np.ndarray, axis: VentricleAxis, maps: np.ndarray) -> str:
     """By the plane's angle about the axis, from the RV's middle forwards. The RV's inflow settles a close call."""
     degrees = (np.degrees(np.arctan2(-normal @ axis.septal, normal @ axis.anterior)) + 90) % 180 - 90
     if abs(degrees) > 60:

@@ -9,6 +9,7 @@ from cardiac4d.core.heart import BeatingMesh, SliceShifts
 from cardiac4d.core.structures import STRUCTURES, VENTRICLES, with_wall
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.model.contours import HeartContours
+from cardiac4d.model.template import EPI
 
 _LEAST_SLICES = 4
 _LEAST_AREA = 0.1  # of the largest section: smaller ones are the tip of the apex, or a sliver of the base
@@ -23,7 +24,8 @@ def slice_shifts(seen: HeartContours) -> SliceShifts | None:
 
     A drift that grows evenly from slice to slice cannot be told from a leaning ventricle, and is left in.
     """
-    epicardium = seen.stack["epi"]
+    seen.require(EPI)
+    epicardium = seen.stack[EPI]
     fullest = epicardium.areas_mm2.sum(1).argmax()
     chosen, areas = epicardium.points.frames == fullest, epicardium.areas_mm2[fullest]
     counts, *sums = (
@@ -56,7 +58,13 @@ def contour_warnings(
         numbers = np.arange(len(mesh.points)) if frames is None else np.array(frames)
         meshed, by_slice = enclosed_volume(mesh.points[numbers], mesh.triangles), contours.areas_mm2 * seen.step_mm
         gaps = np.abs(meshed - by_slice.sum(1)) / meshed.max()
-        if gaps.max() > max(_LARGEST_DISAGREEMENT, by_slice.max() / meshed.max()):
+        if not (found := by_slice.any(1)).all():
+            yield Doubt(
+                f"No {name} was found in frame {numbers[found.argmin()]}, so its volume there is a guess; "
+                "check the outlines before using its figures.",
+                with_wall(key),
+            )
+        elif gaps.max() > max(_LARGEST_DISAGREEMENT, by_slice.max() / meshed.max()):
             yield Doubt(
                 f"The {name}'s mesh and the images disagree by {gaps.max():.0%} of its volume in frame "
                 f"{numbers[gaps.argmax()]}; check the outlines before using its figures.",

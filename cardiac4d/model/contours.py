@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cardiac4d.core.errors import Refusal
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import LV, RV, STRUCTURES, VENTRICULAR
+from cardiac4d.model.template import EPI
 
 _LEAST_PIXELS = 4
 
@@ -81,13 +82,15 @@ class HeartContours:
     @classmethod
     def of_labels(cls, labels: np.ndarray, index_to_lps: np.ndarray) -> "HeartContours":
         """labels: (frames, slices, rows, columns) with the values of `STRUCTURES`, and the base first."""
-        lv, wall, rv = (labels == STRUCTURES[key].label for key in ("lv", "myo", "rv"))
-        masks = {"lv": lv, "epi": (lv | wall) & wall.any(), "rv": rv}
+        lv, wall, rv = (labels == STRUCTURES[key].label for key in VENTRICULAR)
+        masks = {LV: lv, EPI: (lv | wall) & wall.any(), RV: rv}
         return cls.of_distances({border: np.float32(0.5) - mask for border, mask in masks.items()}, index_to_lps)
 
-    def require(self, *borders: str) -> None:
+    def require(self, *borders: str, in_every_frame: bool = False) -> None:
         if not all(border in self.stack for border in borders):
             raise Refusal("The ventricles could not be outlined: give a bright-blood short-axis cine of both of them.")
+        if in_every_frame and not all(self.stack[border].areas_mm2.any(1).all() for border in borders):
+            raise Refusal("The left ventricle could not be outlined in every frame; check that each of them shows it.")
 
     @property
     def normal(self) -> np.ndarray:

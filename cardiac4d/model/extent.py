@@ -9,9 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cardiac4d.core.structures import LV, RV
+
 # The base's descent is about this share of the ventricle's length, times the share that its middle slices lose of
 # their area, give or take a share of the length. From the labels of ACDC's and M&Ms' training patients.
-_DESCENT = {"lv": (0.22, 0.04), "rv": (0.4, 0.1)}
+_DESCENT = {LV: (0.22, 0.04), RV: (0.4, 0.1)}
 _SPREADS = np.array([0.2, 0.6, 1.0, 1.6, 2.4])  # the slices over which a contour fades: more where a valve is oblique
 _WHOLE = 0.75  # of the next slice's area: the least that a slice wholly in the ventricle has
 _DOUBT = 0.2  # of how much of a slice is in the ventricle

@@ -6,50 +6,50 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac4d.core.heart import SliceShifts
+from cardiac4d.core.structures import LV, MYO, RV
 from cardiac4d.model.checks import slice_shifts
 from cardiac4d.model.contours import HeartContours, Points
 from cardiac4d.model.extent import Extent, apex, bridged, contraction, end_slices, leaving, slice_sums, sliding_base
 from cardiac4d.model.shape import THINNEST_WALL, HeartShape
 from cardiac4d.model.solver import time_basis
 from cardiac4d.model.surfaces import Cloud, fit_surfaces, sideways_offset
-from cardiac4d.model.template import RINGS, VALVES, rings_of, template
+from cardiac4d.model.template import BORDERS_OF, EPI, OUTER_BORDER, RINGS, VALVES, rings_of, template
 
 _APEX_WALL = 0.055  # of the LV's length: the least wall over the apex
 _RELIEF = 0.07  # likewise
 _RELIEF_A_STEP = 0.6  # a lid stays below the next slice
 _LARGEST_SCALING = 1.25  # of a volume: contours that ask for more are not one ventricle's
 _CLEARLY = 0.25  # a direction's least share of a patient's axis
-_BORDERS = {"lv": ("lv", "epi"), "rv": ("rv",)}  # those that end at each ventricle's base
-_INSIDE = {"lv": "lv", "myo": "epi", "rv": "rv"}  # the border that each structure lies within
 
 
 def fit_heart(seen: HeartContours, beat: bool) -> HeartShape:
     """beat: the frames follow each other through a cycle. Otherwise each stands alone, and keeps its slice sum."""
-    seen.require("lv", "epi")
+    seen.require(LV, EPI, in_every_frame=not beat)
     areas = {border: bridged(found.areas_mm2) if beat else found.areas_mm2 for border, found in seen.stack.items()}
-    frames, step = len(areas["lv"]), seen.step_mm
+    frames, step = len(areas[LV]), seen.step_mm
     to_lps = heart_space(seen)
     clouds = {border: Cloud.of(contours.points, to_lps, contours.slices) for border, contours in seen.stack.items()}
-    length_mm = float(np.ptp(end_slices(areas["lv"]), axis=0).max() + 1) * step
-    areas["epi"] = _around_cavity(areas["epi"], areas["lv"], THINNEST_WALL * length_mm)
+    length_mm = float(np.ptp(end_slices(areas[LV]), axis=0).max() + 1) * step
+    areas[EPI] = _around_cavity(areas[EPI], areas[LV], THINNEST_WALL * length_mm)
 
-    basis = time_basis(1 - contraction(areas["lv"])) if beat else np.eye(frames)
+    basis = time_basis(1 - contraction(areas[LV])) if beat else np.eye(frames)
     extents: dict[str, Extent] = {}
     in_step = {}
-    for ventricle in areas.keys() & _BORDERS:
-        borders = {border: areas[border] for border in _BORDERS[ventricle]}
+    for ventricle in filter(areas.__contains__, BORDERS_OF):
+        borders = {border: areas[border] for border in BORDERS_OF[ventricle]}
         squeeze = _projected(basis, contraction(areas[ventricle]))
         # What the slices place only roughly, such as the ends, moves in step with the ventricle's contraction.
         in_step[ventricle] = np.linalg.qr(np.column_stack([np.ones(frames), squeeze]))[0] if beat else basis
         extents |= sliding_base(ventricle, borders, squeeze - squeeze.min()) if beat else slice_sums(borders)
     if beat:
-        whole = ~leaving(areas["lv"], extents["lv"])
-        clouds |= {key: clouds[key].where(whole[clouds[key].frame, clouds[key].section]) for key in _BORDERS["lv"]}
+        clouds = {border: cloud.bridged(frames) for border, cloud in clouds.items()}
+        whole = ~leaving(areas[LV], extents[LV])
+        clouds |= {key: clouds[key].where(whole[clouds[key].frame, clouds[key].section]) for key in BORDERS_OF[LV]}
     relief_mm = min(_RELIEF * length_mm, _RELIEF_A_STEP * step)
     ends = _ends(areas, extents, in_step, _APEX_WALL * length_mm / step)
     shape = HeartShape.unfitted(to_lps, False, length_mm, relief_mm, {key: step * ends[key] for key in ends})
     volumes = {border: step * _projected(basis, extent.volume) for border, extent in extents.items()}
-    volumes["epi"] = volumes["epi"] - volumes["lv"]
+    volumes[EPI] = volumes[EPI] - volumes[LV]
 
     shifts = _in_heart_space(slice_shifts(seen), to_lps)
     shape = fit_surfaces(shape, clouds, basis, shifts)
@@ -66,27 +66,27 @@ def fit_heart(seen: HeartContours, beat: bool) -> HeartShape:
     shape, placed = _with_landmarks(shape, seen.landmarks, basis)
     shape = fit_surfaces(shape, clouds, basis, shifts, robust=True)
     for structure in shape.structures:
-        if (border := _INSIDE[structure]) in placed:
+        if (border := OUTER_BORDER[structure]) in placed:
             volumes[border] = seen.stack_share * volumes[border] + (1 - seen.stack_share) * shape.volumes(structure)
     for structure in shape.structures:
-        shape = with_volumes(shape, structure, volumes[_INSIDE[structure]])
+        shape = with_volumes(shape, structure, volumes[OUTER_BORDER[structure]])
     return shape
 
 
 def with_volumes(shape: HeartShape, structure: str, volumes: np.ndarray) -> HeartShape:
     """Its outer border's radii scaled so that it holds (frames,) mm3: a smooth surface cuts a slice sum's corners."""
-    within = shape.volumes("lv") if structure == "myo" else 0
-    for _ in range(2 if structure == "rv" else 1):  # the septum holds some of the RV's radii
+    within = shape.volumes(LV) if structure == MYO else 0
+    for _ in range(2 if structure == RV else 1):  # the septum holds some of the RV's radii
         ratio = (volumes + within) / (shape.volumes(structure) + within)
-        shape = shape.scaled(_INSIDE[structure], np.sqrt(ratio.clip(1 / _LARGEST_SCALING, _LARGEST_SCALING)))
+        shape = shape.scaled(OUTER_BORDER[structure], np.sqrt(ratio.clip(1 / _LARGEST_SCALING, _LARGEST_SCALING)))
     return shape
 
 
 def heart_space(seen: HeartContours) -> np.ndarray:
     """(4, 4) to LPS. z is zero on the first slice."""
     z, first_slice = seen.normal, seen.index_to_lps[:3, 3]
-    left = seen.stack["epi"].points.positions.mean(0)
-    x = left - seen.stack["rv"].points.positions.mean(0) if "rv" in seen.stack else seen.index_to_lps[:3, 0]
+    left = seen.stack[EPI].points.positions.mean(0)
+    x = left - seen.stack[RV].points.positions.mean(0) if RV in seen.stack else seen.index_to_lps[:3, 0]
     y = np.cross(z, x) / np.linalg.norm(np.cross(z, x))
     to_lps = np.eye(4)
     to_lps[:3] = np.column_stack([np.cross(y, z), y, z, left - (left - first_slice) @ z * z])
@@ -104,12 +104,12 @@ def _ends(
 ) -> dict[str, np.ndarray]:
     """By border, (frames, 2) in slices."""
     apices = {border: apex(found) for border, found in areas.items()}
-    last, beyond = end_slices(areas["lv"])[1], end_slices(areas["epi"])[1] + 0.97
-    apices["lv"] = np.minimum(apices["lv"], np.maximum(beyond - apex_wall, last + 0.15))
-    bases = {border: extents[key].base + 0.2 for key in in_step for border in _BORDERS[key]}
-    apices = {border: _projected(in_step[key], apices[border]) for key in in_step for border in _BORDERS[key]}
+    last, beyond = end_slices(areas[LV])[1], end_slices(areas[EPI])[1] + 0.97
+    apices[LV] = np.minimum(apices[LV], np.maximum(beyond - apex_wall, last + 0.15))
+    bases = {border: extents[key].base + 0.2 for key in in_step for border in BORDERS_OF[key]}
+    apices = {border: _projected(in_step[key], apices[border]) for key in in_step for border in BORDERS_OF[key]}
     apices = {border: np.maximum(apices[border], bases[border] + 0.6) for border in areas}
-    apices["epi"] = np.maximum(apices["epi"], apices["lv"] + apex_wall)
+    apices[EPI] = np.maximum(apices[EPI], apices[LV] + apex_wall)
     return {border: np.column_stack([bases[border], apices[border]]) for border in areas}
 
 
@@ -124,15 +124,15 @@ def _with_landmarks(
     """The shape with its ends and tilt where the landmarks put them, and the borders whose base they have placed."""
     placed: set[str] = set()
     for name in ("apex", "mitral", "tricuspid"):
-        border = VALVES.get(name, "lv")
+        border = VALVES.get(name, LV)
         if name not in landmarks or border not in shape.ends:
             continue
         cloud = Cloud.of(landmarks[name], shape.to_lps)
         z = shape.untilted(cloud.frame, cloud.positions)
         if name == "apex":
-            (moves,) = _linear_fit(cloud.frame, np.ones((len(z), 1)), z - shape.ends["lv"][cloud.frame, 1], basis).T
-            lv, epi = (shape.ends[key] + moves[:, None] * (0, 1) for key in ("lv", "epi"))
-            shape = replace(shape, ends=shape.ends | {"lv": lv, "epi": epi})
+            (moves,) = _linear_fit(cloud.frame, np.ones((len(z), 1)), z - shape.ends[LV][cloud.frame, 1], basis).T
+            lv, epi = (shape.ends[key] + moves[:, None] * (0, 1) for key in (LV, EPI))
+            shape = replace(shape, ends=shape.ends | {LV: lv, EPI: epi})
             continue
         rim = template(shape.mirrored).rim(name)
         gaps = z - shape.points(border)[:, rim, 2].mean(1)[cloud.frame]
@@ -142,17 +142,17 @@ def _with_landmarks(
         shape = shape.with_base(border, shape.ends[border][:, 0] + moves[:, 0])
         if name == "mitral":
             shape = _tilted(shape, moves[:, 1:] / shape.length_mm)
-        placed |= {border, "epi"} if border == "lv" else {border}
+        placed.update(BORDERS_OF[border])
     return shape, placed
 
 
 def _tilted(shape: HeartShape, tilt: np.ndarray) -> HeartShape:
     """The mitral valve's slope would carry the RV's base far from where the slices put it, so that is moved back."""
     tilted = replace(shape, tilt=tilt)
-    if "rv" not in shape.structures:
+    if RV not in shape.structures:
         return tilted
-    first_ring = rings_of("rv", shape.points("rv"))["rv"][:, 0]
-    return tilted.with_base("rv", tilted.untilted(np.arange(shape.frames)[:, None], first_ring).mean(1))
+    first_ring = rings_of(RV, shape.points(RV))[RV][:, 0]
+    return tilted.with_base(RV, tilted.untilted(np.arange(shape.frames)[:, None], first_ring).mean(1))
 
 
 def _linear_fit(frames: np.ndarray, terms: np.ndarray, values: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -172,7 +172,7 @@ def _in_heart_space(shifts: SliceShifts | None, to_lps: np.ndarray) -> np.ndarra
 
 def _is_mirrored(shape: HeartShape) -> bool:
     """From its apex to its outflow the RV winds towards the front, which tells the sides where the axes do not."""
-    if "rv" not in shape.structures or as_in_a_chest(shape.to_lps[:3, :3].T):
+    if RV not in shape.structures or as_in_a_chest(shape.to_lps[:3, :3].T):
         return False
     angle = shape.rv_sections[..., 0].mean(0)
     return bool(angle[: RINGS // 8].mean() > angle[5 * RINGS // 8 : 7 * RINGS // 8].mean())

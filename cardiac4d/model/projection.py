@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
+from cardiac4d.core.structures import LV, RV
 from cardiac4d.model.shape import THINNEST_WALL, HeartShape, between_rings
-from cardiac4d.model.template import angles, is_template, lid_of, ring_at, rings_of, template
+from cardiac4d.model.template import EPI, OUTER_BORDER, angles, is_template, lid_of, ring_at, rings_of, template
 
 _THINNEST_RV = 0.015  # of the LV's length: its free wall stays this far from the septum
 _LEAST_TILT = 1e-4  # any less is rounding
@@ -19,17 +20,17 @@ _LEAST_TILT = 1e-4  # any less is rounding
 def shape_of(heart: BeatingHeart) -> HeartShape:
     """Of a heart whose meshes are the template's."""
     assert is_template(heart)
-    cavity, z = heart.meshes["lv"].points[0].astype(float), heart.long_axis / np.linalg.norm(heart.long_axis)
-    rings = rings_of("lv", cavity)["lv"]
-    x = (np.cos(angles("lv")) @ rings + np.cross(np.sin(angles("lv")) @ rings, z)).sum(0)
+    cavity, z = heart.meshes[LV].points[0].astype(float), heart.long_axis / np.linalg.norm(heart.long_axis)
+    rings = rings_of(LV, cavity)[LV]
+    x = (np.cos(angles(LV)) @ rings + np.cross(np.sin(angles(LV)) @ rings, z)).sum(0)
     y = np.cross(z, x) / np.linalg.norm(np.cross(z, x))
     to_lps = np.eye(4)
     to_lps[:3] = np.column_stack([np.cross(y, z), y, z, rings[0].mean(0)])
 
-    lid = (rings[0].mean(0) - lid_of(cavity, "lv")) @ z
+    lid = (rings[0].mean(0) - lid_of(cavity, LV)) @ z
     fits = [np.corrcoef(lid.ravel(), template(mirrored).lv_lid.ravel())[0, 1] for mirrored in (False, True)]
     relief_mm = lid.mean() / template().lv_lid.mean()
-    like = HeartShape.unfitted(to_lps, bool(np.argmax(fits)), np.ptp(cavity @ z), relief_mm, {"lv": np.zeros((1, 2))})
+    like = HeartShape.unfitted(to_lps, bool(np.argmax(fits)), np.ptp(cavity @ z), relief_mm, {LV: np.zeros((1, 2))})
     return projected({key: mesh.points for key, mesh in heart.meshes.items()}, like)
 
 
@@ -37,7 +38,7 @@ def projected(meshes: Mapping[str, np.ndarray], like: HeartShape) -> HeartShape:
     """The shape nearest to each structure's (frames, vertices, 3) LPS points, in the heart space of `like`."""
     axes, origin = like.to_lps[:3, :3].astype(np.float32), like.to_lps[:3, 3].astype(np.float32)
     surfaces = {}  # by border, (frames, RINGS + 1, columns, 3) with the pole as the last ring
-    for border, structure in (("lv", "lv"), ("epi", "myo"), ("rv", "rv")):
+    for structure, border in OUTER_BORDER.items():
         if structure in meshes:
             points = (meshes[structure] - origin) @ axes
             rings = rings_of(structure, points)[border]
@@ -46,38 +47,38 @@ def projected(meshes: Mapping[str, np.ndarray], like: HeartShape) -> HeartShape:
     sections = {border: _at_rings(shape, border, surface) for border, surface in surfaces.items()}
 
     frame = np.arange(shape.frames)[:, None]
-    level = shape.level("lv", frame, shape.heights("epi")[:, :-1])
-    inner = between_rings(_middles(sections["lv"]), frame, ring_at(level))
+    level = shape.level(LV, frame, shape.heights(EPI)[:, :-1])
+    inner = between_rings(_middles(sections[LV]), frame, ring_at(level))
     outwards = (10 * level - 9).clip(0, 1)[..., None]  # the cavity's middle, until it runs out
-    shape = replace(shape, centres=inner + outwards * (_middles(sections["epi"]) - inner))
-    log_radii = {key: _on_rays(key, sections[key] - shape.centre_line(key)[:, :-1, None]) for key in ("lv", "epi")}
+    shape = replace(shape, centres=inner + outwards * (_middles(sections[EPI]) - inner))
+    log_radii = {key: _on_rays(key, sections[key] - shape.centre_line(key)[:, :-1, None]) for key in (LV, EPI)}
     shape = replace(shape, log_radii=log_radii)
-    if "rv" not in sections:
+    if RV not in sections:
         return shape
-    lid = lid_of((meshes["rv"] - origin) @ axes, "rv")
-    rise = shape.ends["rv"][:, :1, None] - shape.untilted(frame[..., None], lid)
-    return replace(_with_rv(shape, sections["rv"]), rv_lid=rise - like.relief_mm * template(like.mirrored).rv_lid)
+    lid = lid_of((meshes[RV] - origin) @ axes, RV)
+    rise = shape.ends[RV][:, :1, None] - shape.untilted(frame[..., None], lid)
+    return replace(_with_rv(shape, sections[RV]), rv_lid=rise - like.relief_mm * template(like.mirrored).rv_lid)
 
 
 def _with_ends(like: HeartShape, surfaces: Mapping[str, np.ndarray]) -> HeartShape:
     """The valve plane's tilt is the one that best fits the first rings of the wall and the RV together."""
-    centre = _middles(surfaces["lv"][:, :1, :, :2])
-    firsts = [surfaces[border][:, 0].astype(float) for border in ("epi", "rv") if border in surfaces]
+    centre = _middles(surfaces[LV][:, :1, :, :2])
+    firsts = [surfaces[border][:, 0].astype(float) for border in (EPI, RV) if border in surfaces]
     offsets = np.concatenate([first - first.mean(1, keepdims=True) for first in firsts], 1)
     across = offsets[..., :2].swapaxes(1, 2)
     tilt = np.linalg.solve(across @ offsets[..., :2], across @ offsets[..., 2:])[..., 0]
     tilt *= np.abs(tilt) > _LEAST_TILT
     base = firsts[0][..., 2].mean(1) - ((firsts[0][..., :2] - centre).mean(1) * tilt).sum(1)
     least = 2 * THINNEST_WALL * like.length_mm
-    shape = HeartShape.unfitted(like.to_lps, like.mirrored, like.length_mm, like.relief_mm, {"lv": tilt})
-    apex = np.maximum(surfaces["epi"][:, -1, 0, 2], base + 2 * least)
-    shape = replace(shape, ends={"epi": np.column_stack([base, apex])}, centres=shape.centres + centre, tilt=tilt)
+    shape = HeartShape.unfitted(like.to_lps, like.mirrored, like.length_mm, like.relief_mm, {LV: tilt})
+    apex = np.maximum(surfaces[EPI][:, -1, 0, 2], base + 2 * least)
+    shape = replace(shape, ends={EPI: np.column_stack([base, apex])}, centres=shape.centres + centre, tilt=tilt)
 
     frame, ends = np.arange(len(base))[:, None], dict(shape.ends)
-    for border in surfaces.keys() - {"epi"}:
+    for border in surfaces.keys() - {EPI}:
         first, pole = (shape.untilted(frame, surfaces[border][:, ring]) for ring in (0, -1))
         top, pole = np.quantile(first, 0.8, axis=1), pole[:, 0]  # the lid takes up what rises above that
-        top, pole = (base, np.minimum(pole, apex - 0.6 * least)) if border == "lv" else (top, pole)
+        top, pole = (base, np.minimum(pole, apex - 0.6 * least)) if border == LV else (top, pole)
         ends[border] = np.column_stack([top, np.maximum(pole, top + least)])
     return replace(shape, ends=ends)
 
@@ -107,16 +108,16 @@ def _on_rays(border: str, offsets: np.ndarray) -> np.ndarray:
 
 
 def _with_rv(shape: HeartShape, sections: np.ndarray) -> HeartShape:
-    frame, z = np.arange(shape.frames)[:, None, None], shape.heights("rv")[:, :-1, None]
+    frame, z = np.arange(shape.frames)[:, None, None], shape.heights(RV)[:, :-1, None]
     angle, depth = shape.unrolled(frame, sections, z)
     least = _THINNEST_RV * shape.length_mm
-    unrolled = np.stack([np.maximum(depth, least * (np.cos(angles("rv")) > 0)), angle], -1)
+    unrolled = np.stack([np.maximum(depth, least * (np.cos(angles(RV)) > 0)), angle], -1)
     middles = np.maximum(_middles(unrolled), (least / 2, -np.pi))
     offsets = unrolled - middles[:, :, None]
-    crosswise = np.abs(np.stack([np.sin(angles("rv")), np.cos(angles("rv"))], -1))
+    crosswise = np.abs(np.stack([np.sin(angles(RV)), np.cos(angles(RV))], -1))
     half_sizes = np.pi * (np.abs(offsets) * crosswise).mean(2).clip(1e-3)
     logarithms = np.log([middles[..., 0], half_sizes[..., 1], half_sizes[..., 0]])
-    log_radii = shape.log_radii | {"rv": _on_rays("rv", offsets / half_sizes[:, :, None])}
+    log_radii = shape.log_radii | {RV: _on_rays(RV, offsets / half_sizes[:, :, None])}
     return replace(shape, rv_sections=np.stack([middles[..., 1], *logarithms], -1), log_radii=log_radii)
 
 

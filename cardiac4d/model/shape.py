@@ -14,8 +14,23 @@ from functools import cached_property
 import numpy as np
 
 from cardiac4d.core.heart import BeatingMesh, SliceShifts
+from cardiac4d.core.structures import LV, MYO, RV
 from cardiac4d.geometry.mesh import enclosed_volume
-from cardiac4d.model.template import BORDERS, COLUMNS, LEVELS, LID, RIM, RINGS, angles, ring_at, template, triangles
+from cardiac4d.model.template import (
+    BORDERS,
+    BORDERS_OF,
+    COLUMNS,
+    EPI,
+    LEVELS,
+    LID,
+    OUTER_BORDER,
+    RIM,
+    RINGS,
+    angles,
+    ring_at,
+    template,
+    triangles,
+)
 
 THINNEST_WALL = 0.028  # of the LV's length: about 2.5 mm
 _SEPTAL_GAP = 0.0012  # likewise: flat triangles cut a curved septum by less than this
@@ -58,9 +73,9 @@ class HeartShape:
         cls, to_lps: np.ndarray, mirrored: bool, length_mm: float, relief_mm: float, ends: dict[str, np.ndarray]
     ) -> "HeartShape":
         """With its ends and nothing else."""
-        frames = len(ends["lv"])
+        frames = len(ends[LV])
         centres, sections = np.zeros((frames, RINGS, 2)), np.zeros((frames, RINGS, 4))
-        lid = np.zeros((frames, 1 + len(LID), COLUMNS["rv"]), np.float32)
+        lid = np.zeros((frames, 1 + len(LID), COLUMNS[RV]), np.float32)
         return cls(to_lps, mirrored, length_mm, relief_mm, ends, centres, {}, sections, lid, np.zeros((frames, 2)))
 
     @property
@@ -77,7 +92,7 @@ class HeartShape:
 
     @property
     def structures(self) -> tuple[str, ...]:
-        return ("lv", "myo", "rv") if "rv" in self.log_radii else ("lv", "myo")
+        return tuple(key for key, border in OUTER_BORDER.items() if border in self.log_radii)
 
     def volumes(self, structure: str) -> np.ndarray:
         """(frames,), mm3."""
@@ -85,16 +100,16 @@ class HeartShape:
 
     def points(self, structure: str) -> np.ndarray:
         """(frames, vertices, 3) in heart space."""
-        grid = {"lv": self._left_cavity, "myo": self._wall, "rv": self._right_cavity}[structure]()
+        grid = {LV: self._left_cavity, MYO: self._wall, RV: self._right_cavity}[structure]()
         points = np.concatenate([grid[:, 0, :1], grid[:, 1:-1].reshape(self.frames, -1, 3), grid[:, -1, :1]], 1)
         if self.tilt.any():
             frame = np.arange(self.frames)[:, None]
-            points[..., 2] += self._rise(frame, points) * (1 - self.level("epi", frame, points[..., 2]))
+            points[..., 2] += self._rise(frame, points) * (1 - self.level(EPI, frame, points[..., 2]))
         return points.astype(np.float32)
 
     def untilted(self, frame: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The z that (..., 3) points of these frames would have with no tilt."""
-        (base, apex), rise = np.moveaxis(self.ends["epi"][frame], -1, 0), self._rise(frame, points)
+        (base, apex), rise = np.moveaxis(self.ends[EPI][frame], -1, 0), self._rise(frame, points)
         return apex - (apex - points[..., 2]) * (apex - base) / (apex - base - rise)
 
     def level(self, border: str, frame: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -110,23 +125,23 @@ class HeartShape:
     def centre_line(self, border: str) -> np.ndarray:
         """(frames, RINGS + 1, 2), at the rings and the pole of one of the LV's borders."""
         frame = np.arange(self.frames)[:, None]
-        return between_rings(self.centres, frame, ring_at(self.level("epi", frame, self.heights(border))))
+        return between_rings(self.centres, frame, ring_at(self.level(EPI, frame, self.heights(border))))
 
     def radii(self, border: str) -> np.ndarray:
         """(frames, RINGS + 1, columns), millimetres, of one of the LV's borders."""
         radii = np.pad(np.exp(self.log_radii[border]), ((0, 0), (0, 1), (0, 0)))
-        if border == "epi":
-            cavity, frame, least = self.radii("lv"), np.arange(self.frames)[:, None], THINNEST_WALL * self.length_mm
+        if border == EPI:
+            cavity, frame, least = self.radii(LV), np.arange(self.frames)[:, None], THINNEST_WALL * self.length_mm
             for rise, run in ((0, least), (-0.7 * least, 0.7 * least), (0.7 * least, 0.7 * least)):
-                level = self.level("lv", frame, self.heights("epi") + rise)
+                level = self.level(LV, frame, self.heights(EPI) + rise)
                 inner = between_rings(cavity, frame, ring_at(level))
                 radii = np.maximum(radii, (inner + run) * (level < 1)[..., None])
         return radii
 
     def unrolled(self, frame: np.ndarray, xy: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The RV's points as their angles from the septum's middle, and their depths beyond the epicardium."""
-        z = np.minimum(z, self.heights("rv")[frame, RINGS - _TIP_RINGS])
-        ring = ring_at(self.level("epi", frame, z))
+        z = np.minimum(z, self.heights(RV)[frame, RINGS - _TIP_RINGS])
+        ring = ring_at(self.level(EPI, frame, z))
         x, y = np.moveaxis(xy - between_rings(self.centres, frame, ring), -1, 0)
         angle = np.arctan2(-y, -x)
         return angle, np.hypot(x, y) - self._epicardium(frame, ring, angle)
@@ -155,12 +170,12 @@ class HeartShape:
     def with_base(self, ventricle: str, z: np.ndarray) -> "HeartShape":
         """With the first rings of the "lv" or the "rv" at (frames,) heights, but short of the apex."""
         z = np.minimum(z, self.ends[ventricle][:, 1] - 0.05 * self.length_mm)
-        borders = ("lv", "epi") if ventricle == "lv" else (ventricle,)
-        return replace(self, ends=self.ends | {key: np.column_stack([z, self.ends[key][:, 1]]) for key in borders})
+        ends = {key: np.column_stack([z, self.ends[key][:, 1]]) for key in BORDERS_OF[ventricle]}
+        return replace(self, ends=self.ends | ends)
 
     def without(self, shifts: SliceShifts) -> "HeartShape":
         """As `shifts.undo` would move its vertices."""
-        on_axis = self.to_lps[:3, 3] + self.heights("epi")[:, :-1, None] * self.to_lps[:3, 2]
+        on_axis = self.to_lps[:3, 3] + self.heights(EPI)[:, :-1, None] * self.to_lps[:3, 2]
         return replace(self, centres=self.centres + (shifts.undo(on_axis) - on_axis) @ self.to_lps[:3, :2])
 
     def scaled(self, border: str, factors: np.ndarray) -> "HeartShape":
@@ -170,13 +185,13 @@ class HeartShape:
 
     def _rise(self, frame: np.ndarray, points: np.ndarray) -> np.ndarray:
         rise = ((points[..., :2] - self.centres[frame, 0]) * self.tilt[frame]).sum(-1)
-        return np.minimum(rise, 0.6 * np.diff(self.ends["epi"])[frame, 0])  # any more would fold space
+        return np.minimum(rise, 0.6 * np.diff(self.ends[EPI])[frame, 0])  # any more would fold space
 
     @cached_property
     def _septum(self) -> np.ndarray:
         """The epicardium's radii, and more where it bends so sharply that the RV's flat triangles would cut it."""
-        rays, radii = np.stack([np.cos(angles("epi")), np.sin(angles("epi"))]), self.radii("epi")
-        slopes = np.diff(radii + self.centre_line("epi") @ rays, axis=1) / np.diff(LEVELS)[:, None]
+        rays, radii = np.stack([np.cos(angles(EPI)), np.sin(angles(EPI))]), self.radii(EPI)
+        slopes = np.diff(radii + self.centre_line(EPI) @ rays, axis=1) / np.diff(LEVELS)[:, None]
         bulges = -np.diff(slopes, axis=1).clip(max=0) * np.diff(LEVELS)[1:, None]
         return (radii + _SEPTAL_GAP * self.length_mm + _CORNER_CUT * np.pad(bulges, ((0, 0), (1, 1), (0, 0)))).astype(
             np.float32
@@ -184,7 +199,7 @@ class HeartShape:
 
     def _epicardium(self, frame: np.ndarray, ring: np.ndarray, angle: np.ndarray) -> np.ndarray:
         """The radius that the RV must stay beyond."""
-        radii, columns = self._septum, COLUMNS["epi"]
+        radii, columns = self._septum, COLUMNS[EPI]
         place, before = (angle + np.pi) * (columns / (2 * np.pi)), np.minimum(ring.astype(np.intp), RINGS - 1)
         column, start = place.astype(np.intp), (frame * (RINGS + 1) + before) * columns
         left, right, across, down = (
@@ -203,14 +218,14 @@ class HeartShape:
         return np.concatenate([xy, np.broadcast_to(self.heights(border)[..., None, None], (*xy.shape[:3], 1))], -1)
 
     def _left_cavity(self) -> np.ndarray:
-        rings = self._rings("lv")
-        centre = np.column_stack([self.centres[:, 0], self.ends["lv"][:, 0]])[:, None, None]
+        rings = self._rings(LV)
+        centre = np.column_stack([self.centres[:, 0], self.ends[LV][:, 0]])[:, None, None]
         lid = centre + np.r_[0, LID][:, None, None] * (rings[:, :1] - centre)
         lid[..., 2] -= self.relief_mm * template(self.mirrored).lv_lid
         return np.concatenate([lid, rings], 1)
 
     def _wall(self) -> np.ndarray:
-        inner, outer = self._rings("lv"), self._rings("epi")
+        inner, outer = self._rings(LV), self._rings(EPI)
         across = outer[:, :1] - inner[:, :1]
         rim = inner[:, :1] + (1 - np.cos(RIM))[:, None, None] / 2 * across
         height = np.minimum(np.linalg.norm(across, axis=-1) / 2, _RIM_HEIGHT * self.relief_mm)
@@ -221,9 +236,9 @@ class HeartShape:
         middle, *logarithms = np.moveaxis(self.rv_sections[:, :, None], -1, 0)
         middle = middle.clip(-0.7 * _WIDEST_ANGLE, 0.7 * _WIDEST_ANGLE)
         depth, half_width, half_depth = np.exp(logarithms)
-        sideways, outwards = half_width * np.sin(angles("rv")), half_depth * np.cos(angles("rv"))
+        sideways, outwards = half_width * np.sin(angles(RV)), half_depth * np.cos(angles(RV))
         inverse_reach = np.maximum(-outwards / depth, np.abs(sideways) / (_WIDEST_ANGLE - np.sign(sideways) * middle))
-        radii = 1 / np.maximum(np.exp(-self.log_radii["rv"]), inverse_reach)
+        radii = 1 / np.maximum(np.exp(-self.log_radii[RV]), inverse_reach)
         steepest = _STEEPEST_RADII / np.maximum(
             half_width * (0.7 + 1.7 * depth / self.length_mm), 1
         )  # less in a wide RV
@@ -235,7 +250,7 @@ class HeartShape:
         shares, roundest = np.r_[0, LID, np.ones(RINGS), 0][:, None], radii.min(2, keepdims=True)[:, ring]
         radii = shares * (roundest + shares**2 * (radii[:, ring] - roundest))  # the lid's inner rings have no corners
         angle, depth = middle[:, ring] + radii * sideways[:, ring], depth[:, ring] + radii * outwards[:, ring]
-        z = np.repeat(self.heights("rv")[:, np.r_[ring[:-1], RINGS], None], COLUMNS["rv"], 2)
+        z = np.repeat(self.heights(RV)[:, np.r_[ring[:-1], RINGS], None], COLUMNS[RV], 2)
         lid = self.relief_mm * template(self.mirrored).rv_lid
         z[:, : len(LID) + 1] -= np.maximum(lid + self.rv_lid, _LOWEST_LID * lid)
 
@@ -243,7 +258,7 @@ class HeartShape:
         # Where the surface lies almost flat, at the lid and the tip, it must not be sheared by the epicardium's slope.
         flat = z.clip(z[:, len(LID) + 1, None], z[:, -_TIP_RINGS - 1, None])
         by_septum = (1 - depth / (0.1 * self.length_mm)).clip(0, 1) * (z < flat)
-        beside = ring_at(self.level("epi", frame, flat + by_septum * (z - flat)))
+        beside = ring_at(self.level(EPI, frame, flat + by_septum * (z - flat)))
         radius = self._epicardium(frame, beside, angle) + depth
         x, y = np.moveaxis(between_rings(self.centres, frame, beside), -1, 0)
         return np.stack([x - radius * np.cos(angle), y - radius * np.sin(angle), z], -1)

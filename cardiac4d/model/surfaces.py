@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cardiac4d.core.structures import LV, RV
 from cardiac4d.model.contours import Points
 from cardiac4d.model.shape import HeartShape, between_rings
 from cardiac4d.model.solver import Samples, Stiffness, fit_field
-from cardiac4d.model.template import COLUMNS, RINGS, ring_at, template
+from cardiac4d.model.template import BORDERS_OF, COLUMNS, EPI, RINGS, ring_at, template
 
 _CENTRE_LINE = Stiffness(stretching=0.05, bending=0.6)
 _SECTIONS = Stiffness(stretching=0.05, bending=0.2)
@@ -16,7 +17,7 @@ _LEFT, _RIGHT = (
     Stiffness(stretching=0.04, bending=0.25, around=1),
     Stiffness(stretching=0.03, bending=0.15, around=0.05),
 )
-_RADII = {"lv": _LEFT, "epi": _LEFT, "rv": _RIGHT}
+_RADII = {LV: _LEFT, EPI: _LEFT, RV: _RIGHT}
 _NEARBY = Stiffness(stretching=0.15, bending=0.15, around=0.7, anchor=0.008)  # it fades over about 15 mm
 _OUTLIER = 0.06  # of the LV's length: a point this far from the surface has half the weight
 _LARGEST_RATIO = 1.2  # the logarithm of a radius over the template's
@@ -45,6 +46,14 @@ class Cloud:
 
     def joined(self, other: "Cloud") -> "Cloud":
         return Cloud(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def bridged(self, frames: int) -> "Cloud":
+        """In each of a beat's frames that has no points, those of the nearest that has."""
+        cloud, found = self, np.flatnonzero(np.bincount(self.frame))
+        for frame in np.setdiff1d(np.arange(frames), found):
+            nearest = self.where(self.frame == found[np.abs(found - frame).argmin()])
+            cloud = cloud.joined(replace(nearest, frame=np.full_like(nearest.frame, frame)))
+        return cloud
 
     def moved(self, xy: np.ndarray) -> "Cloud":
         return replace(self, positions=self.positions + np.pad(np.atleast_2d(xy), ((0, 0), (0, 1))))
@@ -91,9 +100,9 @@ def fit_surfaces(
         clouds = {border: _untilted(shape, cloud) for border, cloud in clouds.items()}
     clouds = {border: _within_ends(shape, border, cloud) for border, cloud in clouds.items()}
     before = shape
-    shape = replace(shape, centres=_centre_line(shape, clouds["lv"], clouds["epi"], basis, shifts))
+    shape = replace(shape, centres=_centre_line(shape, clouds[LV], clouds[EPI], basis, shifts))
     for border, cloud in clouds.items():
-        if border == "rv":
+        if border == RV:
             unrolled = shape.unrolled(cloud.frame, cloud.positions[:, :2], cloud.positions[:, 2])
             shape = replace(shape, rv_sections=_rv_sections(shape, cloud, *unrolled, basis))
             samples, radii, unit_mm = _on_rv_rays(shape, cloud, *unrolled)
@@ -111,7 +120,7 @@ def fit_nearby(shape: HeartShape, clouds: Mapping[str, Cloud]) -> HeartShape:
     """The shape moved to a few slices' points, each frame by itself. Away from those slices it stays as it is."""
     for border, cloud in clouds.items():
         cloud = _within_ends(shape, border, _untilted(shape, cloud))
-        if border == "rv":
+        if border == RV:
             unrolled = shape.unrolled(cloud.frame, cloud.positions[:, :2], cloud.positions[:, 2])
             samples, radii, unit_mm = _on_rv_rays(shape, cloud, *unrolled)
         else:
@@ -127,7 +136,7 @@ def fit_nearby(shape: HeartShape, clouds: Mapping[str, Cloud]) -> HeartShape:
 def sideways_offset(shape: HeartShape, view: Mapping[str, Cloud]) -> np.ndarray:
     """(2,): how far along x and y another view's left ventricle lies from the shape's."""
     matrix, right_side = np.eye(2), np.zeros(2)
-    for border in view.keys() - {"rv"}:
+    for border in filter(view.__contains__, BORDERS_OF[LV]):
         samples, radii, _ = _on_lv_rays(shape, border, _within_ends(shape, border, view[border]))
         angle = samples.column * 2 * np.pi / COLUMNS[border]
         rays = np.stack([np.cos(angle), np.sin(angle)])
@@ -161,11 +170,11 @@ def _centre_line(
 ) -> np.ndarray:
     """Through the middles of the cavity's sections, and beyond its apex those of the epicardium's."""
     (frame, means), (outer_frame, outer) = cavity.section_means(), epicardium.section_means()
-    beyond = shape.level("lv", outer_frame, outer[:, 2]) > 1
+    beyond = shape.level(LV, outer_frame, outer[:, 2]) > 1
     weights = np.r_[np.ones(len(frame)), np.full(np.count_nonzero(beyond), 0.3)]
     frame, means = np.r_[frame, outer_frame[beyond]], np.r_[means, outer[beyond]]
-    ring = ring_at(shape.level("epi", frame, means[:, 2]))
-    prior = _shift_at(shifts, shape.heights("epi")[:, :-1]) + means[:, :2].mean(0)
+    ring = ring_at(shape.level(EPI, frame, means[:, 2]))
+    prior = _shift_at(shifts, shape.heights(EPI)[:, :-1]) + means[:, :2].mean(0)
     return _curves(prior, frame, ring, means[:, :2], weights, _CENTRE_LINE, basis)
 
 
@@ -185,7 +194,7 @@ def _rv_sections(
     )
     found = np.column_stack([middle, *np.log([(central_depth / share).clip(unit), half_width, half_depth])])
     prior = template(shape.mirrored).rv_sections + np.log(shape.length_mm) * np.array([0, 1, 0, 1])
-    ring = ring_at(shape.level("rv", frame, z))
+    ring = ring_at(shape.level(RV, frame, z))
     return _curves(np.tile(prior, (shape.frames, 1, 1)), frame, ring, found, np.ones(len(frame)), _SECTIONS, basis)
 
 
@@ -217,13 +226,13 @@ def _on_lv_rays(shape: HeartShape, border: str, cloud: Cloud) -> tuple[Samples, 
 def _on_rv_rays(
     shape: HeartShape, cloud: Cloud, angle: np.ndarray, depth: np.ndarray
 ) -> tuple[Samples, np.ndarray, np.ndarray | float]:
-    ring = ring_at(shape.level("rv", cloud.frame, cloud.positions[:, 2]))
+    ring = ring_at(shape.level(RV, cloud.frame, cloud.positions[:, 2]))
     sections = np.concatenate([shape.rv_sections[..., :1], np.exp(shape.rv_sections[..., 1:])], -1)
     middle, middle_depth, half_width, half_depth = between_rings(
         np.r_["1", sections, sections[:, -1:] * (1, 1, 0, 0)], cloud.frame, ring
     ).T
     outwards, sideways = (depth - middle_depth) / half_depth, (angle - middle) / half_width
-    return Samples(cloud.frame, ring, _column("rv", outwards, sideways)), np.hypot(outwards, sideways), half_depth
+    return Samples(cloud.frame, ring, _column(RV, outwards, sideways)), np.hypot(outwards, sideways), half_depth
 
 
 def _column(border: str, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -231,15 +240,15 @@ def _column(border: str, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def _radii_at(shape: HeartShape, border: str, samples: Samples) -> np.ndarray:
-    return samples.of(np.exp(shape.log_radii[border]) if border == "rv" else shape.radii(border))
+    return samples.of(np.exp(shape.log_radii[border]) if border == RV else shape.radii(border))
 
 
 def _radii(
     shape: HeartShape, border: str, samples: Samples, radii: np.ndarray, weights: np.ndarray, basis: np.ndarray
 ) -> np.ndarray:
     """(frames, RINGS, columns) logarithms: the template's, plus a smooth field."""
-    prior = getattr(template(shape.mirrored), border) * (1 if border == "rv" else shape.length_mm)
-    with_pole = np.vstack([prior, prior[-1] * (border == "rv")])[None]
+    prior = getattr(template(shape.mirrored), border) * (1 if border == RV else shape.length_mm)
+    with_pole = np.vstack([prior, prior[-1] * (border == RV)])[None]
     expected = replace(samples, frame=np.zeros_like(samples.frame)).of(with_pole)
     ratios = np.log(radii.clip(1e-3) / expected)
     usual = np.average(ratios, weights=weights) if len(ratios) else 0.0

@@ -11,15 +11,18 @@ import numpy as np
 
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.resources import resource_path
-from cardiac4d.core.structures import VENTRICULAR
+from cardiac4d.core.structures import LV, MYO, RV, VENTRICLES, VENTRICULAR, with_wall
 
 RINGS = 32
-COLUMNS = {"lv": 48, "epi": 48, "rv": 64}  # by border: the LV's endocardium and epicardium, and the RV's endocardium
+EPI = "epi"  # a border; a cavity's has the cavity's key
+OUTER_BORDER = {LV: LV, MYO: EPI, RV: RV}  # by structure, the border that it lies within
+BORDERS_OF = {key: tuple(OUTER_BORDER[part] for part in with_wall(key)) for key in VENTRICLES}  # these share a base
+COLUMNS = {LV: 48, EPI: 48, RV: 64}  # by border: the LV's endocardium and epicardium, and the RV's endocardium
 BORDERS = tuple(COLUMNS)
 LID = np.array([0.2, 0.4, 0.6, 0.78, 0.9, 0.97])  # the lid's rings, as shares of the first ring's radius
 RIM = np.radians([36, 72, 108, 144])  # the rim's rings, on a half turn from the endocardium
 RV_WALL = 0.04  # of the LV's length: slices do not resolve it, so every heart has the template's 3.5 mm or so
-VALVES = {"mitral": "lv", "aortic": "lv", "tricuspid": "rv", "pulmonary": "rv"}
+VALVES = {"mitral": LV, "aortic": LV, "tricuspid": RV, "pulmonary": RV}
 
 # Each ring's and then the pole's share of the way from base to apex: even steps, which shorten over the apex.
 _TO_APEX = np.hypot(np.linspace(1, 0, RINGS + 1), 0.15) - 0.15
@@ -83,12 +86,12 @@ def triangles(structure: str) -> np.ndarray:
 
     A cavity starts at its lid's centre. The wall starts at the endocardial apex and ends at the epicardial.
     """
-    rings, border = (2 * RINGS + len(RIM), "lv") if structure == "myo" else (len(LID) + RINGS, structure)
+    rings, border = (2 * RINGS + len(RIM), LV) if structure == MYO else (len(LID) + RINGS, structure)
     here = 1 + np.arange(rings * COLUMNS[border]).reshape(rings, -1)
     beside = np.roll(here, -1, axis=1)
     first, last = np.zeros_like(here[0]), np.full_like(here[0], here.size + 1)
     bands = np.array([(here[:-1], beside[:-1], beside[1:]), (here[:-1], beside[1:], here[1:])])
-    if structure == "myo":  # the endocardium's triangles are the cavity's own, turned over
+    if structure == MYO:  # the endocardium's triangles are the cavity's own, turned over
         other = np.array([(here[:-1], beside[:-1], here[1:]), (beside[:-1], beside[1:], here[1:])])
         bands[:, :, : RINGS - 1] = other[:, :, : RINGS - 1]
     faces = [(beside[0], here[0], first), *bands, (here[-1], beside[-1], last)]
@@ -109,7 +112,7 @@ def lid_of(points: np.ndarray, cavity: str) -> np.ndarray:
 
 def rings_of(structure: str, points: np.ndarray) -> dict[str, np.ndarray]:
     """By border, the (..., RINGS, columns, 3) rings of a mesh's (..., vertices, 3) points, from the base."""
-    grid = points[..., 1:-1, :].reshape(*points.shape[:-2], -1, COLUMNS.get(structure, COLUMNS["lv"]), 3)
-    if structure == "myo":
-        return {"lv": grid[..., RINGS - 1 :: -1, :, :], "epi": grid[..., -RINGS:, :, :]}
+    grid = points[..., 1:-1, :].reshape(*points.shape[:-2], -1, COLUMNS.get(structure, COLUMNS[LV]), 3)
+    if structure == MYO:
+        return {LV: grid[..., RINGS - 1 :: -1, :, :], EPI: grid[..., -RINGS:, :, :]}
     return {structure: grid[..., -RINGS:, :, :]}

@@ -9,7 +9,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.progress import Progress
-from cardiac4d.core.structures import STRUCTURES
+from cardiac4d.core.structures import LV, STRUCTURES
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.tetheart.correction import FrameLabels, follow_labels
@@ -76,7 +76,7 @@ def _differs(given: np.ndarray, found: np.ndarray) -> bool:
 
 def _measured_at(heart: BeatingHeart, pair: list[int]) -> BeatingHeart:
     """Two labelled frames at the ends of the beat are someone's ED and ES, even if a tracked frame passes them."""
-    curve = enclosed_volume(heart.meshes["lv"].points, heart.meshes["lv"].triangles)
+    curve = enclosed_volume(heart.meshes[LV].points, heart.meshes[LV].triangles)
     es, ed = sorted(pair, key=lambda frame: curve[frame])
     if max(curve.max() - curve[ed], curve[es] - curve.min()) > _NEAR_EXTREME * np.ptp(curve):
         return heart

@@ -6,7 +6,7 @@ import numpy as np
 
 from cardiac4d.core.result import Result
 from cardiac4d.io.vtp import write_cells
-from cardiac4d.results.export.ventricles import SURFACES, Ventricles, ventricles
+from cardiac4d.results.export.ventricles import SURFACES, SimulationMesh, ventricles
 from cardiac4d.results.layout import SIMULATION
 
 
@@ -21,7 +21,7 @@ def write(folder: Path, result: Result) -> None:
     _write_opencarp(target, mesh)
 
 
-def _write_opencarp(folder: Path, mesh: Ventricles) -> None:
+def _write_opencarp(folder: Path, mesh: SimulationMesh) -> None:
     def table(name: str, header: object, row: str, values: np.ndarray) -> None:
         text = f"{row}\n" * len(values) % tuple(values.ravel().tolist())
         (folder / name).write_text(f"{header}\n{text}" if header else text, encoding="ascii", newline="\n")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cardiac4d.core.result import Result
+from cardiac4d.core.structures import MYO
 from cardiac4d.io.vtp import write_cells
 from cardiac4d.results.export.carry import carry
 from cardiac4d.results.export.paraview import write_collection
@@ -13,10 +14,10 @@ from cardiac4d.results.layout import TETRAHEDRA, heart_versions
 def write(folder: Path, result: Result) -> None:
     ed_frame = result.measurements.ed_frame
     for ending, heart in heart_versions(result.heart).items():
-        wall, target = heart.meshes["myo"], folder / f"{TETRAHEDRA}{ending}"
+        wall, target = heart.meshes[MYO], folder / f"{TETRAHEDRA}{ending}"
         nodes, tets = fill(wall.points[ed_frame], wall.triangles)
-        paths = [target / f"myo_{frame:03d}.vtu" for frame in range(heart.frames)]
+        paths = [target / f"{MYO}_{frame:03d}.vtu" for frame in range(heart.frames)]
         target.mkdir()
         for path, moved in zip(paths, carry(nodes, tets, wall, ed_frame), strict=True):
             write_cells(path, moved, tets)
-        write_collection(target / "myo.pvd", {"myo": paths}, heart.times_ms)
+        write_collection(target / f"{MYO}.pvd", {MYO: paths}, heart.times_ms)

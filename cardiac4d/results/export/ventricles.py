@@ -8,7 +8,7 @@ from scipy.sparse.linalg import cg
 from scipy.spatial import KDTree
 
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
-from cardiac4d.core.structures import LV, MYO, RV
+from cardiac4d.core.structures import LV, MYO, RV, VENTRICULAR, with_wall
 from cardiac4d.geometry.isosurface import isosurface
 from cardiac4d.geometry.rasterise import rasterise
 from cardiac4d.measurements.short_axis import axes_about
@@ -25,7 +25,7 @@ _GROOVE = 2.2  # RV walls: a narrower gap between the RV's cavity and the LV's w
 
 
 @dataclass(frozen=True)
-class Ventricles:
+class SimulationMesh:
     """nodes: (nodes, 3), LPS millimetres. tets: (tets, 4). in_rv: (tets,), whether each is of the RV's own wall.
 
     faces: (faces, 3), the boundary, facing outwards. surface: (faces,), each one's index in SURFACES.
@@ -47,7 +47,7 @@ class _Anatomy:
 
     def __init__(self, heart: BeatingHeart, frame: int) -> None:
         modelled = is_template(heart)
-        keys = (LV, MYO, RV) if modelled and RV in heart.meshes else (LV, MYO)
+        keys = VENTRICULAR if modelled and RV in heart.meshes else with_wall(LV)
         self.points = {key: heart.meshes[key].points[frame].astype(float) for key in keys}
         self.axes = axes_about(heart.long_axis)
         self.length_mm = float(np.ptp(self.points[LV] @ heart.long_axis))
@@ -100,7 +100,7 @@ class _Anatomy:
         return self.origin + self.voxel_mm * points, faces
 
 
-def ventricles(heart: BeatingHeart, frame: int, lateral: np.ndarray | None = None) -> Ventricles:
+def ventricles(heart: BeatingHeart, frame: int, lateral: np.ndarray | None = None) -> SimulationMesh:
     """lateral: (3,), the direction at which the rotational coordinate starts."""
     anatomy, axes = _Anatomy(heart, frame), axes_about(heart.long_axis, lateral)
     nodes, tets = fill(*anatomy.tissue())
@@ -126,7 +126,7 @@ def ventricles(heart: BeatingHeart, frame: int, lateral: np.ndarray | None = Non
     helix = np.radians(HELIX_DEGREES * (1 - 2 * transmural[tets].mean(1, keepdims=True)))
     fibres = np.cos(helix) * around * (-1 if anatomy.mirrored else 1) + np.sin(helix) * np.cross(sheets, around)
     in_rv = coordinates["transventricular"][tets].mean(1) > 0
-    return Ventricles(nodes, tets, in_rv, faces, surface, coordinates, fibres, sheets)
+    return SimulationMesh(nodes, tets, in_rv, faces, surface, coordinates, fibres, sheets)
 
 
 def _surfaces(anatomy: _Anatomy, corners: np.ndarray, long_axis: np.ndarray) -> np.ndarray:
