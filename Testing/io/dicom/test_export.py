@@ -13,6 +13,7 @@ from cardiac4d.core.errors import Doubt, Refusal
 from cardiac4d.core.heart import BY_A_STACK
 from cardiac4d.core.measurements import Choices
 from cardiac4d.core.result import Provenance, Result, View
+from cardiac4d.core.table import KEYS, table_rows
 from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.io.cine import read_cine
 from cardiac4d.io.dicom import read_headers
@@ -117,7 +118,7 @@ def test_the_report_has_every_number_with_its_unit_and_its_warnings(a_folder, me
     report, rows = hd.sr.srread(out / FILES[2]), measured[1].rows()
     groups = report.content.get_volumetric_roi_measurement_groups()
     lv, wall, rv = (group.get_measurements() for group in groups)
-    units = {"bpm": "{H.B.}/min"}
+    units = {"bpm": "{H.B.}/min", "": "1"}
     written = sorted((item.unit.value, item.value) for item in (*lv, *rv))
     expected = sorted((units.get(row.unit, row.unit.replace("²", "2")), row.value) for row in rows)
     assert [unit for unit, _ in written] == [unit for unit, _ in expected]
@@ -154,6 +155,13 @@ def test_the_report_reads_as_a_table_with_a_row_for_each_segment(a_folder, expor
             assert group.referenced_segment.referenced_segment_numbers == [segment.SegmentNumber]
             assert segment.SegmentAlgorithmType == "SEMIAUTOMATIC"
     assert {group.referenced_segment.referenced_sop_instance_uid for group in groups} == {at_ed.SOPInstanceUID}
+
+
+def test_every_number_has_a_code_of_its_own_that_fits_a_code_value():
+    from cardiac4d.results.export.dicom.report import concept
+
+    codes = {concept(row).value for row in table_rows(dict.fromkeys(KEYS, 1.0), (), ())}
+    assert len(codes) == len(KEYS) and max(map(len, codes)) <= 16
 
 
 def test_what_an_anonymiser_removed_or_spoiled_is_made_good(stack, make, export, errors_in, tmp_path):

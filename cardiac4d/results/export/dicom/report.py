@@ -20,6 +20,8 @@ from cardiac4d.results.export.dicom.sources import SourceInstance, join_study, u
 
 _SERIES_NUMBER = 9003
 _LOCAL_SCHEME = "99CARDIAC4D"
+_LONGEST_CODE = 16  # a longer one is stored in another attribute, which not every reader knows
+_UCUM = {"bpm": "{H.B.}/min", "": "1"}
 _EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 
 # What each ventricle has, in the order of the columns. A wall has the first two.
@@ -34,7 +36,7 @@ _SHARED = {
     "sv_ml_per_m2": Code("277381004", "SCT", "Stroke Index"),
     "co_l_per_min_per_m2": Code("54993008", "SCT", "Cardiac Index"),
 }
-# The standard's codes, by the rows' keys. Any other number has its key in the local scheme.
+# The standard's codes, by the rows' keys. Any other number has its key in the local scheme; see `concept`.
 _CONCEPTS = {
     "lv.ef_percent": Code("8811-2", "LN", "Left ventricular ejection fraction by MR"),
     "lv.edv_ml": Code("8821-1", "LN", "Left Ventricular ED Volume"),
@@ -133,15 +135,15 @@ def _items(measurements: Measurements, key: str) -> list[hd.sr.Measurement]:
         shared = {f"{ventricle}.{name}" for ventricle in VENTRICLES for name in _SHARED}
         for row in (row for row in rows.values() if row.key not in shared):
             site = None if row.structure in ("", *with_wall(LV)) else [hd.sr.FindingSite(structure_code(row.structure))]
-            items.append(_item(row, _concept(row), site))
+            items.append(_item(row, concept(row), site))
     return items
 
 
 def _item(row: Row, name: Code, sites: list[hd.sr.FindingSite] | None = None) -> hd.sr.Measurement:
-    ucum = "{H.B.}/min" if row.unit == "bpm" else row.unit.replace("²", "2")
+    ucum = _UCUM.get(row.unit, row.unit.replace("²", "2"))
     item = hd.sr.Measurement(name, float(f"{row.value:.6g}"), Code(ucum, "UCUM", ucum), finding_sites=sites)
     children = [*item[0].get("ContentSequence", ())]
-    if row.key and (specific := _concept(row)) != name:
+    if row.key and (specific := concept(row)) != name:
         children.append(hd.sr.CodeContentItem(codes.DCM.EquivalentMeaningOfConceptName, specific, "HAS CONCEPT MOD"))
     # An estimate is not marked as a Derivation, which Slicer would show in place of the number's name.
     children += [_comment(text, "HAS PROPERTIES") for text in (*["Estimate"] * row.estimate, *row.doubts)]
@@ -150,8 +152,10 @@ def _item(row: Row, name: Code, sites: list[hd.sr.FindingSite] | None = None) ->
     return item
 
 
-def _concept(row: Row) -> Code:
-    return _CONCEPTS.get(row.key, Code(row.key, _LOCAL_SCHEME, row.name + " (estimate)" * row.estimate))
+def concept(row: Row) -> Code:
+    """A key that is too long for a code loses its unit, and is then cut short."""
+    code = row.key if len(row.key) <= _LONGEST_CODE else row.key.removesuffix("_percent")[:_LONGEST_CODE]
+    return _CONCEPTS.get(row.key, Code(code, _LOCAL_SCHEME, row.name + " (estimate)" * row.estimate))
 
 
 def _comment(text: str, relationship: str = "CONTAINS") -> hd.sr.TextContentItem:
