@@ -1,8 +1,6 @@
 import os
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -51,13 +49,23 @@ def test_a_study_that_kills_its_worker_is_the_only_one_to_fail(client):
     assert reasons == dict.fromkeys("abcd", "")
 
 
+# A worker imports its parent's script as it starts, so the key is pressed at that very moment.
+PRESSING_CTRL_C = """
+import os, runpy, signal
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
+    runpy.run_module("cardiac4d", run_name="__main__")
+else:
+    os.killpg(0, signal.SIGINT)
+"""
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process group alone")
-def test_ctrl_c_while_the_workers_start_ends_in_one_line(tmp_path):
-    (tmp_path / "a.nii").touch()
-    command = [sys.executable, "-m", "cardiac4d", "batch", tmp_path, "--out", tmp_path / "out"]
-    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as batch:
-        while len(batch.children()) < 2 and batch.poll() is None:  # Python's resource tracker, and a worker
-            time.sleep(0.01)
-        time.sleep(0.1)
-        os.killpg(batch.pid, signal.SIGINT)
-        assert (batch.communicate()[1].splitlines(), batch.returncode) == (["Interrupted."], 130)
+def test_ctrl_c_while_the_workers_start_ends_in_one_line(tmp_path, monkeypatch):
+    (studies := tmp_path / "studies").mkdir()
+    (studies / "a.nii").touch()
+    (script := tmp_path / "pressing.py").write_text(PRESSING_CTRL_C)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    command = [sys.executable, script, "batch", studies, "--out", tmp_path / "out"]
+    batch = subprocess.run(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    assert (batch.stderr.splitlines(), batch.returncode) == (["Interrupted."], 130)
