@@ -72,7 +72,7 @@ def test_the_measurements_have_the_promised_names(some_results):
     assert [document["rv"][name] for name in names] == pytest.approx([150, 66, 84, 56])
     assert list(document["timings_s"]) == ["read", "load", "reconstruct", "measure", "write"]
     assert (document["device"], document["weights"]["name"]) == ("no device", "true heart")
-    assert document["options"] == {"slices": 3, "refine": True, "heart": None}
+    assert document["options"] == {"slices": 3, "refine": True}
     assert document["warnings"] == []
 
 

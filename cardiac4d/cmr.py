@@ -102,7 +102,7 @@ def analyse(
             "TetHeart",
             tracker.device_description,
             tracker.weights_description | exam.weights_description,
-            {"slices": slices, "refine": refine, "heart": cine.lv_point and list(cine.lv_point)},
+            {"slices": slices, "refine": refine} | ({"heart": list(cine.lv_point)} if cine.lv_point else {}),
             software_versions("torch"),
             timings_s,
             checksum,
