@@ -46,7 +46,9 @@ def test_the_demo_measures_the_phantom_and_shows_the_truth_beside_it(tmp_path, c
     assert f"LV ejection fraction {measured} 60.0 %" in " ".join(capsys.readouterr().out.split())
 
     _, *rows = csv.reader((tmp_path / "echo" / "truth.csv").read_text().splitlines())
-    assert len(rows) == 13
+    assert len(rows) == 16
+    name, _, segment, true = rows.pop(10)
+    assert (name, true) == ("LV thickest AHA segment", "") and int(segment) in range(1, 17)  # the wall is even
     for _, unit, measured, true in rows:
         tolerance = {"%": {"abs": 1}, "ml/s": {"rel": 0.08}}.get(unit, {"rel": 0.03})
         assert float(measured) == pytest.approx(float(true), **tolerance)

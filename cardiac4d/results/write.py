@@ -46,10 +46,15 @@ def write_results(
     return result
 
 
+def true_texts(truth: Measurements) -> dict[str, str]:
+    """By key. A phantom's wall is equally thick all round, so no segment is truly the thickest."""
+    return {row.key: row.text for row in truth.rows() if row.key != "lv.max_wall_segment"}
+
+
 def write_truth(folder: Path, measurements: Measurements, truth: Measurements) -> None:
     """A phantom's true values beside the measured."""
-    true_texts = {row.key: row.text for row in truth.rows()}
-    rows = ([row.name, row.unit, row.text, true_texts.get(row.key)] for row in measurements.rows())
+    texts = true_texts(truth)
+    rows = ([row.name, row.unit, row.text, texts.get(row.key)] for row in measurements.rows())
     write_csv(folder / TRUTH, [["measurement", "unit", "measured", "true"], *rows])
 
 
