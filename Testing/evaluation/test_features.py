@@ -2,13 +2,30 @@ import sys
 
 import pytest
 
+from cardiac4d.cli.main import main
 from cardiac4d.core.errors import Refusal
+from cardiac4d.evaluation import features, timing
 from cardiac4d.evaluation.features import PhantomSize, benchmark_features
 from cardiac4d.evaluation.timing import time_command, time_process
-from cardiac4d.results.export import FORMATS
+from cardiac4d.results.export import FORMATS, write_exports
+from cardiac4d.results.report import page
 
 
-def test_every_feature_is_timed_and_its_parts_lie_within_it():
+def in_this_process(command):
+    """A process for each analysis would spend most of its time importing torch."""
+
+    def run():
+        assert main(command[3:]) == 0
+
+    return timing.time_call(run)
+
+
+def test_every_feature_is_timed_and_its_parts_lie_within_it(monkeypatch):
+    monkeypatch.setattr(timing, "time_process", in_this_process)
+    monkeypatch.setattr(features, "_SHORT_S", 0)  # no call is repeated
+    # What takes longest has tests of its own: each analysis's report, and the meshing for a simulation.
+    monkeypatch.setattr(page, "write_report", lambda *_: None)
+    monkeypatch.setattr(features, "write_exports", lambda keys, *rest: write_exports({*keys} - {"simulation"}, *rest))
     table = benchmark_features(1, "cpu", sizes={"tiny": PhantomSize(frames=3, slices=8, pixels=96, voxels=48)})
     rows = {feature: by_size["tiny"] for feature, by_size in table.items()}
     assert {"--help", "info, zip", "report", "scene", *(f"--{key}" for key in FORMATS)} < rows.keys()
