@@ -26,7 +26,7 @@ def test_a_results_folder_loads_and_is_written_again_with_every_file_and_key(rel
     old, new = released / command, tmp_path / "new"
     with results_folder(new) as folder:
         write_results(load_result(old), folder, scene=SceneWriter())
-    assert read_manifest(new).keys() == read_manifest(old).keys()
+    assert read_manifest(new).keys() == {*read_manifest(old), "segments.csv"}
     before, after = (entries(json.loads((each / "measurements.json").read_bytes())) for each in (old, new))
     del before["timings_s", "write"]
     for key, value in before.items():

@@ -22,6 +22,7 @@ from cardiac4d.core.structures import STRUCTURES
 from cardiac4d.io.reading import is_sidecar
 from cardiac4d.io.vtp import read_vtp
 from cardiac4d.measurements.document import from_document
+from cardiac4d.measurements.wall import measure_wall
 from cardiac4d.results.layout import (
     CURVES,
     GIVEN_LABELS,
@@ -81,9 +82,20 @@ def _load(folder: Path, voxels: Mapping[str, np.ndarray], in_scene: list[ImageSe
     given = {frame: labels for frame, labels in enumerate(voxels.get(GIVEN_LABELS, ())) if labels.any()}
     of_views = {view["name"]: images.voxels for view, images in zip(document.get("views", ()), in_scene, strict=False)}
     result = from_document(document, tables, meshes, {**of_views, **voxels}, given)
+    if "segments" not in tables:
+        result = replace(result, measurements=_wall_of_version_0_1(result.heart, result.measurements))
     if in_scene and "views" not in document:
         return replace(result, views=(_view_of_version_0_1(in_scene[0], result.measurements, LABELS in listed),))
     return result
+
+
+def _wall_of_version_0_1(heart: BeatingHeart, measurements: Measurements) -> Measurements:
+    """It has no segments.csv, so those curves are measured on its meshes."""
+    if not measurements.segments:
+        return measurements
+    _, found = measure_wall(heart.aligned, measurements.volumes_ml)
+    segments = replace(measurements.segments, thickest_mm=found.thickest_mm, midwall_mm=found.midwall_mm)
+    return replace(measurements, segments=segments)
 
 
 def _view_of_version_0_1(images: ImageSequence, measurements: Measurements, is_stack: bool) -> View:
