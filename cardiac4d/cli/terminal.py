@@ -57,14 +57,15 @@ def terminal_line() -> Iterator[Callable[[str], None]]:
 def print_results(measurements: "Measurements", out: Path, truth: "Measurements | None" = None) -> None:
     from cardiac4d.core.table import with_indexed
     from cardiac4d.results.layout import MEASUREMENTS
+    from cardiac4d.results.write import true_texts
 
     for number, warning in enumerate(measurements.warnings, 1):
         say(f"Warning: {warning} [{number}]")
-    true_texts = {row.key: row.text for row in truth.rows()} if truth else {}
+    texts = true_texts(truth) if truth else {}
     if truth:
         print(f"{'':33}{'Measured':>9}{'True':>9}")
     for row, indexed in with_indexed(measurements.rows()):
-        true = f"{true_texts.get(row.key, ''):>9}" if truth else ""
+        true = f"{texts.get(row.key, ''):>9}" if truth else ""
         per_m2 = f"{indexed.text:>7} {indexed.unit}" if indexed else ""
         unit = f"{row.unit:6}{row.interval_text:{13 if measurements.uncertainty else 0}}"
         line = f"{row.name:33}{row.text:>9}{true} {unit}{per_m2:{17 if measurements.bsa_m2 else 0}} {row.note}"

@@ -80,7 +80,7 @@ class Segments:
 
     lateral: (3,), LPS unit vector at which the angles start; arbitrary where the orientation is unknown.
     thickest_mm, midwall_mm: (frames, APEX), so without the apex: each segment's greatest thickness, and the length of
-    its tissue round the mid-wall. They are NaN in results of version 0.1.
+    its tissue round the mid-wall.
     """
 
     thickness_mm: np.ndarray

@@ -301,10 +301,7 @@ def _play(browser: slicer.vtkMRMLSequenceBrowserNode, sequence: slicer.vtkMRMLSe
 
 def _as_in_version_1(found: Measurements) -> Measurements:
     """With the numbers that were shown then: a stack's longitudinal strain also counted the wall's change in volume."""
-    strains, segments = dict(found.strains_percent), found.segments
+    strains = dict(found.strains_percent)
     if found.determined == BY_A_STACK:
         strains["longitudinal"] = (100 + strains["longitudinal"]) / np.sqrt(found.volumes_ml[MYO]) - 100
-    if segments:
-        unknown = np.full_like(segments.midwall_mm, np.nan)
-        segments = replace(segments, thickest_mm=unknown, midwall_mm=unknown)
-    return replace(found, strains_percent=strains, segments=segments, found_rv_frames=None)
+    return replace(found, strains_percent=strains, found_rv_frames=None)
