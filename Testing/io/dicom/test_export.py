@@ -160,7 +160,7 @@ def test_the_report_reads_as_a_table_with_a_row_for_each_segment(a_folder, expor
 def test_every_number_has_a_code_of_its_own_that_fits_a_code_value():
     from cardiac4d.results.export.dicom.report import concept
 
-    codes = {concept(row).value for row in table_rows(dict.fromkeys(KEYS, 1.0), (), ())}
+    codes = {concept(row).value for row in table_rows(dict.fromkeys(KEYS, 1.0), (), (), {})}
     assert len(codes) == len(KEYS) and max(map(len, codes)) <= 16
 
 
