@@ -57,6 +57,7 @@ def test_the_views_are_told_by_their_geometry_and_give_the_true_values(out, stac
     strain = 100 * (truth.endocardium_mm.min() / truth.endocardium_mm.max() - 1)
     assert document["lv"]["gls_percent"] == pytest.approx(strain, abs=1.5)
     assert "lv.gls_percent" not in document["estimates"]
+    assert {"la.max_ml", "ra.ef_percent", "rv.free_wall_ls_percent"} <= set(document["estimates"])
     assert document["lv"]["mapse_mm"] == pytest.approx(np.ptp(truth.descent_mm), abs=2)
     assert document["rv"]["tapse_mm"] == pytest.approx(np.ptp(truth.descent_mm), abs=3)
     for key, volumes in truth.atria_ml.items():

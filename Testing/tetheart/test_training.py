@@ -1,11 +1,13 @@
 import json
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 import torch
+from torch.nn import functional
 
 from cardiac4d.cli.main import main
 from cardiac4d.core.errors import Refusal
@@ -16,7 +18,8 @@ from cardiac4d.tetheart.config import PARTS, STEPS
 from cardiac4d.tetheart.tracker import Tracker
 from cardiac4d.tetheart.training.cache import load_cache, pack
 from cardiac4d.tetheart.training.heart_stages import motion_losses
-from cardiac4d.tetheart.training.layouts import find_studies, read_study
+from cardiac4d.tetheart.training.layouts import find_studies, read_parts, read_study
+from cardiac4d.tetheart.training.losses import stack_loss
 from cardiac4d.tetheart.training.prepare import prepare_cache
 from cardiac4d.tetheart.weights import load_weights
 
@@ -171,7 +174,39 @@ def test_a_part_of_the_other_method_is_refused(tmp_path, capsys):
 def test_the_cache_keeps_each_grey_to_within_one(cache, tmp_path):
     (path,) = cache.glob("*.npz")
     greys = np.random.default_rng(0).integers(0, 256, (2, 3, 20, 24), np.uint8)
-    np.savez(tmp_path / path.name, **{**np.load(path), "pictures": pack(greys), "overview": pack(greys)})
+    np.savez(tmp_path / path.name, **{**np.load(path), "images": pack(greys), "overview": pack(greys)})
     (study,) = load_cache(tmp_path)
     np.testing.assert_allclose(study.images.int(), greys, atol=1)
     np.testing.assert_array_equal(study.overview > 0, greys > 0)
+
+
+def test_a_cache_of_the_released_version_loads_with_every_class_labelled(cache, tmp_path):
+    (path,) = cache.glob("*.npz")
+    arrays = dict(np.load(path))
+    del arrays["labelled"]
+    np.savez(tmp_path / path.name, pictures=arrays.pop("images"), **arrays | {"version": 2})
+    ((released,), (study,)) = load_cache(tmp_path), load_cache(cache)
+    assert torch.equal(released.images, study.images) and released.labelled.all()
+
+
+def test_a_study_of_one_cavity_a_file_keeps_the_slices_that_ed_and_es_share(a_small_phantom, labels, tmp_path):
+    voxels, kept = a_small_phantom.sequence.voxels, {"ED": slice(1, 10), "ES": slice(3, 9)}
+    for (name, value), (phase, frame) in product((("LV", 3), ("RV", 1)), (("ED", ED), ("ES", ES))):
+        for ending, array in (("", voxels[frame]), ("_gt", np.uint8(labels[frame] == value))):
+            sitk.WriteImage(sitk.GetImageFromArray(array[kept[phase]]), tmp_path / f"{name}_{phase}{ending}.nii.gz")
+    for part, value in zip(read_parts(tmp_path).values(), (3, 1), strict=True):
+        assert part.labelled == (value,)
+        np.testing.assert_array_equal(part.voxels, voxels[[ED, ES], 3:9])
+        np.testing.assert_array_equal(part.labels == value, labels[[ED, ES], 3:9] == value)
+
+
+def test_classes_that_were_not_labelled_may_be_any_of_each_other():
+    shares = functional.one_hot(torch.tensor([[3, 0], [0, 0]]), 4).movedim(-1, 0).float()[None, None]
+    only_lv, stack = torch.tensor([[False, False, False, True]]), torch.zeros(1).long()
+
+    def loss(guess):
+        scores = 30 * functional.one_hot(torch.tensor(guess), 4).movedim(-1, 0).float()[None, None]
+        return sum(stack_loss(scores, shares, only_lv, stack).values())
+
+    assert loss([[3, 2], [1, 0]]) == pytest.approx(0, abs=1e-4)
+    assert loss([[3, 3], [0, 0]]) > 1 and loss([[2, 0], [0, 0]]) > 1

@@ -11,7 +11,7 @@ from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import IN_FULL, Determined
 from cardiac4d.core.intervals import Uncertainty
 from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICLES
-from cardiac4d.core.table import INDEXED, LONG_AXIS_KEYS, STRAIN_KEYS, Row, table_rows
+from cardiac4d.core.table import INDEXED, KEYS, LONG_AXIS_KEYS, STRAIN_KEYS, Row, table_rows
 from cardiac4d.core.volume_curve import beat_of_frames_ms, peak_rates_ml_per_s
 
 MYOCARDIUM_G_PER_ML = 1.05
@@ -230,6 +230,8 @@ class Measurements:
     def rows(self) -> list[Row]:
         """The table, as the report, the scene and the terminal show it."""
         estimates = [STRAIN_KEYS[name] for name in self.determined.estimated_strains]
+        # No real atrium or RV free wall has been compared with an expert's.
+        estimates += [LONG_AXIS_KEYS["rv_free_wall"], *(key for key in KEYS if _is_atrial(key))]
         if not self.beat_ms:
             estimates += ["heart_rate_bpm", *(f"{key}.co_l_per_min" for key in VENTRICLES)]
         values = self._values()
@@ -335,3 +337,8 @@ class Measurements:
         if self.bsa_m2:
             sentences.append("Body surface area is Mosteller's.")
         return sentences
+
+
+def _is_atrial(key: str) -> bool:
+    chamber = STRUCTURES.get(key.partition(".")[0])
+    return bool(chamber and chamber.kind == "atrium")

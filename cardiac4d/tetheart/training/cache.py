@@ -56,10 +56,10 @@ def load_cache(cache: Path) -> list[CachedStudy]:
     studies = []
     for path in sorted(cache.glob("*.npz")):
         with np.load(path) as file:
-            if file["version"] not in (2, CACHE_VERSION):
+            if (version := int(file["version"])) not in (2, CACHE_VERSION):
                 raise Refusal(f"The cache in {cache} is from another version: delete it and prepare it again.")
             arrays = {name: file[name] for name in file.files if name != "version"}
-        if "pictures" in arrays:
+        if version == 2:
             arrays |= {"images": arrays.pop("pictures"), "labelled": np.ones(CLASSES, bool)}
         arrays |= {name: _unpack(arrays[name]) for name in ("images", "overview")}
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
