@@ -64,7 +64,7 @@ def benchmark_model(cine: ImageSequence, demons_s: float, runs: int, device: str
     """Fitting the heart model to the cine's contours, as a beat of 30 frames, and again after one slice is edited."""
     tracker, frames = Tracker(device=device), np.arange(MODEL_FRAMES) * cine.frames // MODEL_FRAMES
     cine = replace(cine, voxels=cine.voxels[frames], times_ms=None, sources=())
-    seen = tracker.on_device(lambda: tracker.reference(cine, range(cine.slices)).stack_contours(cine, no_progress))
+    seen, _ = tracker.on_device(lambda: tracker.reference(cine, range(cine.slices)).stack_contours(cine, no_progress))
     heart = BeatingHeart(fit_heart(seen, beat=True).meshes(), seen.normal)
     before = label_image(heart, cine.index_to_lps, cine.voxels.shape[1:])[0]
     drawn, cavity = before.copy(), before == STRUCTURES[LV].label
