@@ -89,6 +89,7 @@ def test_a_frozen_slice_takes_its_neighbours_motion(cine, noise):
     cine.voxels[:, 5] = cine.voxels[3, 5] + np.random.default_rng(0).normal(0, noise, cine.voxels[:, 5].shape)
     repaired = repair_slices(cine)
     assert repaired.voxels[:, 5] == pytest.approx(cine.voxels[:, [4, 6]].mean(1), abs=1)
+    assert repaired.blended == (5,)
     (doubt,) = repaired.warnings
     assert isinstance(doubt, Doubt) and "Slice 5 does not move" in doubt
 

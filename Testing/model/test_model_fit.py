@@ -8,17 +8,22 @@ from scipy import ndimage
 
 from cardiac4d.core.errors import Refusal
 from cardiac4d.core.heart import BeatingHeart, BeatingMesh
+from cardiac4d.core.measurements import Choices
+from cardiac4d.core.result import Provenance, Result
 from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
 from cardiac4d.core.volume_curve import peak_rates_ml_per_s
 from cardiac4d.evaluation.metrics import dice
 from cardiac4d.evaluation.soundness import crossings, soundness
 from cardiac4d.geometry.rasterise import label_image
+from cardiac4d.measurements.document import result_from_json, result_to_json, to_document
+from cardiac4d.measurements.measure import measure, remeasure
 from cardiac4d.model.checks import contour_warnings, slice_shifts
 from cardiac4d.model.contours import HeartContours, Points
 from cardiac4d.model.fit import fit_heart
 from cardiac4d.model.projection import projected, shape_of
 from cardiac4d.model.surfaces import Cloud, fit_nearby
 from cardiac4d.model.template import VALVES, is_template, template, triangles
+from cardiac4d.tetheart.correction import corrected, heart_of_labels
 
 SOUND = {"crossing_surfaces": 0, "tunnels": 0, "overlap_ml": pytest.approx(0, abs=0.1)}
 
@@ -109,6 +114,29 @@ def test_two_frames_are_refused_where_one_has_no_left_ventricle(two_frames, key)
     labels[1][np.isin(labels[1], [STRUCTURES[part].label for part in ("lv", key)])] = 0
     with pytest.raises(Refusal, match="in every frame"):
         fit_heart(contours_of(phantom, labels), beat=False)
+
+
+def test_longitudinal_strain_is_given_only_where_a_slice_shows_the_base_descend(two_frames):
+    phantom, labels = two_frames
+    cine = phantom.sequence
+    whole = measure(heart_of_labels(labels, cine))
+    assert whole.gls_percent == pytest.approx(measure(phantom.heart).gls_percent, abs=5)
+    assert [row.estimate for row in whole.rows() if row.key == "lv.gls_percent"] == [True]
+
+    first = (labels[1] == STRUCTURES["lv"].label).any((1, 2)).argmax()
+    heart = heart_of_labels(labels[:, first:], replace(cine, voxels=cine.voxels[:, first:]))
+    result = Result((), heart, remeasure(measure(heart), Choices(ed_frame=0)), Provenance("labels", "cpu"))
+    assert "lv.gls_percent" not in result.numbers and to_document(result)["lv"]["gls_percent"] is None
+    reopened = result_from_json(result_to_json(result), heart.meshes, {}).measurements
+    assert any("Longitudinal strain is left out" in sentence for sentence in reopened.conventions())
+    assert np.isnan(reopened.strains_percent["longitudinal"]).all()
+
+
+def test_a_correction_that_takes_the_bases_descent_away_takes_the_longitudinal_strain_too(two_frames):
+    phantom, labels = two_frames
+    heart, drawn = heart_of_labels(labels, phantom.sequence), labels[0].copy()
+    drawn[: (labels[1] == STRUCTURES["lv"].label).any((1, 2)).argmax()] = 0
+    assert np.isnan(measure(corrected(heart, phantom.sequence, 0, labels[0], drawn)).gls_percent)
 
 
 def test_the_valves_lie_where_a_heart_has_them_and_in_its_mirror_image_too(labelled):

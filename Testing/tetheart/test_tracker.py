@@ -37,6 +37,15 @@ def heart(tracker, phantom):
     return tracker.reconstruct(phantom.sequence)
 
 
+def test_a_slice_that_was_blended_takes_the_areas_between_its_neighbours(tracker, phantom):
+    cine = replace(phantom.sequence, voxels=phantom.sequence.voxels[[0, 2]], times_ms=None, keyframes_only=True)
+    cine.voxels[:, 4] = cine.voxels[:, [3, 5]].mean(1)
+    labels = label_image(tracker.reconstruct(replace(cine, blended=(4,))), cine.index_to_lps, cine.voxels.shape[1:])
+    for label in (1, 3):
+        areas = (labels == label).sum((2, 3))
+        assert areas[:, 4] == pytest.approx(areas[:, [3, 5]].mean(1), rel=0.05)
+
+
 def assert_same_heart(ours, theirs, frames=slice(None)):
     for key, volumes in measure(theirs).volumes_ml.items():
         np.testing.assert_allclose(measure(ours).volumes_ml[key], volumes[frames], rtol=0.005)

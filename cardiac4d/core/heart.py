@@ -15,21 +15,23 @@ from cardiac4d.core.structures import LV
 class Determined:
     """How well the images determined the left ventricle. What rests on an estimate is marked as one.
 
-    length: "estimated" where it was seen only across its axis, so that its length is known only to a slice.
+    length: "estimated" where it was seen only across its axis, so that its length is known only to a slice; and
+        "assumed" where no slice shows its base descend either. Longitudinal strain is then left out.
     wall: its thickness is "estimated" where known only to a pixel, and "assumed" where it is the method's
         convention. Mass, thickness and radial strain are then left out.
     """
 
-    length: Literal["measured", "estimated"] = "measured"
+    length: Literal["measured", "estimated", "assumed"] = "measured"
     wall: Literal["measured", "estimated", "assumed"] = "measured"
 
     @property
     def estimated_strains(self) -> list[str]:
-        return [name for name, how in (("longitudinal", self.length), ("radial", self.wall)) if how == "estimated"]
+        return ["longitudinal"] * (self.length != "measured") + ["radial"] * (self.wall == "estimated")
 
 
 IN_FULL = Determined()
 BY_A_STACK = Determined(length="estimated", wall="estimated")
+WITHOUT_DESCENT = replace(BY_A_STACK, length="assumed")
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class ImageSequence:
     keyframes_only: the two frames are ED and then ES, rather than a cycle.
     height_cm, weight_kg, beat_ms: the patient's size and R-R interval, where the header has plausible ones.
     slice_axis: the axis of the input, from 0, along which the slices lay. left_out: its slices that are not here.
+    blended: the slices, as numbered here, that were made from those on either side.
     sources: for DICOM, by frame and then slice; None for an image that was missing and has been filled in.
     notes: the reader's choices that put no number in doubt. They are stated, but are not warnings.
     lv_point: inside the left ventricle, in LPS millimetres, where the user gave one in place of the search.
@@ -53,6 +54,7 @@ class ImageSequence:
     beat_ms: float | None = None
     slice_axis: int = 2
     left_out: tuple[int, ...] = ()
+    blended: tuple[int, ...] = ()
     sources: tuple[tuple[SourceImage | None, ...], ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
     lv_point: tuple[float, float, float] | None = None

@@ -306,6 +306,11 @@ class Measurements:
                 "Short-axis slices fix the ventricle's length only to a slice, so the longitudinal strain is an "
                 "estimate. Do not compare it with normal ranges."
             )
+        if self.determined.length == "assumed":
+            sentences.append(
+                "Longitudinal strain is left out, since no slice was seen to leave the ventricle as its base "
+                "descends. A two- or four-chamber cine would give it."
+            )
         if self.determined.wall == "assumed":
             sentences.append(
                 "Mass, wall thickness and radial strain are left out, since the images did not determine the wall."

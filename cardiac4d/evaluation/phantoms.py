@@ -138,8 +138,8 @@ def score_beats(tracker: Tracker, progress: Progress = no_progress, seeds: Seque
     return {
         source: {
             name: {
-                "mean": np.mean([abs(row[name]) for row in rows]),
-                "worst": max((row[name] for row in rows), key=abs),
+                "mean": np.nanmean([abs(row[name]) for row in rows]),
+                "worst": max(np.nan_to_num([row[name] for row in rows]), key=abs),
             }
             for name in rows[0]
         }
@@ -156,7 +156,8 @@ def beat_errors(heart: BeatingHeart, phantom: CmrPhantom) -> dict[str, float]:
     rates = {name: f"lv.peak_{name}_ml_per_s" for name in ("ejection", "filling")}
     return {
         "curve": float(100 * curve),
-        **{name: ours[f"{name}_percent"] - theirs[f"{name}_percent"] for name in ("lv.ef", "rv.ef", "lv.gls")},
+        **{name: ours[f"{name}_percent"] - theirs[f"{name}_percent"] for name in ("lv.ef", "rv.ef")},
+        "lv.gls": found.gls_percent - true.gls_percent,  # NaN where it is left out
         **{name: 100 * (ours[key] / theirs[key] - 1) for name, key in rates.items()},
     }
 

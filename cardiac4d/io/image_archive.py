@@ -42,6 +42,7 @@ def details_of(images: ImageSequence) -> dict[str, Any]:
         "index_to_lps": images.index_to_lps.tolist(),
         "times_ms": None if images.times_ms is None else images.times_ms.tolist(),
         **{name: getattr(images, name) for name in (*_PLAIN_FIELDS, "lv_point", "notes", "slice_axis", "left_out")},
+        "blended": images.blended,
         "warnings": [[text, sorted(text.structures) if isinstance(text, Doubt) else None] for text in images.warnings],
         "sources": [[one and (str(one.file), *astuple(one)[1:]) for one in frame] for frame in images.sources],
     }
@@ -63,6 +64,7 @@ def with_details(images: ImageSequence, details: dict[str, Any]) -> ImageSequenc
         notes=tuple(details.get("notes", ())),
         slice_axis=details.get("slice_axis", 2),
         left_out=tuple(details.get("left_out", ())),
+        blended=tuple(details.get("blended", ())),
         sources=tuple(tuple(map(_source, frame)) for frame in details["sources"]),
         **{name: details[name] for name in _PLAIN_FIELDS},
     )

@@ -197,7 +197,8 @@ def _repaired(
             voxels[:, index] = (1 - share) * voxels[:, below[-1]] + share * voxels[:, above[0]]
             for row in sources:
                 row[index] = None
-            warnings.append(Doubt(f"Slice {index} does not move, so it was replaced from the slices on either side."))
+            base = "at a ventricle's base, that can move its ejection fraction by ten points"
+            warnings.append(Doubt(f"Slice {index} does not move, so it was replaced from its neighbours; {base}."))
         else:
             first, last = (first, min(last, place[index])) if len(below) else (place[index] + 1, last)
             warnings.append(Doubt(f"Slice {index}, at the end of the stack, does not move, and was left out."))
@@ -209,6 +210,7 @@ def _repaired(
         voxels=np.ascontiguousarray(voxels[:, kept]),
         index_to_lps=index_to_lps,
         left_out=tuple(index for index in range(cine.slices) if index not in kept),
+        blended=tuple(kept.index(index) for index in frozen if index in kept),
         sources=tuple(tuple(row[index] for index in kept) for row in sources),
         warnings=(*cine.warnings, *warnings),
     )

@@ -16,7 +16,7 @@ from cardiac4d.core.heart import BY_A_STACK, IN_FULL, BeatingHeart, BeatingMesh,
 from cardiac4d.core.intervals import Uncertainty
 from cardiac4d.core.measurements import APEX, SEGMENTS, STRAINS, Choices, Measurements, Segments
 from cardiac4d.core.result import Provenance, Result, View
-from cardiac4d.core.structures import RV, STRUCTURES, VENTRICULAR
+from cardiac4d.core.structures import LV, RV, STRUCTURES, VENTRICULAR
 from cardiac4d.core.table import LONG_AXIS_KEYS
 from cardiac4d.io.image_archive import details_of, from_details
 from cardiac4d.measurements.measure import standing_warnings
@@ -133,6 +133,7 @@ def _numbers(measurements: Measurements) -> Document:
     for row in rows:
         chamber, _, name = row.key.rpartition(".")
         (entries.setdefault(chamber, {}) if chamber else entries)[name] = row.value
+    entries[LV].setdefault("gls_percent", None)  # programs count on the key
     if RV in entries:
         entries[RV]["ed_frame"], entries[RV]["es_frame"] = measurements.frames_of(RV)
     entries["estimates"] = [row.key for row in rows if row.estimate]
@@ -162,7 +163,7 @@ def _numbers(measurements: Measurements) -> Document:
         "choices": asdict(measurements.choices),
         "determined": asdict(measurements.determined),
         "uncertainty": measurements.uncertainty and measurements.uncertainty.to_json(),
-        "from_short_axis": measurements.determined.length == "estimated",
+        "from_short_axis": measurements.determined.length != "measured",
         **{name: getattr(measurements, name) for name in _BASIS},
     }
     return entries

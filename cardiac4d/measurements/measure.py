@@ -32,6 +32,10 @@ def measure(
     if np.ptp(lv) < LEAST_BEAT * lv.max():
         raise Refusal("The left ventricle does not beat in these images; give a sequence that covers a cardiac cycle.")
     lengths, segments = measure_wall(heart.aligned, volumes_ml)
+    if not np.isfinite(lengths["longitudinal"][[ed_frame, es_frame]]).all():
+        raise Refusal("The wall found does not surround the left ventricle; check that the images show all of it.")
+    if heart.determined.length == "assumed":
+        lengths["longitudinal"] = np.full(heart.frames, np.nan)
     if heart.determined.wall == "assumed":
         del volumes_ml[MYO]
         lengths["radial"][:] = np.nan
@@ -95,8 +99,6 @@ def _with_choices(
                 f"The {name} is no smaller at end-systole (frame {es}) than at end-diastole (frame {ed}); "
                 "check that the two are not swapped."
             )
-    if not np.isfinite(chosen.gls_percent):
-        raise Refusal("The wall found does not surround the left ventricle; check that the images show all of it.")
     if not np.isfinite(chosen.gcs_percent):
         raise Refusal("The left ventricle found is in pieces; check that the images show all of it.")
     return replace(chosen, warnings=tuple(dict.fromkeys((*warnings, *choice_warnings(chosen)))))

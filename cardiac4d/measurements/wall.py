@@ -157,7 +157,7 @@ def measure_wall(heart: BeatingHeart, volumes_ml: dict[str, np.ndarray]) -> tupl
         "circumferential": np.array([cavity.girths[MIDDLE].mean() for cavity in cavities]),
         "radial": np.ma.masked_invalid(thickness_mm[:, MIDDLE]).mean(axis=(1, 2)).filled(np.nan),
     }
-    if heart.determined.length == "estimated":
+    if heart.determined.length != "measured":
         apex_mm[:] = np.nan  # no slice crosses the wall there
     by_segment = np.column_stack([segment_means(thickness_mm, RAY_ANGLES), np.where(apex_mm > 0, apex_mm, np.nan)])
     # The same tissue counts in every frame, and none of the base's rim, where a valve cuts a slice's contour short.

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from cardiac4d.core.errors import Doubt
-from cardiac4d.core.heart import BeatingMesh, SliceShifts
-from cardiac4d.core.structures import STRUCTURES, VENTRICLES, with_wall
+from cardiac4d.core.heart import BY_A_STACK, WITHOUT_DESCENT, BeatingMesh, Determined, SliceShifts
+from cardiac4d.core.structures import LV, STRUCTURES, VENTRICLES, with_wall
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.model.contours import HeartContours
+from cardiac4d.model.extent import bridged, end_slices
 from cardiac4d.model.template import EPI
 
 _LEAST_SLICES = 4
@@ -24,7 +25,7 @@ def slice_shifts(seen: HeartContours) -> SliceShifts | None:
 
     A drift that grows evenly from slice to slice cannot be told from a leaning ventricle, and is left in.
     """
-    seen.require(EPI)
+    seen.require(LV, EPI)
     epicardium = seen.stack[EPI]
     fullest = epicardium.areas_mm2.sum(1).argmax()
     chosen, areas = epicardium.points.frames == fullest, epicardium.areas_mm2[fullest]
@@ -44,6 +45,13 @@ def slice_shifts(seen: HeartContours) -> SliceShifts | None:
     if np.average(np.square(shifts_mm).sum(1), weights=areas) < _LEAST_SHIFT_MM**2:
         return None
     return SliceShifts(seen.normal, centres @ seen.normal, shifts_mm)
+
+
+def determined_by(seen: HeartContours) -> Determined:
+    """A stack shows the base's descent only by a slice that leaves the ventricle as it empties."""
+    areas = bridged(seen.stack[LV].areas_mm2)
+    first, totals = end_slices(areas)[0], areas.sum(1)
+    return BY_A_STACK if first[totals.argmin()] > first[totals.argmax()] else WITHOUT_DESCENT
 
 
 def contour_warnings(

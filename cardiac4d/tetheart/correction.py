@@ -6,25 +6,23 @@ from itertools import product
 
 import numpy as np
 
-from cardiac4d.core.heart import BY_A_STACK, BeatingHeart, BeatingMesh
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.images import ImageSequence
-from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICULAR
+from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICLES, VENTRICULAR, with_wall
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.rasterise import label_image
-from cardiac4d.model.checks import slice_shifts
+from cardiac4d.model.checks import determined_by, slice_shifts
 from cardiac4d.model.contours import HeartContours, base_first
 from cardiac4d.model.fit import fit_heart, with_volumes
 from cardiac4d.model.projection import projected, shape_of
 from cardiac4d.model.shape import HeartShape
 from cardiac4d.model.surfaces import Cloud, fit_surfaces
-from cardiac4d.model.template import is_template
+from cardiac4d.model.template import OUTER_BORDER, is_template
 from cardiac4d.tetheart.label_checks import MISFIT_ADVICE, check_whole, misfit_doubts
 
 FrameLabels = Mapping[int, np.ndarray]  # by frame, (slices, rows, columns): 1 RV, 2 myocardium, 3 LV
 Change = dict[str, tuple[np.ndarray, float]]  # by structure: its (vertices, 3) moves in LPS, and the mm3 that it gains
 
-_SIDES = {LV: (LV, MYO), RV: (RV,)}
-_BORDERS = {LV: "lv", MYO: "epi", RV: "rv"}
 _IN_PLANE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
 _SEEN_APART = 0.05  # of the beat, by volume: an extreme frame this far from a labelled one was left as it is
 
@@ -52,11 +50,13 @@ def follow_labels(
         return replace(heart, given_labels=given)
     volumes = {key: enclosed_volume(mesh.points, mesh.triangles) for key, mesh in heart.meshes.items()}
     if not is_template(heart):  # the paper's meshes, or an earlier version's: they keep their volumes
-        remade = heart_of_labels(_labels_of(heart, cine, list(range(heart.frames))), cine)
-        shape = shape_of(remade)
+        own = _labels_of(heart, cine, list(range(heart.frames)))
+        contours = _observed(np.stack(list(map(_filled, own))), cine, heart.long_axis)
+        shape = fit_heart(contours, beat=False)
         for key in shape.structures:
             shape = with_volumes(shape, key, volumes[key])
-        heart = replace(heart, meshes=heart.meshes | shape.meshes())
+        heart = replace(heart, meshes=heart.meshes | shape.meshes(), long_axis=contours.normal)
+        heart = replace(heart, determined=determined_by(contours))
 
     shape = shape_of(heart)
     changes = [_change(heart, shape, cine, frame, before[frame], drawn[frame]) for frame in frames]
@@ -78,6 +78,9 @@ def follow_labels(
         was, now = (maps[frame] == STRUCTURES[key].label for maps in (before, drawn))
         unsure = unsure and unsure.without(key, frame, (was != now).any((1, 2)))
     heart = replace(heart, meshes=meshes, given_labels=given, uncertainty=unsure)
+    if heart.determined.length != "measured" and any(_moves_ends(before[frame], drawn[frame]) for frame in frames):
+        extremes = _labels_of(heart, cine, [int(volumes[LV].argmax()), int(volumes[LV].argmin())])
+        heart = replace(heart, determined=determined_by(_observed(extremes, cine, heart.long_axis)))
     standing = [warning for warning in heart.warnings if not warning.endswith(MISFIT_ADVICE)]
     return replace(heart, warnings=(*standing, *misfit_doubts(heart, given, cine)))
 
@@ -88,7 +91,7 @@ def heart_of_labels(labels: np.ndarray, cine: ImageSequence, beat: bool = False)
     contours = _observed(np.stack(list(map(_filled, labels))), cine, apex_way)
     keyframes = (0, 1) if cine.keyframes_only else (None, None)
     heart = BeatingHeart(fit_heart(contours, beat).meshes(), contours.normal, cine.times_ms, *keyframes)
-    return replace(heart, determined=BY_A_STACK, slice_shifts=slice_shifts(contours))
+    return replace(heart, determined=determined_by(contours), slice_shifts=slice_shifts(contours))
 
 
 def _change(
@@ -102,7 +105,8 @@ def _change(
     seen = [_observed(labels[None], cine, heart.long_axis) for labels in (before, drawn)]
     alone = projected({key: mesh.points for key, mesh in fit_heart(seen[1], False).meshes().items()}, old)
     afresh = {}
-    for side, keys in _SIDES.items():
+    for side in VENTRICLES:
+        keys = with_wall(side)
         was, now = (np.stack([labels == STRUCTURES[key].label for key in keys]) for labels in (before, drawn))
         edited, labelled = (was != now).any((0, 2, 3)), now.any((0, 2, 3))
         if side not in heart.meshes or not edited.any():
@@ -110,7 +114,7 @@ def _change(
         moved = {key: _end_slices(seen[0], key) != _end_slices(seen[1], key) for key in keys}
         afresh[side] = moved[side][0] or edited[labelled].all()
         taken = (afresh[side], afresh[side] or any(ends[1] for ends in moved.values()))
-        borders = [_BORDERS[key] for key in keys]
+        borders = [OUTER_BORDER[key] for key in keys]
         new = replace(new, ends=new.ends | {key: np.where(taken, alone.ends[key], old.ends[key]) for key in borders})
 
     fits = [
@@ -121,7 +125,7 @@ def _change(
     ]
     voxel_mm3, change = abs(np.linalg.det(cine.index_to_lps)), {}
     for side in afresh:
-        for key in _SIDES[side]:
+        for key in with_wall(side):
             counts = [voxel_mm3 * np.count_nonzero(labels == STRUCTURES[key].label) for labels in (before, drawn)]
             start = (old if afresh[side] else fits[0]).mesh(key).points[0]
             held = enclosed_volume(heart.meshes[key].points[frame], heart.meshes[key].triangles)
@@ -129,9 +133,15 @@ def _change(
     return change
 
 
+def _moves_ends(before: np.ndarray, drawn: np.ndarray) -> bool:
+    """Whether the LV gains or loses a slice."""
+    was, now = ((labels == STRUCTURES[LV].label).any((1, 2)) for labels in (before, drawn))
+    return bool((was != now).any())
+
+
 def _end_slices(seen: HeartContours, structure: str) -> np.ndarray:
     """(2,): the first and the last that have its contour."""
-    contours = seen.stack.get(_BORDERS[structure])
+    contours = seen.stack.get(OUTER_BORDER[structure])
     return np.flatnonzero(contours.areas_mm2[0])[[0, -1]] if contours else np.full(2, -1)
 
 

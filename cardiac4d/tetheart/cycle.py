@@ -101,6 +101,7 @@ class Reference:
             distances[frames] = contour_distances(probabilities.clamp(min=1e-20).log())
             wrong = probabilities.minimum(1 - probabilities).sum((3, 4)).permute(2, 0, 1)
             unsure_ml[:, slices.new_tensor(frames)[:, None], slices] = wrong * pixel_ml
+        _interpolate(distances, np.isin(slices.cpu().numpy(), cine.blended))
         by_label = unsure_ml.double().round(decimals=4).cpu().numpy()
         return self.contours_of(distances), {key: by_label[STRUCTURES[key].label] for key in VENTRICULAR}
 
@@ -123,6 +124,23 @@ class Reference:
 
     def in_lps(self, points: Tensor) -> np.ndarray:
         return transform(self.view_to_lps, points).cpu().numpy()
+
+
+def _interpolate(distances: Tensor, blended: np.ndarray) -> None:
+    """A blend of two images shows both their edges, so it takes the contour between theirs, where each has one.
+
+    distances: (frames, BORDERS, slices, size, size), changed in place. blended: (slices,), boolean.
+    """
+    real = np.flatnonzero(~blended)
+    for index in np.flatnonzero(blended):
+        if real[0] < index < real[-1]:
+            below, above = real[real < index][-1], real[real > index][0]
+            sides, share = distances[:, :, [below, above]].flatten(3), float((index - below) / (above - below))
+            between, areas = torch.lerp(*sides.unbind(2), share), (sides < 0).sum(3, keepdim=True)
+            # Two crescents overlap little, so the zero level is too small: take the one with their mean area.
+            between -= between.sort().values.gather(2, torch.lerp(*areas.float().unbind(2), share).long())
+            own = distances[:, :, index]
+            own.copy_(between.where(areas.all(2), own.flatten(2)).view_as(own))
 
 
 class Carrier:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cardiac4d.core import structures
-from cardiac4d.core.heart import BY_A_STACK, BeatingHeart
+from cardiac4d.core.heart import WITHOUT_DESCENT, BeatingHeart
 from cardiac4d.core.images import ImageSequence, LiveSlice
 from cardiac4d.core.progress import no_progress
 from cardiac4d.geometry.mesh import enclosed_volume
@@ -53,7 +53,6 @@ def _plane(index_to_view: Tensor) -> Tensor | None:
 
 
 _WARM_UP_PASSES = 2  # the first ones are slow
-_MOST_THREADS = 4  # a frame's steps are too small for more
 _PLACES_REMEMBERED = 8
 _PLACE_STEPS = (0.02, 0.04, 0.04)  # of a plane's height and its normal's x and y: about 1.5 mm and 2 degrees
 # A slice shows the LV if it is about where the stack has it, give or take a deep breath, and of about that size.
@@ -98,7 +97,7 @@ class LiveTracker:
         contours, _ = reference.stack_contours(stack, no_progress)
         cycle = fit_cine(contours, stack)
         self._diastole = cycle.of_frames([reference.frame])
-        self.heart = BeatingHeart(self._diastole.meshes(), contours.normal, determined=BY_A_STACK)
+        self.heart = BeatingHeart(self._diastole.meshes(), contours.normal, determined=WITHOUT_DESCENT)
         self._carrier, volumes = Carrier(reference, self.heart.meshes), cycle.volumes(structures.LV)
         self._full = volumes[reference.frame]
 
@@ -134,14 +133,9 @@ class LiveTracker:
 
     def _moved(self, images: Tensor, planes: Tensor) -> Vertices | None:
         """From (slices, size, size) images."""
-        threads = torch.get_num_threads()
-        torch.set_num_threads(min(threads, _MOST_THREADS))
-        try:
-            encoded = self._model.moving.encode(images[None], planes)
-            shown, shifts = self._find_the_lv(encoded)
-            return self._follow(encoded, shown, shifts) if shown.any() else None
-        finally:
-            torch.set_num_threads(threads)
+        encoded = self._model.moving.encode(images[None], planes)
+        shown, shifts = self._find_the_lv(encoded)
+        return self._follow(encoded, shown, shifts) if shown.any() else None
 
     def _follow(self, encoded: Encoded, shown: Tensor, shifts: Tensor) -> Vertices:
         model, reference = self._model, self._reference

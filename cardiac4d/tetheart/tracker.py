@@ -11,14 +11,14 @@ import numpy as np
 import torch
 
 from cardiac4d.core.errors import Doubt, Refusal
-from cardiac4d.core.heart import BY_A_STACK, BeatingHeart, BeatingMesh
+from cardiac4d.core.heart import BeatingHeart, BeatingMesh
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.intervals import Uncertainty
 from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.resources import weights_path
-from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES
+from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICULAR
 from cardiac4d.inference.device import Device
-from cardiac4d.model.checks import contour_warnings, slice_shifts
+from cardiac4d.model.checks import contour_warnings, determined_by, slice_shifts
 from cardiac4d.model.contours import HeartContours, base_first
 from cardiac4d.model.fit import fit_heart
 from cardiac4d.model.shape import HeartShape
@@ -145,7 +145,7 @@ class Tracker:
             ed_frame=reference.frame if sequence.keyframes_only or not whole else None,
             es_frame=1 if sequence.keyframes_only else None,
             warnings=tuple(warnings),
-            determined=BY_A_STACK,
+            determined=determined_by(contours),
             slice_shifts=slice_shifts(contours),
             uncertainty=Uncertainty(unsure_ml, margins) if unsure_ml else None,
         )
@@ -156,7 +156,7 @@ class Tracker:
 
 
 def fit_cine(contours: HeartContours, sequence: ImageSequence) -> HeartShape:
-    contours.require("rv")
+    contours.require(RV)
     return fit_heart(contours, beat=_is_beat(sequence) and sequence.frames > 2)
 
 
@@ -183,7 +183,7 @@ def _carried(
                 points[key][frames] = moved
         return {key: replace(at_rest[key], points=back.undo(part) if back else part) for key, part in points.items()}
 
-    contours.require("rv")
+    contours.require(RV)
     first = fit_heart(contours, beat=False)
     carrier = Carrier(reference, first.meshes())
     shape = first.joined([carrier.fitted(observation, first) for _, observation in others])
@@ -199,7 +199,7 @@ def _is_beat(sequence: ImageSequence) -> bool:
 
 
 def _has_every_structure(labels: np.ndarray) -> bool:
-    return all(STRUCTURES[key].label in labels for key in (LV, MYO, RV))
+    return all(STRUCTURES[key].label in labels for key in VENTRICULAR)
 
 
 def _around(labels: np.ndarray, stack: Slab) -> Location:
