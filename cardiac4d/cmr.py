@@ -129,6 +129,10 @@ def correct_frame(
     heart = heart if result.images.keyframes_only else replace(heart, ed_frame=None, es_frame=None)
     heart = corrected(heart, result.images, frame, before, drawn)
     choices, edits = result.measurements.choices, edits_of(heart)
+    if result.measurements.found_rv_frames is None and result.heart.frames > 2:  # 0.1.0's choices were the RV's too
+        rv_ed = choices.ed_frame if choices.rv_ed_frame is None else choices.rv_ed_frame
+        rv_es = choices.es_frame if choices.rv_es_frame is None else choices.rv_es_frame
+        choices = replace(choices, rv_ed_frame=rv_ed, rv_es_frame=rv_es)
     finished = finish(result.views, heart, result.provenance, None, choices=choices, edits=edits, progress=progress)
     return replace(finished, attachments=result.attachments)
 

@@ -4,8 +4,11 @@ import json
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from cardiac4d import analyse_echo, load_result
+from cardiac4d.cmr import correct_frame
+from cardiac4d.geometry.rasterise import label_image
 from cardiac4d.live.recording import recorded_messages, recorded_stack
 from cardiac4d.results.folder import results_folder
 from cardiac4d.results.manifest import own_files, read_manifest
@@ -59,3 +62,13 @@ def test_a_live_recording_opens_with_its_stack_and_every_slice(released):
     assert [message.stamp_s for message in messages] == pytest.approx(0.15 * np.arange(14))
     np.testing.assert_array_equal(messages[0].voxels, stack.voxels[0, 5:6])
     np.testing.assert_allclose(messages[0].index_to_lps[:, 3], stack.index_to_lps @ (0, 0, 5, 1))
+
+
+def test_a_correction_of_the_lv_keeps_the_frames_that_were_chosen_for_both_ventricles(released):
+    stored = load_result(released / "cmr")
+    before = label_image(stored.heart, stored.images.index_to_lps, stored.images.voxels.shape[1:])[2]
+    drawn, middle = before.copy(), len(before) // 2
+    drawn[middle][ndimage.binary_dilation(before[middle] == 3)] = 3
+    numbers = correct_frame(stored, 2, before, drawn).numbers
+    assert numbers["lv.ef_percent"] < stored.numbers["lv.ef_percent"] - 1
+    assert numbers["rv.ef_percent"] == pytest.approx(stored.numbers["rv.ef_percent"], abs=0.5)

@@ -136,9 +136,11 @@ def _interpolate(distances: Tensor, blended: np.ndarray) -> None:
         if real[0] < index < real[-1]:
             below, above = real[real < index][-1], real[real > index][0]
             sides, share = distances[:, :, [below, above]].flatten(3), float((index - below) / (above - below))
-            between, areas = torch.lerp(*sides.unbind(2), share), (sides < 0).sum(3, keepdim=True)
+            between, areas = sides[:, :, 0].lerp(sides[:, :, 1], share), (sides < 0).sum(3, keepdim=True)
             # Two crescents overlap little, so the zero level is too small: take the one with their mean area.
-            between -= between.sort().values.gather(2, torch.lerp(*areas.float().unbind(2), share).long())
+            between -= between.sort().values.gather(
+                2, areas[:, :, 0].float().lerp(areas[:, :, 1].float(), share).long()
+            )
             own = distances[:, :, index]
             own.copy_(between.where(areas.all(2), own.flatten(2)).view_as(own))
 
