@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from cardiac4d.core.structures import STRUCTURES
 
-SLICE = Path(__file__).resolve().parents[1] / "docs" / "images" / "live-accuracy.png"
+PLOT = Path(__file__).resolve().parents[1] / "docs" / "images" / "live-accuracy.png"
 TOPICS = {"slices": "Slices seen", "offset": "Slices from the middle, towards the apex", "tilt": "Tilt (degrees)"}
 METRICS = {"dice": "Dice at ES (%)", "ef_error": "EF error (points)"}
 
@@ -31,7 +31,7 @@ def main() -> None:
         plot.set_xlabel(title)
         plot.set_ylim(bottom=0)
     plots[0, 0].legend()
-    figure.savefig(SLICE, dpi=90)
+    figure.savefig(PLOT, dpi=90)
 
 
 if __name__ == "__main__":

@@ -93,6 +93,13 @@ def test_the_mid_wall_shortens_as_its_formula_says_and_peaks_at_end_systole():
     np.testing.assert_allclose(measured.by_segment()["time_to_peak_ms"], measured.times_ms[measured.es_frame], atol=46)
 
 
+def test_a_segment_that_is_lost_in_systole_has_no_time_to_peak():
+    measured = measure(cmr_phantom(frames=20, size=(16, 16)).heart)
+    measured.segments.midwall_mm[3:-3, 0] = np.nan
+    to_peak_ms = measured.by_segment()["time_to_peak_ms"]
+    assert np.isnan(to_peak_ms[0]) and np.isfinite(to_peak_ms[1:]).all()
+
+
 def test_a_bump_is_the_thickest_wall_though_its_segment_is_thinner_on_average(a_small_phantom):
     heart = a_small_phantom.heart
     before, wall = measure(heart), heart.meshes["myo"]

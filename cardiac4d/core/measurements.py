@@ -186,14 +186,14 @@ class Measurements:
     def by_segment(self) -> dict[str, np.ndarray]:
         """(APEX,) for each of `SEGMENT_QUANTITIES`; NaN where not measured. Strains are those at ES.
 
-        The time runs from ED to the segment's shortest mid-wall, and needs a whole beat with true times.
+        The time runs from ED to the segment's shortest mid-wall, and needs it in every frame of a beat with true times.
         """
         if not self.segments:
             return {}
         strains, to_peak_ms = self.segments.circumferential_percent(self.ed_frame), np.full(APEX, np.nan)
         if self.whole_beat and (beat_ms := beat_of_frames_ms(self.volumes_ml[LV], self.times_ms)):
-            steps = (np.nan_to_num(strains).argmin(0) - self.ed_frame) % self.frames
-            to_peak_ms = np.where(steps > 0, steps * beat_ms / self.frames, np.nan)
+            steps = (strains.argmin(0) - self.ed_frame) % self.frames
+            to_peak_ms = np.where((steps > 0) & np.isfinite(strains).all(0), steps * beat_ms / self.frames, np.nan)
         radial = self.segments.thickening_percent(self.ed_frame)[self.es_frame, :APEX]
         return dict(zip(SEGMENT_QUANTITIES, (strains[self.es_frame], radial, to_peak_ms), strict=True))
 

@@ -23,7 +23,7 @@ class CamusView:
 
 
 def is_camus(folder: Path) -> bool:
-    return (folder / "index.csv").is_file()
+    return (folder / "index.csv").is_file() and any((folder / split).is_dir() for split in ("train", "val"))
 
 
 def read_camus(folder: Path, split: str) -> Iterator[CamusView]:
