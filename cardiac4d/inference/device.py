@@ -1,13 +1,17 @@
 """Choosing between the GPU and the CPU, and the precision that suits each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
 
 from cardiac4d.core.errors import Refusal
 
+Item = TypeVar("Item")
 Output = TypeVar("Output")
+
+_MOST_AT_ONCE = 4  # each takes its own memory
 
 
 class Device:
@@ -60,3 +64,18 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     else:
         native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
     return torch.autocast(device.type, torch.bfloat16, enabled=native, cache_enabled=False)  # a graph cannot cache
+
+
+def in_parallel(work: Callable[[Item], Output], items: Iterable[Item], device: torch.device) -> Iterator[Output]:
+    """Inference on each item, in order. On the CPU each gets a thread of its own.
+
+    Threads that share one item wait for each other at every step, which is slow, above all on busy cores.
+    """
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(min(threads, _MOST_AT_ONCE) if device.type == "cpu" else 1)
+    torch.set_num_threads(max(threads // _MOST_AT_ONCE, 1))
+    try:
+        yield from pool.map(torch.inference_mode()(work), items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)

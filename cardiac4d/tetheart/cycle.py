@@ -13,6 +13,7 @@ from cardiac4d.core.progress import Progress, no_progress
 from cardiac4d.core.structures import STRUCTURES, VENTRICULAR
 from cardiac4d.geometry.mesh import enclosed_volume
 from cardiac4d.geometry.surface import Surface
+from cardiac4d.inference.device import in_parallel
 from cardiac4d.model.contours import HeartContours, Points, zero_crossings
 from cardiac4d.model.fit import with_volumes
 from cardiac4d.model.projection import projected
@@ -92,16 +93,20 @@ class Reference:
         pixel_ml = view_to_lps[:3, :3].det().abs() * (2 / size) ** 2 * (heights[1] - heights[0]) / 1000
         distances = heights.new_empty(cine.frames, len(BORDERS), len(heights), size, size)
         unsure_ml = heights.new_zeros(CLASSES, cine.frames, cine.slices)
-        pairs = -(-cine.frames // 2)
-        for pair in range(pairs):  # counted from the reference, so that it does not matter where the cine starts
-            progress(0.2 + 0.65 * pair / pairs, "Outlining the beat")
-            frames = sorted({(self.frame + pair + step) % cine.frames for step in (0, cine.frames // 2)})
+
+        def segment(frames: list[int]) -> tuple[Tensor, Tensor]:
             images, _ = Slab.of(cine, frames, range(cine.slices), heights.device).images(view_to_lps, size)
             probabilities = segmenter.probabilities(images)
-            distances[frames] = contour_distances(probabilities.clamp(min=1e-20).log())
             wrong = probabilities.minimum(1 - probabilities).sum((3, 4)).permute(2, 0, 1)
-            unsure_ml[:, slices.new_tensor(frames)[:, None], slices] = wrong * pixel_ml
-        _interpolate(distances, np.isin(slices.cpu().numpy(), cine.blended))
+            return contour_distances(probabilities.clamp(min=1e-20).log()), wrong
+
+        # Counted from the reference, so that it does not matter where the cine starts.
+        firsts = range(self.frame, self.frame + cine.frames - cine.frames // 2)
+        pairs = [sorted({first % cine.frames, (first + cine.frames // 2) % cine.frames}) for first in firsts]
+        for done, (found, wrong) in enumerate(in_parallel(segment, pairs, heights.device)):
+            progress(0.2 + 0.65 * done / len(pairs), "Contouring the beat")
+            distances[pairs[done]] = found
+            unsure_ml[:, slices.new_tensor(pairs[done])[:, None], slices] = wrong * pixel_ml
         by_label = unsure_ml.double().round(decimals=4).cpu().numpy()
         return self.contours_of(distances), {key: by_label[STRUCTURES[key].label] for key in VENTRICULAR}
 
