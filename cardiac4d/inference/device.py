@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -73,9 +74,18 @@ def in_parallel(work: Callable[[Item], Output], items: Iterable[Item], device: t
     """
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(min(threads, _MOST_AT_ONCE) if device.type == "cpu" else 1)
-    torch.set_num_threads(max(threads // _MOST_AT_ONCE, 1))
     try:
-        yield from pool.map(torch.inference_mode()(work), items)
+        with torch_threads(max(threads // _MOST_AT_ONCE, 1)):
+            yield from pool.map(torch.inference_mode()(work), items)
     finally:
         pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    usual = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)

@@ -15,11 +15,11 @@ import numpy as np
 from cardiac4d.core.images import ImageSequence
 from cardiac4d.core.structures import LV, VENTRICLES, VENTRICULAR
 from cardiac4d.geometry.mesh import enclosed_volume
+from cardiac4d.inference.device import torch_threads
 from cardiac4d.live.beats import Beat, BeatFinder, TrackedFrame
 from cardiac4d.live.feed import Feed, ReceivedFrame
 from cardiac4d.live.pixel_size import PixelSizeCheck
 from cardiac4d.live.sources import StreamSource
-from cardiac4d.live.threads import ThreadChoice
 from cardiac4d.results.layout import BEATS, VOLUMES
 from cardiac4d.results.save import csv_cell
 from cardiac4d.tetheart.follower import LiveTracker
@@ -80,7 +80,6 @@ class LiveSession:
         self.beat_efs_percent: Counter[float] = Counter()
         self._journal = journal
         self._latency_ms = 0.0
-        self._threads = ThreadChoice()
         self._settled_number = -1
 
     def follow(self, source: StreamSource, stop: Event) -> Iterator[None]:
@@ -105,9 +104,8 @@ class LiveSession:
     def process(self, frame: ReceivedFrame) -> None:
         """A frame that comes again, with more slices, replaces its first result."""
         frame = replace(frame, slices=tuple(map(self.pixel_sizes.corrected, frame.slices)))
-        with self._threads.in_use() as finished:
-            if points := self.follower.move(list(frame.slices)) or {}:
-                finished()
+        with torch_threads(1):  # a frame's steps are too small to be worth waking a second
+            points = self.follower.move(list(frame.slices)) or {}
         latency_ms = 1000 * (time.perf_counter() - frame.arrived_s)
         meshes = self.follower.heart.meshes
         volumes_ml = {key: float(enclosed_volume(part, meshes[key].triangles)) / 1000 for key, part in points.items()}

@@ -11,7 +11,7 @@ from cardiac4d.geometry.tet_grid import Graph
 
 
 class _OneDnn(nn.modules.conv._ConvNd):
-    """torch leaves oneDNN out for a lone small input, which makes a live frame's convolutions several times slower."""
+    """torch leaves oneDNN out for a lone small input, which makes a whole live frame take two thirds longer."""
 
     def forward(self, input: Tensor) -> Tensor:
         if input.is_cpu and torch.is_inference_mode_enabled() and torch.backends.mkldnn.is_available():
