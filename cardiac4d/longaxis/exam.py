@@ -22,8 +22,8 @@ from cardiac4d.longaxis.chambers import Chambers, atrial_meshes, long_axis_curve
 from cardiac4d.longaxis.matching import Registration, match_phases, register
 from cardiac4d.longaxis.plane import Plane, UnfitView, VentricleAxis, contour_view, unit
 from cardiac4d.model.contours import HeartContours, Points
+from cardiac4d.model.fit import Fit
 from cardiac4d.tetheart.networks.layers import fold_normalisation
-from cardiac4d.tetheart.tracker import Fit
 
 _FORESHORTENED = 0.85  # of the longest view's LV
 _SHORTEST = 0.8  # of the stack's LV, whose ends are known only to a slice

@@ -1,11 +1,11 @@
 """Fitting the template to contours, in every slice and frame at once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from cardiac4d.core.heart import SliceShifts
+from cardiac4d.core.heart import BeatingMesh, SliceShifts
 from cardiac4d.core.structures import LV, MYO, RV
 from cardiac4d.model.checks import slice_shifts
 from cardiac4d.model.contours import HeartContours, Points
@@ -14,6 +14,8 @@ from cardiac4d.model.shape import THINNEST_WALL, HeartShape
 from cardiac4d.model.solver import time_basis
 from cardiac4d.model.surfaces import Cloud, fit_surfaces, sideways_offset
 from cardiac4d.model.template import BORDERS_OF, EPI, OUTER_BORDER, RINGS, VALVES, rings_of, template
+
+Fit = Callable[[HeartContours], dict[str, BeatingMesh]]
 
 _APEX_WALL = 0.055  # of the LV's length: the least wall over the apex
 _RELIEF = 0.07  # likewise

@@ -107,6 +107,7 @@ class Reference:
             progress(0.2 + 0.65 * done / len(pairs), "Contouring the beat")
             distances[pairs[done]] = found
             unsure_ml[:, slices.new_tensor(pairs[done])[:, None], slices] = wrong * pixel_ml
+        _interpolate(distances, np.isin(slices.cpu().numpy(), cine.blended))
         by_label = unsure_ml.double().round(decimals=4).cpu().numpy()
         return self.contours_of(distances), {key: by_label[STRUCTURES[key].label] for key in VENTRICULAR}
 

@@ -20,7 +20,7 @@ from cardiac4d.core.structures import LV, MYO, RV, STRUCTURES, VENTRICULAR
 from cardiac4d.inference.device import Device
 from cardiac4d.model.checks import contour_warnings, determined_by, slice_shifts
 from cardiac4d.model.contours import HeartContours, base_first
-from cardiac4d.model.fit import fit_heart
+from cardiac4d.model.fit import Fit, fit_heart
 from cardiac4d.model.shape import HeartShape
 from cardiac4d.model.solver import time_basis
 from cardiac4d.tetheart.correction import follow_labels, heart_of_labels
@@ -35,7 +35,6 @@ from cardiac4d.tetheart.view import view_around
 from cardiac4d.tetheart.weights import load_weights
 
 Output = TypeVar("Output")
-Fit = Callable[[HeartContours], dict[str, BeatingMesh]]
 Refit = Callable[[BeatingHeart, HeartContours, Fit, torch.device], BeatingHeart]
 
 _FOLLOWED_SHIFT_MM = 6.0
