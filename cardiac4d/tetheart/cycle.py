@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -22,7 +23,7 @@ from cardiac4d.model.surfaces import Cloud, fit_nearby
 from cardiac4d.model.template import BORDERS
 from cardiac4d.tetheart.locate import Location
 from cardiac4d.tetheart.networks.encoder import CLASSES, REACH, contour_distances
-from cardiac4d.tetheart.networks.model import TetHeart
+from cardiac4d.tetheart.networks.model import Encoded, TetHeart
 from cardiac4d.tetheart.networks.motion import Cage, Observation, Rest
 from cardiac4d.tetheart.networks.segmenter import StackSegmenter
 from cardiac4d.tetheart.slices import Slab
@@ -34,25 +35,33 @@ _FRAMES_A_BATCH = {"cpu": 2, "cuda": 16}
 
 @dataclass(frozen=True)
 class Reference:
-    """One whole frame as the networks saw it. view_to_lps: (4, 4).
+    """One whole frame, and where the heart is in it. The paper's networks look at it only if a path needs them.
 
-    queries: (width, voxels), with which the assembler looks at other frames. refine: False for the paper's path.
+    refine: False for the paper's path.
     """
 
     model: TetHeart
+    stack: Slab
     frame: int
-    view_to_lps: Tensor
-    queries: Tensor
-    observation: Observation
+    location: Location
     refine: bool
-    warnings: tuple[str, ...] = ()
 
-    @classmethod
-    def of(cls, model: TetHeart, stack: Slab, frame: int, location: Location, refine: bool) -> "Reference":
-        encoded = model.encode(*stack.images(location.view_to_lps, model.config.image_size), refine)
-        queries = model.queries(encoded)
-        observation = model.see(queries, encoded, model.neighbourhood(encoded))
-        return cls(model, frame, location.view_to_lps, queries, observation, refine, location.warnings)
+    @property
+    def view_to_lps(self) -> Tensor:
+        return self.location.view_to_lps
+
+    @cached_property
+    def _encoded(self) -> Encoded:
+        return self.model.encode(*self.stack.images(self.view_to_lps, self.model.config.image_size), self.refine)
+
+    @cached_property
+    def queries(self) -> Tensor:
+        """(width, voxels), with which the assembler looks at other frames."""
+        return self.model.queries(self._encoded)
+
+    @cached_property
+    def observation(self) -> Observation:
+        return self.model.see(self.queries, self._encoded, self.model.neighbourhood(self._encoded))
 
     def others(self, cine: ImageSequence, seen: range, progress: Progress) -> Iterator[tuple[list[int], Observation]]:
         """The `seen` slices of every other frame, a few frames at a time."""
@@ -87,7 +96,7 @@ class Reference:
         self, segmenter: StackSegmenter, cine: ImageSequence, progress: Progress
     ) -> tuple[HeartContours, dict[str, np.ndarray]]:
         view_to_lps, size = self.view_to_lps, self.model.config.image_size
-        heights = self.observation.planes[:, 0, 2]
+        heights = self.stack.heights(self.view_to_lps)
         view_to_index = view_to_lps.new_tensor(cine.index_to_lps).inverse() @ view_to_lps
         slices = (view_to_index[2, 2] * heights + view_to_index[2, 3]).round().long()
         pixel_ml = view_to_lps[:3, :3].det().abs() * (2 / size) ** 2 * (heights[1] - heights[0]) / 1000
@@ -113,7 +122,7 @@ class Reference:
 
     def contours_of(self, distances: Tensor) -> HeartContours:
         """distances: (frames, BORDERS, slices, size, size) on the reference's own planes, in units of REACH."""
-        size, heights = distances.shape[-1], self.observation.planes[:, 0, 2].tolist()
+        size, heights = distances.shape[-1], self.stack.heights(self.view_to_lps).tolist()
         index_to_view = np.diag([2 / size, 2 / size, heights[1] - heights[0], 1])
         index_to_view[:3, 3] = 1 / size - 1, 1 / size - 1, heights[0]
         in_pixels = (distances * (REACH * size / 2)).cpu().numpy().swapaxes(0, 1)

@@ -105,7 +105,7 @@ class Tracker:
         stack = Slab.of(sequence, [frame], range(sequence.slices), self.device)
         whole = [drawn for drawn in (labels or {}).values() if _has_every_structure(drawn)]
         location = _around(max(whole, key=np.count_nonzero), stack) if whole else locate(self.model, stack)
-        return Reference.of(self.model, stack, frame, location, refine)
+        return Reference(self.model, stack, frame, location, refine)
 
     def _reconstruct(
         self,
@@ -131,7 +131,7 @@ class Tracker:
 
         margins = self.model.config.margins.get("stack" if whole else "slices", {})
         warnings = [
-            *reference.warnings,
+            *reference.location.warnings,
             *contour_warnings(meshes, contours, None if refine and whole else [reference.frame]),
         ]
         if not whole:
@@ -169,8 +169,8 @@ def _carried(
     shifts, back = slice_shifts(contours), None
     if shifts and np.linalg.norm(shifts.shifts_mm, axis=1).max() > _FOLLOWED_SHIFT_MM:
         cine, back = in_line(cine, shifts)
-        stack = Slab.of(cine, [reference.frame], range(cine.slices), reference.queries.device)
-        reference = Reference.of(reference.model, stack, reference.frame, Location(reference.view_to_lps), refine)
+        stack = Slab.of(cine, [reference.frame], range(cine.slices), reference.view_to_lps.device)
+        reference = Reference(reference.model, stack, reference.frame, Location(reference.view_to_lps), refine)
         contours = reference.contours_of(reference.observation.distances)
     others = reference.others(cine, seen, progress)
 
